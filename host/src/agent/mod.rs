@@ -1,0 +1,1 @@
+//! The loop: input in, events out.

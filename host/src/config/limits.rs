@@ -1,0 +1,49 @@
+//! The `[limits]` table.
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Wall clock for one call, less the time that it waits for a yes or a child.
+    pub timeout_seconds: f64,
+    pub memory_mib: u64,
+    /// Bytes written by one call, sparse growth and copied originals included.
+    pub write_mib: u64,
+    pub http_body_mib: u64,
+    pub result_mib: u64,
+    /// A result as the model gets it.
+    pub shown_result_kib: usize,
+    pub component_mib: u64,
+    /// Model calls in a turn.
+    pub max_steps: u32,
+    /// Tokens in a turn.
+    pub max_tokens: Option<u64>,
+    /// How long a change can be undone.
+    pub journal_days: u32,
+    /// Space for the originals of one workspace.
+    pub journal_mib: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout_seconds: 60.0,
+            memory_mib: 512,
+            write_mib: 1024,
+            http_body_mib: 64,
+            result_mib: 16,
+            shown_result_kib: 32,
+            component_mib: 256,
+            max_steps: 50,
+            max_tokens: None,
+            journal_days: 30,
+            journal_mib: 10 * 1024,
+        }
+    }
+}
+
+/// Mebibytes as bytes.
+pub fn mib(count: u64) -> u64 {
+    count.saturating_mul(1 << 20)
+}

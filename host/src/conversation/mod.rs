@@ -1,0 +1,1 @@
+//! The stored log of a conversation.

@@ -1,0 +1,14 @@
+//! The start of every HTTP client in the host.
+
+pub const USER_AGENT: &str = concat!("hotcell/", env!("CARGO_PKG_VERSION"));
+
+pub fn builder() -> reqwest::ClientBuilder {
+    install_tls_provider();
+    reqwest::Client::builder().user_agent(USER_AGENT)
+}
+
+/// For libraries that build a reqwest client of their own.
+pub fn install_tls_provider() {
+    // Fails only when one is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    hotcell::run_command_line()
+}

@@ -1,0 +1,1 @@
+//! Serves the sandboxed tools to MCP clients.

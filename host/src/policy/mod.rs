@@ -1,0 +1,15 @@
+//! What a tool may do. This decides; `sandbox` enforces. Pure: no I/O, no wasmtime.
+
+pub mod address;
+mod effect;
+mod flow;
+mod grants;
+mod links;
+mod net_rule;
+mod question;
+
+pub use effect::{Action, Basis, Effect, Verdict};
+pub use flow::{Flow, Marks};
+pub use grants::{Access, Grants, SecretGrant};
+pub use net_rule::NetRule;
+pub use question::{Answer, Question, Subject, flag, path_flag};

@@ -1,0 +1,112 @@
+//! What the user is asked, and what they can answer.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{Action, Grants, Marks, NetRule};
+
+/// Every string in here may be an attacker's: show it escaped.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub tool: String,
+    /// Exactly what a yes lets through.
+    pub subject: Subject,
+    pub marks: Marks,
+    /// What the conversation has read, oldest first.
+    pub read: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Subject {
+    /// Secrets are still placeholders here.
+    Request {
+        method: String,
+        url: Url,
+        headers: Vec<(String, String)>,
+        body: Vec<u8>,
+    },
+    /// A change to a path on the protected list. `content_sha256` pins what `diff` cannot show.
+    ProtectedChange {
+        action: Action,
+        path: PathBuf,
+        diff: String,
+        content_sha256: String,
+    },
+    /// A destructive change while the journal's space is full. It can still be undone.
+    JournalFull { action: Action },
+    /// A native command, which runs outside the sandbox and undo.
+    Command {
+        command: String,
+        changed: Vec<PathBuf>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Once,
+    /// This tool, with this method and origin or this path, for the conversation.
+    Conversation,
+    /// The same, and the approver has stored `Subject::grant` for this workspace.
+    Always,
+    No,
+    Nobody,
+}
+
+impl Subject {
+    pub fn action(&self) -> Action {
+        match self {
+            Self::Request { method, url, .. } => Action::Request {
+                method: method.clone(),
+                url: url.to_string(),
+            },
+            Self::ProtectedChange { action, .. } | Self::JournalFull { action } => action.clone(),
+            Self::Command { command, .. } => Action::Command {
+                command: command.clone(),
+            },
+        }
+    }
+
+    /// The grant that would let this through unasked. With none, the only answers are once and no.
+    pub fn grant(&self) -> Option<Grants> {
+        let mut grants = Grants::default();
+        match self {
+            Self::Request { method, url, .. } => {
+                grants.allow_net.push(NetRule::for_origin(method, url)?)
+            }
+            Self::ProtectedChange { path, .. } => grants.write.push(path.clone()),
+            Self::JournalFull { .. } | Self::Command { .. } => return None,
+        }
+        Some(grants)
+    }
+
+    /// `grant`, as a flag.
+    pub fn flag(&self) -> Option<String> {
+        match self {
+            Self::Request { method, url, .. } => Some(flag(
+                "allow-net",
+                &NetRule::for_origin(method, url)?.to_string(),
+            )),
+            Self::ProtectedChange { path, .. } => Some(path_flag("allow-write", path)),
+            Self::JournalFull { .. } | Self::Command { .. } => None,
+        }
+    }
+}
+
+/// `--NAME VALUE`, safe to paste into a shell whoever chose the value.
+pub fn flag(name: &str, value: &str) -> String {
+    if value
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "/._-:@".contains(c))
+    {
+        format!("--{name} {value}")
+    } else {
+        format!("--{name} '{}'", value.replace('\'', r"'\''"))
+    }
+}
+
+pub fn path_flag(name: &str, path: &Path) -> String {
+    flag(name, &path.to_string_lossy())
+}

@@ -1,0 +1,1 @@
+//! Scaffolds and builds tools.

@@ -1,0 +1,1 @@
+//! Runs the native commands that the user declared.

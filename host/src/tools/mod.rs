@@ -1,0 +1,5 @@
+//! Built-in and installed tools.
+
+pub mod authoring;
+pub mod command;
+pub mod python;

@@ -1,0 +1,1 @@
+//! The heartbeat, Pending Human Actions and the board.

@@ -1,0 +1,15 @@
+//! End-to-end tests: the real binary, real components, and servers on loopback.
+
+mod agent;
+mod authoring;
+mod cli;
+mod containment;
+mod files;
+mod interpreters;
+mod learning;
+mod mcp;
+mod models;
+mod support;
+mod tools;
+mod unattended;
+mod web;

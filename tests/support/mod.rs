@@ -1,0 +1,6 @@
+//! What the tests share.
+
+pub mod cell;
+pub mod fixture;
+pub mod model;
+pub mod web;
