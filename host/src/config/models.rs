@@ -1,5 +1,43 @@
+//! The `[model]` table.
+
 use serde::Deserialize;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct ModelSettings {}
+pub struct ModelSettings {
+    /// `PROVIDER/NAME`.
+    pub name: Option<String>,
+    pub base_url: Option<String>,
+    /// The variable that holds the key, in place of the provider's usual one.
+    pub api_key_env: Option<String>,
+    pub context_window: Option<u64>,
+    /// Tokens in one reply.
+    pub max_output_tokens: Option<u64>,
+    /// Whether the model gets the short prompt and tool list.
+    pub small: Option<bool>,
+    /// Further tries after throttling, overload or a dropped stream.
+    pub retries: usize,
+    /// The first wait between tries. It doubles each time.
+    pub retry_delay_ms: u64,
+    /// How long a server may send nothing.
+    pub idle_timeout_seconds: u64,
+    /// More fields for each request's body, such as `temperature`.
+    pub request: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Default for ModelSettings {
+    fn default() -> Self {
+        Self {
+            name: None,
+            base_url: None,
+            api_key_env: None,
+            context_window: None,
+            max_output_tokens: None,
+            small: None,
+            retries: 5,
+            retry_delay_ms: 500,
+            idle_timeout_seconds: 300,
+            request: serde_json::Map::new(),
+        }
+    }
+}
