@@ -1,17 +1,28 @@
 //! config.toml.
 
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
+use toml_edit::DocumentMut;
 
 use super::learning::LearningSettings;
 use super::models::ModelSettings;
 use super::search::SearchSettings;
 use super::unattended::HeartbeatSettings;
-use super::{Limits, SecretSources};
+use super::{Home, Limits, SecretSources, UsageError, write_atomically};
 use crate::policy::Grants;
+
+const VERSION: i64 = 1;
+const SECONDS_A_YEAR: f64 = 365.0 * 86_400.0;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// Checked before the rest is read, because a newer file may have other keys.
+    #[serde(rename = "version")]
+    _version: Option<i64>,
     pub model: ModelSettings,
     pub limits: Limits,
     /// For the built-in tools, in every workspace.
@@ -20,4 +31,80 @@ pub struct Settings {
     pub search: SearchSettings,
     pub learning: LearningSettings,
     pub heartbeat: HeartbeatSettings,
+}
+
+impl Settings {
+    pub fn path(home: &Home) -> PathBuf {
+        home.config.join("config.toml")
+    }
+
+    /// With no file, the defaults.
+    pub fn load(home: &Home) -> Result<Self> {
+        read(home)
+            .and_then(|text| Self::parse(&text))
+            .map_err(|error| unusable(home, &error))
+    }
+
+    /// Changes the file, and keeps its comments and layout.
+    pub fn edit(home: &Home, change: impl FnOnce(&mut DocumentMut)) -> Result<()> {
+        let edited = || -> Result<String> {
+            let mut document: DocumentMut = read(home)?.parse()?;
+            change(&mut document);
+            let text = document.to_string();
+            Self::parse(&text)?;
+            Ok(text)
+        };
+        let text = edited().map_err(|error| unusable(home, &error))?;
+        // The file may be a link into the user's dotfiles.
+        let path = Self::path(home);
+        write_atomically(&path.canonicalize().unwrap_or(path), text.as_bytes())
+    }
+
+    pub fn is_timeout(seconds: f64) -> bool {
+        seconds > 0.0 && seconds < SECONDS_A_YEAR
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let table: toml::Table = toml::from_str(text)?;
+        let version = table.get("version").and_then(toml::Value::as_integer);
+        if let Some(newer) = version.filter(|&version| version > VERSION) {
+            return Err(anyhow!(
+                "it is version {newer}, and this hotcell reads version {VERSION}"
+            ));
+        }
+        let settings: Self = toml::from_str(text)?;
+        settings.check()?;
+        Ok(settings)
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(
+            Self::is_timeout(self.limits.timeout_seconds),
+            "limits.timeout_seconds must be above 0 and below a year"
+        );
+        ensure!(
+            self.limits.max_steps > 0,
+            "limits.max_steps must be above 0"
+        );
+        for path in self.grants.read.iter().chain(&self.grants.write) {
+            ensure!(
+                path.is_absolute() || path.starts_with("~"),
+                "`{}` under [grants] must start with / or ~/, since it applies in every workspace",
+                path.display()
+            );
+        }
+        Ok(())
+    }
+}
+
+fn read(home: &Home) -> Result<String> {
+    match std::fs::read(Settings::path(home)) {
+        Ok(bytes) => String::from_utf8(bytes).context("it is not UTF-8 text"),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn unusable(home: &Home, error: &anyhow::Error) -> anyhow::Error {
+    UsageError(format!("{}: {error:#}", Settings::path(home).display())).into()
 }

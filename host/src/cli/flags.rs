@@ -1,0 +1,128 @@
+//! Options that several commands share.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Context;
+use crate::config::{Limits, UsageError};
+use crate::policy::{Grants, NetRule, SecretGrant};
+
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Grants")]
+pub struct GrantFlags {
+    /// No writes in the workspace
+    #[arg(long)]
+    pub read_only: bool,
+    /// One more folder or file to read
+    #[arg(long, value_name = "PATH")]
+    pub allow_read: Vec<PathBuf>,
+    /// One more folder or file to read and write
+    #[arg(long, value_name = "PATH")]
+    pub allow_write: Vec<PathBuf>,
+    /// Requests that go out unasked: [METHODS ]HOST[:PORT][/PATH-GLOB]
+    #[arg(long, value_name = "RULE")]
+    pub allow_net: Vec<NetRule>,
+    /// Requests that may go out, with a yes where they could leak something
+    #[arg(long, value_name = "RULE")]
+    pub ask_net: Vec<NetRule>,
+    /// A native command that run_command may run, with a yes each time
+    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    pub ask_command: Vec<String>,
+    /// A variable that the tool sees
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    pub env: Vec<(String, String)>,
+    /// The tool sees a placeholder in NAME; the real value goes to HOST alone
+    #[arg(long, value_name = "NAME@HOST[:PORT]")]
+    pub secret: Vec<SecretGrant>,
+}
+
+impl GrantFlags {
+    /// Everything but `read_only`. Relative paths start at the workspace, as they do for tools.
+    pub fn grants(&self, context: &Context) -> Result<Grants> {
+        Ok(Grants {
+            read: resolve_all(&context.workspace, &self.allow_read)?,
+            write: resolve_all(&context.workspace, &self.allow_write)?,
+            allow_net: self.allow_net.clone(),
+            ask_net: self.ask_net.clone(),
+            env: self.env.iter().cloned().collect(),
+            secrets: self.secret.clone(),
+            commands: self.ask_command.clone(),
+            ..Grants::default()
+        })
+    }
+}
+
+/// Paths as a grant holds them: absolute, with `~` and symlinks resolved.
+pub fn resolve_all(base: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let resolve = |path: &PathBuf| {
+        let expanded = match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => path.clone(),
+        };
+        std::path::absolute(base.join(expanded))
+            .map_err(|error| UsageError(format!("cannot grant {}: {error}", path.display())).into())
+    };
+    paths.iter().map(resolve).collect()
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => Err("write it as NAME=VALUE"),
+    }
+}
+
+fn command(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("name a command, as in 'cargo test'"),
+        command => Ok(command.to_owned()),
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Model")]
+pub struct ModelFlags {
+    /// openai/, openai-responses/, anthropic/, ollama/, openrouter/, gemini/ or local/, and a name
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    pub model: Option<String>,
+    /// Any compatible server, written as the provider's own SDK takes it
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// With no model configured, download and use the embedded one without asking
+    #[arg(long)]
+    pub or_embedded: bool,
+    /// The model's window, in tokens
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub context_window: Option<u64>,
+    /// Model calls in a turn
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_steps: Option<u32>,
+    /// Tokens in a turn
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub max_tokens: Option<u64>,
+}
+
+impl ModelFlags {
+    /// These flags, then those given before the subcommand.
+    pub fn merged(&self, context: &Context) -> Self {
+        let (own, leading) = (self.clone(), context.leading_flags.clone());
+        Self {
+            model: own.model.or(leading.model),
+            base_url: own.base_url.or(leading.base_url),
+            or_embedded: own.or_embedded || leading.or_embedded,
+            context_window: own.context_window.or(leading.context_window),
+            max_steps: own.max_steps.or(leading.max_steps),
+            max_tokens: own.max_tokens.or(leading.max_tokens),
+        }
+    }
+
+    /// The configured limits, with these flags over them.
+    pub fn limits(&self, context: &Context) -> Limits {
+        let flags = self.merged(context);
+        let mut limits = context.settings.limits.clone();
+        limits.max_steps = flags.max_steps.unwrap_or(limits.max_steps);
+        limits.max_tokens = flags.max_tokens.or(limits.max_tokens);
+        limits
+    }
+}

@@ -1,0 +1,50 @@
+//! Keeps other people's text from moving the cursor, restyling the screen or reordering itself.
+
+/// Spells out every character that a terminal would obey. Lines and tabs stay.
+pub fn clean(text: &str) -> String {
+    spell_out(&text.replace("\r\n", "\n"), |c| {
+        is_obeyed(c) && c != '\n' && c != '\t'
+    })
+}
+
+/// For names, URLs and cells: also spells out line ends, tabs and what cannot be seen.
+pub fn one_line(text: &str) -> String {
+    spell_out(text, |c| is_obeyed(c) || is_invisible(c))
+}
+
+/// JSON text with the same meaning. serde_json itself escapes only what is below U+0020.
+pub fn json(text: &str) -> String {
+    replace(
+        text,
+        |c| is_obeyed(c) && c != '\n',
+        |c| format!("\\u{:04x}", u32::from(c)),
+    )
+}
+
+fn spell_out(text: &str, is_unsafe: impl Fn(char) -> bool) -> String {
+    replace(text, is_unsafe, |c| c.escape_default().to_string())
+}
+
+fn replace(text: &str, is_unsafe: impl Fn(char) -> bool, spell: fn(char) -> String) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unsafe(c) {
+            safe.push_str(&spell(c));
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+/// C0 and C1 controls, Unicode's own line ends, and the marks that set the direction of text.
+fn is_obeyed(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Characters with no width, which can carry data past a reader.
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{ad}' | '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{180e}' | '\u{200b}'..='\u{200d}'
+        | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0e}' | '\u{feff}' | '\u{e0000}'..='\u{e0fff}')
+}
