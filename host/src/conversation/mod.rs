@@ -1,1 +1,299 @@
-//! The stored log of a conversation.
+//! The stored log, and the context that follows from it.
+//!
+//! The context changes only by `apply`, as a record is written or read back, so a resumed
+//! conversation is the one that was left.
+
+mod call_log;
+mod file;
+mod record;
+mod store;
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+pub use call_log::CallLog;
+use file::Writer;
+pub use record::{CallRecord, End, Kind, Prefix, Record, Shown};
+pub use store::{Summary, Transcript};
+
+use crate::config::{Home, UsageError};
+use crate::message::{Caller, Message, Part, ToolCall, Usage};
+use crate::policy::{Flow, Marks};
+
+/// Fewer than English prose has, since code and other scripts have fewer.
+pub const BYTES_A_TOKEN: u64 = 3;
+
+pub struct Conversation {
+    id: String,
+    workspace: PathBuf,
+    /// Forks and children live in memory alone.
+    writer: Option<Writer>,
+    is_fork: bool,
+    flow: Flow,
+    caller: Caller,
+    context: Context,
+}
+
+#[derive(Clone, Default)]
+struct Context {
+    turn: u32,
+    prefix: Option<Prefix>,
+    system: String,
+    /// The grants and tools as the model was last told of them.
+    sandbox: String,
+    messages: Vec<Message>,
+    /// The message that started this turn.
+    request: Vec<Part>,
+    unanswered: VecDeque<ToolCall>,
+    /// This step's results. The model sees them together, so they reach the flow together.
+    unseen: Vec<CallRecord>,
+    tokens: u64,
+    usage: Usage,
+}
+
+impl Conversation {
+    /// Touches no file until the first record.
+    pub fn create(home: &Home, workspace: &Path, kind: Kind) -> Self {
+        let writer = Writer::create(home, workspace, kind);
+        let empty = Self::in_memory(&writer.header().id, workspace, Flow::default());
+        Self {
+            writer: Some(writer),
+            ..empty
+        }
+    }
+
+    /// Goes on with a stored one, and holds its lock. `id` may be the start of an ID.
+    pub fn open(home: &Home, workspace: &Path, id: &str) -> Result<Self> {
+        let (writer, transcript) = Writer::open(&store::find(home, workspace, id)?)?;
+        if matches!(transcript.header.kind, Kind::Call | Kind::Mcp) {
+            bail!(UsageError(format!(
+                "conversation {id} holds tool calls that no model of hotcell's made, so it cannot \
+                 be resumed; `hotcell log {id}` shows them"
+            )));
+        }
+        Ok(Self {
+            writer: Some(writer),
+            ..Self::replay(transcript, workspace)
+        })
+    }
+
+    /// A copy in memory, with the same prefix, messages and marks. Nothing done in it reaches this one.
+    pub fn fork(&self) -> Self {
+        let flow = Flow::default();
+        flow.mark(self.flow.marks());
+        Self {
+            is_fork: true,
+            context: self.context.clone(),
+            ..Self::in_memory(&self.id, &self.workspace, flow)
+        }
+    }
+
+    /// `fork`, of a stored conversation, whoever has it open.
+    pub fn fork_stored(home: &Home, workspace: &Path, id: &str) -> Result<Self> {
+        Ok(Self::replay(Self::load(home, workspace, id)?, workspace).fork())
+    }
+
+    /// An empty one in memory that shares this one's flow, and whose changes are this turn's.
+    pub fn child(&self) -> Self {
+        Self {
+            caller: self.caller.child(),
+            ..Self::in_memory(&self.id, &self.workspace, self.flow.clone())
+        }
+    }
+
+    fn in_memory(id: &str, workspace: &Path, flow: Flow) -> Self {
+        Self {
+            id: id.to_owned(),
+            workspace: workspace.to_owned(),
+            writer: None,
+            is_fork: false,
+            flow,
+            caller: Caller::default(),
+            context: Context::default(),
+        }
+    }
+
+    fn replay(transcript: Transcript, workspace: &Path) -> Self {
+        let mut conversation = Self::in_memory(&transcript.header.id, workspace, Flow::default());
+        for record in transcript.records {
+            if let Record::Call(call) = &record {
+                for effect in &call.effects {
+                    conversation.flow.replay(&call.tool, effect);
+                }
+            }
+            conversation.apply(record);
+        }
+        conversation
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    pub fn is_fork(&self) -> bool {
+        self.is_fork
+    }
+
+    pub fn flow(&self) -> &Flow {
+        &self.flow
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    /// The number of the latest turn, from 1; 0 before the first.
+    pub fn turn(&self) -> u32 {
+        self.context.turn
+    }
+
+    pub fn prefix(&self) -> Option<&Prefix> {
+        self.context.prefix.as_ref()
+    }
+
+    pub fn system(&self) -> &str {
+        &self.context.system
+    }
+
+    /// The grants and tools as the model was last told of them.
+    pub fn sandbox(&self) -> &str {
+        &self.context.sandbox
+    }
+
+    /// What the model is sent.
+    pub fn messages(&self) -> &[Message] {
+        &self.context.messages
+    }
+
+    /// The message that started the latest turn.
+    pub fn request(&self) -> &[Part] {
+        &self.context.request
+    }
+
+    /// The first of the last reply's calls that has no result yet.
+    pub fn next_unanswered(&self) -> Option<&ToolCall> {
+        self.context.unanswered.front()
+    }
+
+    /// The size of the next request: the provider's last count, and an estimate of what came since.
+    pub fn tokens(&self) -> u64 {
+        self.context.tokens
+    }
+
+    /// What all its turns have cost, with their children, their summaries and those that failed.
+    pub fn usage(&self) -> Usage {
+        self.context.usage
+    }
+
+    pub fn append(&mut self, record: Record) -> Result<()> {
+        if let Some(writer) = &mut self.writer {
+            writer.append(&record)?;
+        }
+        self.apply(record);
+        Ok(())
+    }
+
+    fn apply(&mut self, record: Record) {
+        match record {
+            Record::Prefix(prefix) => self.context.set_prefix(prefix),
+            Record::Turn {
+                number,
+                parts,
+                marks,
+                ..
+            } => {
+                self.context.turn = number;
+                self.context.request = parts.clone();
+                self.add_input(parts, marks);
+            }
+            Record::Note { parts, marks } => self.add_input(parts, marks),
+            Record::Sandbox { sandbox, message } => {
+                self.context.sandbox = sandbox;
+                self.add_input(vec![Part::Host(message)], Marks::NONE);
+            }
+            Record::Reply { reply, usage } => {
+                self.context.unanswered = reply.calls.iter().cloned().collect();
+                self.context.push(Message::Assistant(reply));
+                // Some servers count nothing.
+                if usage.input_tokens > 0 {
+                    self.context.tokens = usage.total();
+                }
+            }
+            Record::Call(call) => self.add_result(call),
+            Record::Compaction { parts, kept } => self.context.compact(parts, kept),
+            Record::End { usage, .. } => self.context.usage += usage,
+        }
+    }
+
+    fn add_input(&mut self, parts: Vec<Part>, marks: Marks) {
+        self.flow.mark(marks);
+        for part in &parts {
+            if let Part::Typed(text) = part {
+                self.flow.note_typed(text);
+            }
+        }
+        if !parts.is_empty() {
+            self.context.push(Message::User { parts });
+        }
+    }
+
+    fn add_result(&mut self, call: CallRecord) {
+        self.flow.mark(call.marks);
+        let Some(Shown { call_id, result }) = call.shown.clone() else {
+            return;
+        };
+        self.context.unanswered.pop_front();
+        self.context.push(Message::Tool { call_id, result });
+        self.context.unseen.push(call);
+        if self.context.unanswered.is_empty() {
+            for call in self.context.unseen.drain(..) {
+                let text = call.shown.as_ref().map_or("", |shown| shown.result.text());
+                self.flow.note_result(text, &call.arguments, &call.effects);
+                self.caller.note_attempt(&call.tool, call.status);
+            }
+        }
+    }
+}
+
+impl Context {
+    fn push(&mut self, message: Message) {
+        self.tokens = self.tokens.saturating_add(tokens(message.size()));
+        self.messages.push(message);
+    }
+
+    fn set_prefix(&mut self, prefix: Prefix) {
+        if self
+            .prefix
+            .as_ref()
+            .is_none_or(|old| old.body != prefix.body)
+        {
+            self.sandbox = prefix.sandbox.clone();
+        }
+        self.system = prefix.system();
+        self.prefix = Some(prefix);
+        self.estimate_tokens();
+    }
+
+    fn compact(&mut self, parts: Vec<Part>, kept: usize) {
+        let replaced = self.messages.len().saturating_sub(kept);
+        self.messages.splice(..replaced, [Message::User { parts }]);
+        self.estimate_tokens();
+    }
+
+    fn estimate_tokens(&mut self) {
+        let tools = self.prefix.iter().flat_map(|prefix| &prefix.tools);
+        let tools = tools.map(|tool| tool.description.len() + tool.input_schema.to_string().len());
+        let messages = self.messages.iter().map(Message::size);
+        self.tokens = tokens(self.system.len() + tools.chain(messages).sum::<usize>());
+    }
+}
+
+fn tokens(bytes: usize) -> u64 {
+    (bytes as u64).div_ceil(BYTES_A_TOKEN)
+}

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Status;
+use super::{Status, defuse};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Envelope {
@@ -22,7 +22,7 @@ impl Envelope {
             nonce: format!("{:016x}", rand::random::<u64>()),
             tool: tool.chars().filter(|&c| in_name(c)).take(64).collect(),
             status,
-            text: text.to_owned(),
+            text: defuse(text),
         }
     }
 
@@ -36,6 +36,12 @@ impl Envelope {
 
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Its bytes, tags included, give or take a few.
+    pub fn size(&self) -> usize {
+        const TAGS: usize = 80;
+        TAGS + self.tool.len() + self.text.len()
     }
 }
 

@@ -1,11 +1,17 @@
 //! What a conversation is made of. Pure: no I/O.
 
+mod caller;
+mod control_tokens;
 mod envelope;
+mod event;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use caller::Caller;
+pub use control_tokens::defuse;
 pub use envelope::Envelope;
+pub use event::{Event, Events};
 
 /// How a tool call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +52,20 @@ pub enum Message {
     Tool { call_id: String, result: Envelope },
 }
 
+impl Message {
+    /// The bytes of its text, from which its tokens are estimated.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::User { parts } => parts.iter().map(Part::size).sum(),
+            Self::Assistant(reply) => {
+                let call_size = |call: &ToolCall| call.name.len() + call.arguments.len();
+                reply.text.len() + reply.calls.iter().map(call_size).sum::<usize>()
+            }
+            Self::Tool { result, .. } => result.size(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Part {
@@ -56,6 +76,15 @@ pub enum Part {
     /// The host's words, or trusted text that it delivers.
     Host(String),
     Data(Envelope),
+}
+
+impl Part {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Typed(text) | Self::Pasted(text) | Self::Host(text) => text.len(),
+            Self::Data(envelope) => envelope.size(),
+        }
+    }
 }
 
 impl std::fmt::Display for Part {
@@ -98,4 +127,18 @@ pub struct Usage {
     pub input_tokens: u64,
     pub cached_tokens: u64,
     pub output_tokens: u64,
+}
+
+impl Usage {
+    pub fn total(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
 }

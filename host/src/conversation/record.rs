@@ -1,0 +1,144 @@
+//! The stored format: a header line, then one record a line.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::message::{Envelope, Part, Reply, Status, ToolSpec, Usage};
+use crate::policy::{Effect, Marks};
+
+pub const VERSION: u32 = 1;
+
+/// What started a conversation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Chat,
+    Run,
+    Call,
+    Mcp,
+    Beat,
+    Worker,
+}
+
+impl Kind {
+    /// Whether `--continue` may pick it.
+    pub fn is_attended(self) -> bool {
+        matches!(self, Self::Chat | Self::Run)
+    }
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub version: u32,
+    pub id: String,
+    pub kind: Kind,
+    /// For people to read: the folder that holds the file is what ties it to its workspace.
+    pub workspace: PathBuf,
+    pub created: Timestamp,
+    /// The start of the first message, or the first tool called.
+    pub title: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Record {
+    /// What every request starts with, from here on.
+    Prefix(Prefix),
+    /// A turn starts, with this message.
+    Turn {
+        number: u32,
+        at: Timestamp,
+        parts: Vec<Part>,
+        marks: Marks,
+    },
+    /// A message that starts no turn.
+    Note {
+        parts: Vec<Part>,
+        marks: Marks,
+    },
+    /// The grants or tools have changed, and `message` tells the model so.
+    Sandbox {
+        sandbox: String,
+        message: String,
+    },
+    Reply {
+        reply: Reply,
+        usage: Usage,
+    },
+    Call(CallRecord),
+    /// `parts` stands in for all but the last `kept` messages.
+    Compaction {
+        parts: Vec<Part>,
+        kept: usize,
+    },
+    /// `end` is absent when an error ended the turn. `usage` includes children and summaries.
+    End {
+        end: Option<End>,
+        usage: Usage,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Prefix {
+    pub rules: String,
+    /// The system prompt after the rules.
+    pub body: String,
+    /// The part of `body` that describes the grants and tools.
+    pub sandbox: String,
+    pub tools: Vec<ToolSpec>,
+    /// It was written for a model that can handle only a short one.
+    pub small: bool,
+}
+
+impl Prefix {
+    pub fn system(&self) -> String {
+        match self.rules.trim() {
+            "" => self.body.clone(),
+            rules => format!("{rules}\n\n{}", self.body),
+        }
+    }
+}
+
+/// One tool call, and all that it did.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CallRecord {
+    pub turn: u32,
+    pub tool: String,
+    /// As the caller wrote them, so not always JSON.
+    pub arguments: String,
+    pub status: Status,
+    pub effects: Vec<Effect>,
+    /// The conversation's, when the call ended.
+    pub marks: Marks,
+    pub millis: u64,
+    /// Absent when no model of hotcell's made the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown: Option<Shown>,
+}
+
+/// A result as the model got it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shown {
+    pub call_id: String,
+    pub result: Envelope,
+}
+
+/// Why a turn ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum End {
+    Done,
+    StepLimit,
+    TokenLimit,
+    /// The model kept making the same failing call.
+    Stuck,
+    Interrupted,
+}
