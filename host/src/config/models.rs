@@ -41,3 +41,19 @@ impl Default for ModelSettings {
         }
     }
 }
+
+impl ModelSettings {
+    /// A table that names one provider's model says nothing of another's server, key or window.
+    pub fn for_provider(&self, provider: &str) -> Self {
+        let named = self.name.as_deref().and_then(|name| name.split_once('/'));
+        if named.is_none_or(|(named, _)| named == provider) {
+            return self.clone();
+        }
+        Self {
+            retries: self.retries,
+            retry_delay_ms: self.retry_delay_ms,
+            idle_timeout_seconds: self.idle_timeout_seconds,
+            ..Self::default()
+        }
+    }
+}

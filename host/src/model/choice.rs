@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::remote::{Endpoint, PROVIDERS, Remote};
 use super::{Model, OnProgress};
-use crate::config::{Home, Settings, UsageError};
+use crate::config::models::ModelSettings;
+use crate::config::{Home, Prompts, Settings, UsageError};
 
 pub const EMBEDDED_MODEL: &str = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct";
 
@@ -17,6 +19,17 @@ pub struct Choice {
     pub context_window: Option<u64>,
 }
 
+/// A model's name, and the settings that hold for it.
+pub(super) struct Chosen {
+    /// `PROVIDER/NAME`.
+    pub name: String,
+    pub provider: String,
+    /// The name as the provider knows it.
+    pub model: String,
+    pub base_url_flag: Option<String>,
+    pub settings: ModelSettings,
+}
+
 impl Choice {
     /// `PROVIDER/NAME`, or `None` when no model is configured.
     pub fn name(&self, settings: &Settings) -> Option<String> {
@@ -24,19 +37,89 @@ impl Choice {
             .or_else(|| variable("HOTCELL_MODEL"))
             .or_else(|| settings.model.name.clone())
     }
+
+    fn resolve(&self, settings: &Settings) -> Result<Chosen> {
+        let name = self.name(settings).ok_or_else(no_model)?;
+        let is_provider = |word| word == "local" || PROVIDERS.iter().any(|p| p.name == word);
+        let (provider, model) = (name.split_once('/'))
+            .filter(|(provider, model)| is_provider(*provider) && !model.is_empty())
+            .ok_or_else(|| bad_name(&name))?;
+        let mut settings = settings.model.for_provider(provider);
+        settings.context_window = self.context_window.or(settings.context_window);
+        ensure!(
+            settings.context_window != Some(0) && settings.max_output_tokens != Some(0),
+            UsageError("a model's window and output limit must be above 0 tokens".into())
+        );
+        Ok(Chosen {
+            provider: provider.into(),
+            model: model.into(),
+            base_url_flag: self.base_url.clone(),
+            settings,
+            name,
+        })
+    }
 }
 
 /// Sends nothing to a server. A `local/` model is downloaded and converted if it has not been yet.
 pub async fn open(
     choice: &Choice,
     settings: &Settings,
-    _home: &Home,
-    _progress: OnProgress,
+    home: &Home,
+    progress: OnProgress,
 ) -> Result<Arc<dyn Model>> {
-    let name = choice.name(settings).unwrap_or_default();
-    Err(UsageError(format!("no provider serves the model `{name}`")).into())
+    let chosen = choice.resolve(settings)?;
+    if chosen.provider == "local" {
+        return local::open(chosen, home, progress).await;
+    }
+    Ok(Arc::new(Remote::new(chosen, &Prompts::new(home))?))
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+/// Finds what can be found wrong without the network. `Ok` holds a line that describes the model.
+pub fn check(choice: &Choice, settings: &Settings, home: &Home) -> Result<String> {
+    let chosen = choice.resolve(settings)?;
+    let place = match chosen.provider.as_str() {
+        "local" => local::check(&chosen, home)?,
+        _ => format!("at {}", Endpoint::new(&chosen)?),
+    };
+    Ok(format!("{} {place}", chosen.name))
+}
+
+pub(super) fn variable(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?;
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn no_model() -> UsageError {
+    UsageError(format!(
+        "no model is configured. Choose one with --model, with HOTCELL_MODEL, \
+         or with `name` under [model] in config.toml:\n  \
+         ollama/NAME      a model that Ollama serves on this machine\n  \
+         anthropic/NAME   with ANTHROPIC_API_KEY\n  \
+         openai/NAME      with OPENAI_API_KEY, or with --base-url for any compatible server\n  \
+         {EMBEDDED_MODEL}\n                   \
+         no key and no server, a 3.4 GB download; only for trying hotcell out"
+    ))
+}
+
+fn bad_name(name: &str) -> UsageError {
+    let providers = PROVIDERS.map(|provider| provider.name).join(", ");
+    UsageError(format!(
+        "{name:?} does not name a model. Write PROVIDER/NAME, where PROVIDER is {providers} or local"
+    ))
+}
+
+mod local {
+    use super::{Arc, Chosen, Home, Model, OnProgress, Result, UsageError};
+
+    pub async fn open(_: Chosen, _: &Home, _: OnProgress) -> Result<Arc<dyn Model>> {
+        Err(left_out().into())
+    }
+
+    pub fn check(_: &Chosen, _: &Home) -> Result<String> {
+        Err(left_out().into())
+    }
+
+    fn left_out() -> UsageError {
+        UsageError("this hotcell was built without the `local-model` feature".into())
+    }
 }

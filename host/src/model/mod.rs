@@ -1,6 +1,8 @@
 //! Language models behind one trait: the wire protocols, their retries, and the in-process model.
 
 mod choice;
+mod history;
+mod remote;
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,7 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub use choice::{Choice, EMBEDDED_MODEL, open};
+pub use choice::{Choice, EMBEDDED_MODEL, check, open};
 
 use crate::message::{Message, Reply, ToolSpec, Usage};
 

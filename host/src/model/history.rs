@@ -1,0 +1,131 @@
+//! A conversation in the shape that every provider accepts. It borrows the messages' text, so
+//! building a request copies that text once, into the body.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::fmt::{self, Display};
+
+use rand::distr::{Alphanumeric, SampleString};
+use serde::de::IgnoredAny;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use crate::message::{Envelope, Message, Part, Reply, ToolCall};
+
+const LONGEST_NAME: usize = 64;
+
+pub enum Entry<'a> {
+    User(Text<'a>),
+    Assistant(&'a Reply),
+    Result { call_id: &'a str, text: Text<'a> },
+}
+
+#[derive(Clone, Copy)]
+pub enum Text<'a> {
+    Plain(&'a str),
+    Parts(&'a [Part]),
+    Enveloped(&'a Envelope),
+}
+
+/// Each call is followed at once by its result, or by `missing_result` if it has none.
+/// Blank messages, and results whose call is gone, are left out.
+pub fn entries<'a>(messages: &'a [Message], missing_result: &'a str) -> Vec<Entry<'a>> {
+    let mut entries = Vec::with_capacity(messages.len());
+    for step in messages.chunk_by(|_, next| !matches!(next, Message::Assistant(_))) {
+        if let Some(Message::Assistant(reply)) = step.first()
+            && !(reply.calls.is_empty() && reply.text.trim().is_empty())
+        {
+            entries.push(Entry::Assistant(reply));
+            entries.extend(reply.calls.iter().map(|call| Entry::Result {
+                call_id: &call.id,
+                text: result_of(call, step).map_or(Text::Plain(missing_result), Text::Enveloped),
+            }));
+        }
+        entries.extend(step.iter().filter_map(|message| match message {
+            Message::User { parts } if !parts.iter().all(is_blank) => {
+                Some(Entry::User(Text::Parts(parts)))
+            }
+            _ => None,
+        }));
+    }
+    entries
+}
+
+fn result_of<'a>(call: &ToolCall, step: &'a [Message]) -> Option<&'a Envelope> {
+    step.iter().find_map(|message| match message {
+        Message::Tool { call_id, result } if *call_id == call.id => Some(result),
+        _ => None,
+    })
+}
+
+fn is_blank(part: &Part) -> bool {
+    match part {
+        Part::Typed(text) | Part::Pasted(text) | Part::Host(text) => text.trim().is_empty(),
+        Part::Data(_) => false,
+    }
+}
+
+impl Display for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Plain(text) => f.write_str(text),
+            Self::Enveloped(envelope) => envelope.fmt(f),
+            Self::Parts(parts) => parts.iter().enumerate().try_for_each(|(index, part)| {
+                write!(f, "{}{part}", if index == 0 { "" } else { "\n\n" })
+            }),
+        }
+    }
+}
+
+impl Serialize for Text<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// A model can make up a name that its provider then refuses to be sent.
+pub fn sendable_name(call: &ToolCall) -> &str {
+    if is_name(&call.name) {
+        &call.name
+    } else {
+        "unknown_tool"
+    }
+}
+
+/// Providers refuse a past call whose arguments are not a JSON object.
+pub fn sendable_arguments(call: &ToolCall) -> Cow<'_, str> {
+    if is_object(&call.arguments) {
+        Cow::Borrowed(&call.arguments)
+    } else {
+        Cow::Owned(json!({"unparsed": call.arguments}).to_string())
+    }
+}
+
+pub fn is_object(text: &str) -> bool {
+    let text = text.trim();
+    text.starts_with('{') && text.ends_with('}') && serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
+/// Gives each new call arguments, and an id that is valid and that no other call has.
+pub fn admit_calls(calls: &mut [ToolCall], messages: &[Message]) {
+    let earlier = messages.iter().flat_map(|message| match message {
+        Message::Assistant(reply) => reply.calls.as_slice(),
+        _ => &[],
+    });
+    let mut taken: HashSet<&str> = earlier.map(|call| call.id.as_str()).collect();
+    for call in calls {
+        if call.arguments.trim().is_empty() {
+            call.arguments = "{}".into();
+        }
+        if !is_name(&call.id) || taken.contains(call.id.as_str()) {
+            // Nine letters and digits is the one form that Mistral's templates accept.
+            call.id = Alphanumeric.sample_string(&mut rand::rng(), 9);
+        }
+        taken.insert(&call.id);
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+    (1..=LONGEST_NAME).contains(&text.len()) && text.bytes().all(allowed)
+}

@@ -1,0 +1,338 @@
+//! Anthropic's Messages.
+
+use std::collections::BTreeSet;
+
+use reqwest::RequestBuilder;
+use reqwest::header::HeaderValue;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::failure::Failure;
+use super::protocol::{
+    Decoder, Prompt, Protocol, Stage, announce, append, arguments, count, list, text,
+};
+use crate::message::{Reply, Status, ToolCall, Usage};
+use crate::model::choice::Chosen;
+use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
+use crate::model::{Completion, Delta, OnDelta};
+
+/// The protocol has no default for it.
+const MAX_OUTPUT_TOKENS: u64 = 16_384;
+
+pub struct Anthropic;
+
+#[derive(Serialize)]
+struct Body<'a> {
+    #[serde(flatten)]
+    options: &'a Map<String, Value>,
+    #[serde(flatten)]
+    tools: Tools<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    system: Option<[Marked<'a>; 1]>,
+    messages: Vec<Message<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Tools<'a> {
+    Offered {
+        tools: Vec<Tool<'a>>,
+    },
+    /// Past calls must name declared tools, even in a request that offers none.
+    Past {
+        tools: Vec<Value>,
+        tool_choice: Value,
+    },
+    None {},
+}
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a Value,
+}
+
+#[derive(Serialize)]
+struct Message<'a> {
+    role: &'static str,
+    content: Vec<Marked<'a>>,
+}
+
+#[derive(Serialize)]
+struct Marked<'a> {
+    #[serde(flatten)]
+    block: Block<'a>,
+    /// Asks for everything up to here to be cached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<Ephemeral>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "ephemeral")]
+struct Ephemeral {}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text {
+        text: Text<'a>,
+    },
+    ToolUse {
+        id: &'a str,
+        name: &'a str,
+        input: Map<String, Value>,
+    },
+    ToolResult {
+        tool_use_id: &'a str,
+        content: Text<'a>,
+        is_error: bool,
+    },
+    #[serde(untagged)]
+    Verbatim(&'a Value),
+}
+
+impl Protocol for Anthropic {
+    fn path(&self) -> &'static str {
+        "/v1/messages"
+    }
+
+    fn add_headers(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
+        let request = request.header("anthropic-version", "2023-06-01");
+        let Some(Ok(mut key)) = key.map(HeaderValue::from_str) else {
+            return request;
+        };
+        key.set_sensitive(true);
+        request.header("x-api-key", key)
+    }
+
+    fn options(&self, chosen: &Chosen) -> Map<String, Value> {
+        let limit = chosen
+            .settings
+            .max_output_tokens
+            .unwrap_or(MAX_OUTPUT_TOKENS);
+        Map::from_iter([("max_tokens".into(), limit.into())])
+    }
+
+    fn body(&self, prompt: &Prompt) -> serde_json::Result<Vec<u8>> {
+        let text = Text::Plain(prompt.system);
+        let system = Marked {
+            block: Block::Text { text },
+            cache_control: Some(Ephemeral {}),
+        };
+        serde_json::to_vec(&Body {
+            options: prompt.options,
+            tools: tools(prompt),
+            system: (!prompt.system.trim().is_empty()).then_some([system]),
+            messages: messages(prompt),
+        })
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<AnthropicDecoder>::default()
+    }
+}
+
+fn tools<'a>(prompt: &Prompt<'a>) -> Tools<'a> {
+    if !prompt.tools.is_empty() {
+        let tools = prompt.tools.iter().map(|tool| Tool {
+            name: &tool.name,
+            description: &tool.description,
+            input_schema: &tool.input_schema,
+        });
+        return Tools::Offered {
+            tools: tools.collect(),
+        };
+    }
+    let calls = prompt.entries.iter().flat_map(|entry| match entry {
+        Entry::Assistant(reply) => reply.calls.as_slice(),
+        _ => &[],
+    });
+    let names: BTreeSet<_> = calls.map(sendable_name).collect();
+    if names.is_empty() {
+        return Tools::None {};
+    }
+    let declare = |name| json!({"name": name, "input_schema": {"type": "object"}});
+    Tools::Past {
+        tools: names.into_iter().map(declare).collect(),
+        tool_choice: json!({"type": "none"}),
+    }
+}
+
+fn messages<'a>(prompt: &Prompt<'a>) -> Vec<Message<'a>> {
+    let mut messages: Vec<Message> = Vec::with_capacity(prompt.entries.len());
+    let mut push = |role, block| {
+        let block = Marked {
+            block,
+            cache_control: None,
+        };
+        match messages.last_mut() {
+            Some(last) if last.role == role => last.content.push(block),
+            _ => messages.push(Message {
+                role,
+                content: vec![block],
+            }),
+        }
+    };
+    for entry in prompt.entries {
+        match *entry {
+            Entry::User(text) => push("user", Block::Text { text }),
+            Entry::Assistant(reply) => {
+                for block in assistant(reply, list(prompt.state_of(reply))) {
+                    push("assistant", block);
+                }
+            }
+            Entry::Result { call_id, text } => {
+                let is_ok =
+                    matches!(text, Text::Enveloped(result) if result.status() == Status::Ok);
+                let block = Block::ToolResult {
+                    tool_use_id: call_id,
+                    content: text,
+                    is_error: !is_ok,
+                };
+                push("user", block);
+            }
+        }
+    }
+    // The earlier mark is where the last request ended. The cache looks back only 20 blocks from
+    // a mark, which a step with many calls exceeds.
+    let from_user = messages
+        .iter_mut()
+        .rev()
+        .filter(|message| message.role == "user");
+    for block in from_user
+        .take(2)
+        .filter_map(|message| message.content.last_mut())
+    {
+        block.cache_control = Some(Ephemeral {});
+    }
+    messages
+}
+
+/// `kept` is empty, or the reply's blocks as they came, with a null in the place of each call.
+fn assistant<'a>(reply: &'a Reply, kept: &'a [Value]) -> Vec<Block<'a>> {
+    let mut calls = reply.calls.iter().map(|call| Block::ToolUse {
+        id: &call.id,
+        name: sendable_name(call),
+        input: serde_json::from_str(&sendable_arguments(call)).unwrap_or_default(),
+    });
+    let mut blocks = Vec::new();
+    if kept.is_empty() && !reply.text.trim().is_empty() {
+        let text = Text::Plain(&reply.text);
+        blocks.push(Block::Text { text });
+    }
+    blocks.extend(kept.iter().filter_map(|block| match block {
+        Value::Null => calls.next(),
+        block => Some(Block::Verbatim(block)),
+    }));
+    blocks.extend(calls);
+    blocks
+}
+
+#[derive(Default)]
+struct AnthropicDecoder {
+    /// Each block's index, and the block so far.
+    blocks: Vec<(Value, Value)>,
+    /// Later events repeat or add counts.
+    usage: Map<String, Value>,
+    truncated: bool,
+    stage: Stage,
+}
+
+impl Decoder for AnthropicDecoder {
+    fn take(&mut self, event: &Value, on_delta: &OnDelta) -> Result<(), Failure> {
+        let usage = event.get("usage").unwrap_or(&event["message"]["usage"]);
+        let counts = usage.as_object().into_iter().flatten();
+        let counts = counts.filter(|(_, tokens)| count(tokens) > 0);
+        self.usage
+            .extend(counts.map(|(name, tokens)| (name.clone(), tokens.clone())));
+        match text(&event["type"]) {
+            "content_block_start" if event["content_block"].is_object() => {
+                let block = &event["content_block"];
+                announce(on_delta, Delta::Text, text(&block["text"]));
+                self.blocks.push((event["index"].clone(), block.clone()));
+            }
+            "content_block_delta" => self.take_delta(&event["index"], &event["delta"], on_delta),
+            "message_delta" => match text(&event["delta"]["stop_reason"]) {
+                "" => {}
+                "refusal" => return Err(Failure::filtered()),
+                reason => {
+                    self.truncated =
+                        matches!(reason, "max_tokens" | "model_context_window_exceeded");
+                    self.stage = Stage::Written;
+                }
+            },
+            "message_stop" => self.stage = Stage::Closed,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn stage(&self) -> Stage {
+        self.stage
+    }
+
+    fn finish(self: Box<Self>) -> Completion {
+        let mut reply = Reply::default();
+        let mut kept = Vec::new();
+        let mut has_reasoning = false;
+        for (_, block) in self.blocks {
+            match text(&block["type"]) {
+                "text" => {
+                    reply.text += text(&block["text"]);
+                    kept.extend((!text(&block["text"]).trim().is_empty()).then_some(block));
+                }
+                "tool_use" => {
+                    reply.calls.push(call(&block));
+                    kept.push(Value::Null);
+                }
+                // Thinking that was cut off has no signature, and would be refused.
+                "thinking" if self.truncated && text(&block["signature"]).is_empty() => {}
+                "thinking" | "redacted_thinking" => {
+                    has_reasoning = true;
+                    kept.push(block);
+                }
+                _ => {}
+            }
+        }
+        reply.provider_state = has_reasoning.then(|| kept.into());
+        let tokens = |name: &str| self.usage.get(name).map_or(0, count);
+        let cached_tokens = tokens("cache_read_input_tokens");
+        let uncached = tokens("input_tokens").saturating_add(tokens("cache_creation_input_tokens"));
+        Completion {
+            reply,
+            usage: Usage {
+                input_tokens: uncached.saturating_add(cached_tokens),
+                cached_tokens,
+                output_tokens: tokens("output_tokens"),
+            },
+            truncated: self.truncated,
+        }
+    }
+}
+
+impl AnthropicDecoder {
+    fn take_delta(&mut self, index: &Value, delta: &Value, on_delta: &OnDelta) {
+        let Some((_, block)) = self.blocks.iter_mut().rfind(|(known, _)| known == index) else {
+            return;
+        };
+        for field in ["text", "thinking", "signature", "partial_json"] {
+            if let Some(more) = delta[field].as_str() {
+                append(&mut block[field], more);
+            }
+        }
+        announce(on_delta, Delta::Text, text(&delta["text"]));
+        announce(on_delta, Delta::Reasoning, text(&delta["thinking"]));
+    }
+}
+
+fn call(block: &Value) -> ToolCall {
+    ToolCall {
+        id: text(&block["id"]).into(),
+        name: text(&block["name"]).into(),
+        arguments: match text(&block["partial_json"]) {
+            "" => arguments(&block["input"]),
+            streamed => streamed.into(),
+        },
+    }
+}

@@ -1,0 +1,268 @@
+//! OpenAI's Responses, without state on the server.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::failure::Failure;
+use super::protocol::{
+    Decoder, Prompt, Protocol, Stage, announce, append, arguments, count, list, text,
+};
+use crate::message::{Reply, ToolCall, Usage};
+use crate::model::choice::Chosen;
+use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
+use crate::model::{Completion, Delta, OnDelta};
+
+pub struct Responses;
+
+#[derive(Serialize)]
+struct Body<'a> {
+    #[serde(flatten)]
+    options: &'a Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    instructions: &'a str,
+    input: Vec<Item<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: &'a Value,
+    /// Strict mode has no optional parameters.
+    strict: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Item<'a> {
+    Message {
+        role: &'static str,
+        content: Text<'a>,
+    },
+    FunctionCall {
+        /// Ties the call to the reasoning before it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<&'a str>,
+        call_id: &'a str,
+        name: &'a str,
+        arguments: Cow<'a, str>,
+    },
+    FunctionCallOutput {
+        call_id: &'a str,
+        output: Text<'a>,
+    },
+    #[serde(untagged)]
+    Verbatim(&'a Value),
+}
+
+impl Protocol for Responses {
+    fn path(&self) -> &'static str {
+        "/responses"
+    }
+
+    fn options(&self, chosen: &Chosen) -> Map<String, Value> {
+        let mut options = Map::from_iter([("store".into(), false.into())]);
+        // The GPT-4 family does not reason, and refuses to be asked for it.
+        if !chosen.model.starts_with("gpt-4") {
+            options.insert("include".into(), json!(["reasoning.encrypted_content"]));
+        }
+        if let Some(limit) = chosen.settings.max_output_tokens {
+            options.insert("max_output_tokens".into(), limit.into());
+        }
+        options
+    }
+
+    fn body(&self, prompt: &Prompt) -> serde_json::Result<Vec<u8>> {
+        let mut input = Vec::with_capacity(prompt.entries.len());
+        for entry in prompt.entries {
+            match *entry {
+                Entry::User(content) => input.push(Item::Message {
+                    role: "user",
+                    content,
+                }),
+                Entry::Assistant(reply) => {
+                    assistant(reply, list(prompt.state_of(reply)), &mut input)
+                }
+                Entry::Result { call_id, text } => input.push(Item::FunctionCallOutput {
+                    call_id,
+                    output: text,
+                }),
+            }
+        }
+        let tools = prompt.tools.iter().map(|tool| Tool {
+            name: &tool.name,
+            description: &tool.description,
+            parameters: &tool.input_schema,
+            strict: false,
+        });
+        serde_json::to_vec(&Body {
+            options: prompt.options,
+            tools: tools.collect(),
+            instructions: prompt.system,
+            input,
+        })
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<ResponsesDecoder>::default()
+    }
+}
+
+/// `kept` is empty, or the reply's items as they came, with only the item's id for each call.
+fn assistant<'a>(reply: &'a Reply, kept: &'a [Value], input: &mut Vec<Item<'a>>) {
+    let item = |call: &'a ToolCall, id| Item::FunctionCall {
+        id,
+        call_id: &call.id,
+        name: sendable_name(call),
+        arguments: sendable_arguments(call),
+    };
+    if kept.is_empty() && !reply.text.is_empty() {
+        let content = Text::Plain(&reply.text);
+        input.push(Item::Message {
+            role: "assistant",
+            content,
+        });
+    }
+    let mut calls = reply.calls.iter();
+    input.extend(kept.iter().filter_map(|kept| match kept {
+        Value::Object(_) => Some(Item::Verbatim(kept)),
+        id => calls.next().map(|call| item(call, id.as_str())),
+    }));
+    input.extend(calls.map(|call| item(call, None)));
+}
+
+#[derive(Default)]
+struct ResponsesDecoder {
+    completion: Completion,
+    items: Vec<Value>,
+    /// Where the items that have begun and not ended are in `items`.
+    open: Vec<usize>,
+    stage: Stage,
+}
+
+impl Decoder for ResponsesDecoder {
+    fn take(&mut self, event: &Value, on_delta: &OnDelta) -> Result<(), Failure> {
+        let (item, delta) = (&event["item"], text(&event["delta"]));
+        match text(&event["type"]) {
+            "response.output_text.delta" | "response.refusal.delta" => {
+                self.completion.reply.text += delta;
+                announce(on_delta, Delta::Text, delta);
+            }
+            "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
+                announce(on_delta, Delta::Reasoning, delta);
+            }
+            "response.output_item.added" if item.is_object() => {
+                self.open.push(self.items.len());
+                self.items.push(item.clone());
+            }
+            "response.function_call_arguments.delta" => {
+                let named = self.find_open(&event["item_id"]);
+                if let Some(position) = named.or(self.open.last().copied()) {
+                    append(&mut self.items[position]["arguments"], delta);
+                }
+            }
+            "response.output_item.done" if item.is_object() => self.close(item),
+            "response.completed" | "response.incomplete" | "response.failed" => {
+                return self.take_end(&event["response"], on_delta);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn stage(&self) -> Stage {
+        self.stage
+    }
+
+    fn finish(mut self: Box<Self>) -> Completion {
+        let reply = &mut self.completion.reply;
+        let mut kept = Vec::new();
+        for item in self.items {
+            match text(&item["type"]) {
+                "function_call" => {
+                    reply.calls.push(ToolCall {
+                        id: text(&item["call_id"]).into(),
+                        name: text(&item["name"]).into(),
+                        arguments: arguments(&item["arguments"]),
+                    });
+                    kept.push(item["id"].as_str().into());
+                }
+                "message" => kept.push(item),
+                // The server stores nothing, so it cannot look up reasoning by its id alone.
+                "reasoning"
+                    if item["encrypted_content"].is_string()
+                        || !list(&item["content"]).is_empty() =>
+                {
+                    kept.push(item);
+                }
+                _ => {}
+            }
+        }
+        let is_reasoning = |item: &Value| item["type"] == "reasoning";
+        // Reasoning is refused without the item that it led to.
+        while kept.pop_if(|item| is_reasoning(item)).is_some() {}
+        reply.provider_state = kept.iter().any(is_reasoning).then(|| kept.into());
+        self.completion
+    }
+}
+
+impl ResponsesDecoder {
+    /// llama.cpp sends no `output_index`, and names a call by its `call_id`.
+    fn find_open(&self, id: &Value) -> Option<usize> {
+        let is_named = |item: &Value| item["id"] == *id || item["call_id"] == *id;
+        let mut open = self.open.iter().copied();
+        open.find(|&position| id.is_string() && is_named(&self.items[position]))
+    }
+
+    fn close(&mut self, item: &Value) {
+        let mut open = self.open.iter().copied();
+        let position = (self.find_open(&item["id"]))
+            .or_else(|| self.find_open(&item["call_id"]))
+            .or_else(|| open.find(|&position| self.items[position]["type"] == item["type"]));
+        match position {
+            Some(position) => {
+                self.open.retain(|&open| open != position);
+                self.items[position] = item.clone();
+            }
+            None => self.items.push(item.clone()),
+        }
+    }
+
+    fn take_end(&mut self, response: &Value, on_delta: &OnDelta) -> Result<(), Failure> {
+        if response["status"] == "failed" || response["error"].is_object() {
+            return Err(Failure::from_event(&response["error"]));
+        }
+        if response["incomplete_details"]["reason"] == "content_filter" {
+            return Err(Failure::filtered());
+        }
+        if let output @ [_, ..] = list(&response["output"]) {
+            self.items = output.to_vec();
+        }
+        let Completion {
+            reply,
+            usage,
+            truncated,
+        } = &mut self.completion;
+        if reply.text.is_empty() {
+            let messages = self.items.iter().filter(|item| item["type"] == "message");
+            let parts = messages.flat_map(|message| list(&message["content"]));
+            reply.text = parts.map(|part| text(&part["text"])).collect();
+            announce(on_delta, Delta::Text, &reply.text);
+        }
+        let tokens = &response["usage"];
+        *usage = Usage {
+            input_tokens: count(&tokens["input_tokens"]),
+            cached_tokens: count(&tokens["input_tokens_details"]["cached_tokens"]),
+            output_tokens: count(&tokens["output_tokens"]),
+        };
+        *truncated =
+            response["status"] == "incomplete" || response["incomplete_details"].is_object();
+        self.stage = Stage::Closed;
+        Ok(())
+    }
+}
