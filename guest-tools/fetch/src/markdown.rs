@@ -1,0 +1,176 @@
+//! HTML as Markdown, with links that can be fetched as they stand.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use encoding_rs::Encoding;
+use htmd::element_handler::{Context, HandlerResult, Handlers};
+use htmd::node::Node;
+use htmd::options::{BulletListMarker, Options};
+use htmd::{Element, HtmlToMarkdown};
+use url::Url;
+
+const HTML_MIB: usize = 16;
+/// The converter recurses, and this much fits its stack.
+const DEPTH: usize = 256;
+const META_BYTES: usize = 8192;
+const SKIPPED: [&str; 8] = [
+    "canvas", "head", "iframe", "script", "select", "style", "svg", "template",
+];
+
+/// The charset that a `<meta>` near the start declares.
+pub fn declared_encoding(html: &[u8]) -> Option<&'static Encoding> {
+    let start = String::from_utf8_lossy(&html[..html.len().min(META_BYTES)]);
+    let tree = HtmlToMarkdown::new().html_to_tree(&start).ok()?;
+    let meta = tree.root().find(|node| meta_encoding(node).is_some())?;
+    // A page that could be read this far is not in UTF-16, whatever it says.
+    meta_encoding(&meta).map(Encoding::output_encoding)
+}
+
+fn meta_encoding(node: &Node) -> Option<&'static Encoding> {
+    if node.tag_name() != Some("meta") {
+        return None;
+    }
+    if let Some(label) = node.attr("charset") {
+        return Encoding::for_label(label.as_bytes());
+    }
+    node.attr("http-equiv")
+        .filter(|name| name.eq_ignore_ascii_case("content-type"))?;
+    let media: mime::Mime = node.attr("content")?.parse().ok()?;
+    Encoding::for_label(media.get_param(mime::CHARSET)?.as_str().as_bytes())
+}
+
+/// The title, then `<main>`, then the rest, so that menus do not fill the first page.
+pub fn convert(html: &str, url: &Url) -> Result<String, String> {
+    if html.len() > HTML_MIB << 20 {
+        return Err(format!(
+            "the page is larger than {HTML_MIB} MiB, the most that is converted"
+        ));
+    }
+    let parser = HtmlToMarkdown::builder().scripting_enabled(false).build();
+    let tree = parser
+        .html_to_tree(html)
+        .map_err(|error| error.to_string())?;
+    let root = tree.root();
+    if is_deeper(&root, DEPTH) {
+        return Err(format!(
+            "the page nests its elements more than {DEPTH} deep"
+        ));
+    }
+    let element = |tag| root.find(|node| node.tag_name() == Some(tag));
+    let base = element("base").and_then(|base| url.join(&base.attr("href")?).ok());
+    let base = base.as_ref().unwrap_or(url);
+    let title = element("title").and_then(|title| Some(one_line(&title.first_child()?.text()?)));
+
+    let mut parts: Vec<String> = title
+        .iter()
+        .map(|title| format!("Title: {title}"))
+        .collect();
+    if let Some(main) = &element("main") {
+        parts.push(
+            converter(base, false)
+                .convert(main)
+                .map_err(|error| error.to_string())?,
+        );
+    }
+    parts.push(
+        converter(base, true)
+            .convert(&root)
+            .map_err(|error| error.to_string())?,
+    );
+    parts.retain(|part| !part.is_empty());
+    Ok(parts.join("\n\n"))
+}
+
+fn is_deeper(node: &Node, depth: usize) -> bool {
+    depth == 0
+        || node
+            .children()
+            .iter()
+            .any(|child| is_deeper(&child, depth - 1))
+}
+
+fn converter(base: &Url, skips_first_main: bool) -> HtmlToMarkdown {
+    let (link_base, image_base) = (base.clone(), base.clone());
+    let shows_main = AtomicBool::new(!skips_first_main);
+    HtmlToMarkdown::builder()
+        .options(Options {
+            bullet_list_marker: BulletListMarker::Dash,
+            ul_bullet_spacing: 1,
+            ol_number_spacing: 1,
+            ..Options::default()
+        })
+        .skip_tags(SKIPPED.into())
+        .add_handler(
+            vec!["main"],
+            move |handlers: &dyn Handlers, element: &Element| {
+                let is_shown = shows_main.swap(true, Ordering::Relaxed);
+                is_shown.then(|| handlers.walk_children(element.node, element.context))
+            },
+        )
+        .add_handler(
+            vec!["a"],
+            move |handlers: &dyn Handlers, element: &Element| link(handlers, element, &link_base),
+        )
+        .add_handler(vec!["img"], move |_: &dyn Handlers, element: &Element| {
+            image(element, &image_base)
+        })
+        .add_handler(vec!["pre"], code_block)
+        .build()
+}
+
+fn link(handlers: &dyn Handlers, element: &Element, base: &Url) -> Option<HandlerResult> {
+    let content = handlers.walk_children_content(element.node, element.context);
+    let Some(target) = target(element, "href", base).filter(|_| !element.context.literal) else {
+        return Some(content.into());
+    };
+    let space = |is_there| if is_there { " " } else { "" };
+    let (before, after) = (
+        space(content.starts_with(' ')),
+        space(content.ends_with(' ')),
+    );
+    let text = one_line(&content);
+    (!text.is_empty()).then(|| format!("{before}[{text}]({target}){after}").into())
+}
+
+fn image(element: &Element, base: &Url) -> Option<HandlerResult> {
+    let alt = one_line(&element.node.attr("alt")?).replace(['[', ']'], "");
+    let source = target(element, "src", base)
+        .map(String::from)
+        .unwrap_or_default();
+    (!alt.is_empty()).then(|| format!("![{alt}]({source})").into())
+}
+
+/// Where an attribute leads, unless that is within the page or off the web.
+fn target(element: &Element, attribute: &str, base: &Url) -> Option<Url> {
+    let value = element
+        .node
+        .attr(attribute)
+        .filter(|value| !value.starts_with('#'))?;
+    base.join(&value)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https" | "mailto"))
+}
+
+/// The converter fences only a `<pre>` that holds a `<code>`.
+fn code_block(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    if element
+        .node
+        .children()
+        .iter()
+        .any(|child| child.tag_name() == Some("code"))
+    {
+        return handlers.fallback(element);
+    }
+    let context = Context {
+        literal: true,
+        ..element.context
+    };
+    let code = handlers.walk_children_content(element.node, context);
+    let longest_run = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    Some(format!("\n\n{fence}\n{}\n{fence}\n\n", code.trim_end()).into())
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

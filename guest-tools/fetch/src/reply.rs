@@ -1,0 +1,108 @@
+//! A response as a page of text.
+
+use encoding_rs::{Encoding, UTF_8};
+use guest_common::http::{Request, Response};
+use guest_common::text::{PAGE_BYTES, add_note, binary_kind, head};
+use mime::Mime;
+
+use crate::markdown;
+
+/// The headers that tell a caller what to do next. A HEAD shows them all.
+const SHOWN_HEADERS: [&str; 4] = ["content-type", "link", "location", "retry-after"];
+const SUMMARY_BYTES: usize = 2000;
+const ERROR_BODY_BYTES: usize = 4000;
+
+pub struct Reply {
+    /// The last one, after any redirects.
+    pub request: Request,
+    pub response: Response,
+    pub was_redirected: bool,
+}
+
+impl Reply {
+    /// The text from byte `offset` on. A status other than 2xx is an error.
+    pub fn show(&self, offset: usize, is_repeatable: bool) -> Result<String, String> {
+        let summary = self.summary();
+        let summary = head(summary.trim_end(), SUMMARY_BYTES);
+        let text = self
+            .text()
+            .map_err(|cause| format!("{summary}\n\n{cause}"))?;
+        if !self.response.is_success() {
+            return Err(format!("{summary}\n\n{}", head(&text, ERROR_BODY_BYTES)));
+        }
+        let length = text.len();
+        if offset > 0 && offset >= length {
+            return Err(format!(
+                "`offset` is past the end: the text has {length} bytes"
+            ));
+        }
+        let start = text.floor_char_boundary(offset);
+        let page = first_page(&text[start..]);
+        let end = start + page.len();
+        let mut result = format!("{summary}\n\n{page}");
+        if end < length {
+            let way_on = if is_repeatable {
+                format!("Go on with offset={end}.")
+            } else {
+                "The rest is not shown.".into()
+            };
+            add_note(
+                &mut result,
+                &format!("Bytes {start}-{end} of {length}. {way_on}"),
+            );
+        }
+        Ok(result)
+    }
+
+    fn summary(&self) -> String {
+        let mut summary = format!("HTTP {}", self.response.status);
+        if self.was_redirected {
+            summary += &format!(" from {}", self.request.url);
+        }
+        for (name, value) in &self.response.headers {
+            if self.request.method == "HEAD" || SHOWN_HEADERS.contains(&name.as_str()) {
+                summary += &format!("\n{name}: {value}");
+            }
+        }
+        summary
+    }
+
+    fn text(&self) -> Result<String, String> {
+        let body = &self.response.body;
+        let media: Option<Mime> = self
+            .response
+            .header("content-type")
+            .and_then(|value| value.parse().ok());
+        let is_html = media
+            .as_ref()
+            .is_some_and(|media| matches!(media.subtype().as_str(), "html" | "xhtml"));
+        let charset = media
+            .as_ref()
+            .and_then(|media| media.get_param(mime::CHARSET));
+        let encoding = charset
+            .and_then(|label| Encoding::for_label(label.as_str().as_bytes()))
+            .or_else(|| is_html.then(|| markdown::declared_encoding(body))?);
+        let (text, ..) = encoding.unwrap_or(UTF_8).decode(body);
+        if binary_kind(text.as_bytes()).is_some() {
+            let kind = binary_kind(body).unwrap_or_default();
+            return Ok(format!(
+                "[Binary content, not shown: {kind}, {} bytes.]\n",
+                body.len()
+            ));
+        }
+        if is_html {
+            markdown::convert(&text, &self.request.url)
+        } else {
+            Ok(text.into_owned())
+        }
+    }
+}
+
+/// Ends at a line end if one is near, so that no link is cut in two.
+fn first_page(text: &str) -> &str {
+    let page = head(text, PAGE_BYTES);
+    match page.rfind('\n') {
+        Some(end) if page.len() < text.len() && end > PAGE_BYTES / 2 => &page[..=end],
+        _ => page,
+    }
+}

@@ -1,0 +1,207 @@
+//! Walks a tree by name, shallowest first, so that a result that is cut short still shows the top.
+//!
+//! `ignore::Walk` would look for ignore files in every folder up to `/`, where each look is a
+//! refusal on the record. This reads only those inside the workspace or the walked folder.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::io;
+use std::path::Path;
+use std::rc::Rc;
+
+use guest_common::files::{cannot, resolve, workspace};
+use guest_common::text::{add_note, counted, head};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::glob::Glob;
+
+/// The name that gives each away in a folder, and its path there. A later one overrides an earlier.
+const IGNORE_FILES: [(&str, &str); 3] = [
+    (".git", ".git/info/exclude"),
+    (".gitignore", ".gitignore"),
+    (".ignore", ".ignore"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    File,
+    Folder,
+    /// A link, which is not followed, or a device.
+    Other,
+}
+
+pub struct Entry {
+    /// Absolute.
+    pub path: String,
+    pub kind: Kind,
+}
+
+/// The ignore files in force in a folder, outermost first.
+type Rules = Vec<Rc<Gitignore>>;
+
+pub struct Walk {
+    /// Both end in a slash.
+    root: String,
+    workspace: String,
+    glob: Option<Glob>,
+    folders: VecDeque<(String, Rules)>,
+    ready: VecDeque<Entry>,
+    /// Whether the walk is of one file.
+    pub is_single: bool,
+    ignored: u64,
+    failures: Vec<String>,
+}
+
+impl Walk {
+    pub fn new(path: &str, glob: Option<Glob>) -> Result<Self, String> {
+        let (root, workspace) = (resolve(path)?, workspace());
+        let is_folder = fs::metadata(&root).map_err(cannot("read", path))?.is_dir();
+        let mut walk = Self {
+            root: with_slash(&root),
+            workspace: with_slash(&workspace),
+            glob,
+            folders: VecDeque::new(),
+            ready: VecDeque::new(),
+            is_single: !is_folder,
+            ignored: 0,
+            failures: Vec::new(),
+        };
+        if !is_folder {
+            let path = root.to_string_lossy().into_owned();
+            walk.ready.push_back(Entry {
+                path,
+                kind: Kind::File,
+            });
+            return Ok(walk);
+        }
+        let above = root
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(&workspace));
+        let mut rules = Rules::new();
+        for folder in above.collect::<Vec<_>>().into_iter().rev() {
+            add_rules(&mut rules, folder, |name| folder.join(name).exists());
+        }
+        walk.enter(&with_slash(&root), rules)
+            .map_err(cannot("read", path))?;
+        Ok(walk)
+    }
+
+    /// The path as other tools take it: relative, where it is in the workspace.
+    pub fn shown<'a>(&self, path: &'a str) -> &'a str {
+        path.strip_prefix(&self.workspace).unwrap_or(path)
+    }
+
+    pub fn note_failure(&mut self, path: &str, error: io::Error) {
+        self.failures.push(cannot("read", self.shown(path))(error));
+    }
+
+    /// Says what was passed over, so that an absence is not taken for proof.
+    pub fn finish(&self, mut result: String, if_empty: &str) -> String {
+        if result.is_empty() {
+            add_note(&mut result, if_empty);
+            if self.ignored > 0 {
+                let paths = counted(self.ignored, "ignored path");
+                add_note(
+                    &mut result,
+                    &format!("Left out: {paths}. Give one as `path` to look in it."),
+                );
+            }
+        }
+        if let Some(first) = self.failures.first() {
+            let paths = counted(self.failures.len() as u64, "unreadable path");
+            add_note(
+                &mut result,
+                &format!("Left out: {paths}. The first: {}.", head(first, 500)),
+            );
+        }
+        result
+    }
+
+    fn enter(&mut self, folder: &str, mut rules: Rules) -> io::Result<()> {
+        let mut children = children(folder)?;
+        children.sort_unstable();
+        add_rules(&mut rules, Path::new(folder), |wanted| {
+            children.iter().any(|(name, _)| name == wanted)
+        });
+        for (name, kind) in children.into_iter().filter(|(name, _)| name != ".git") {
+            let path = [folder, &name].concat();
+            if is_ignored(&rules, &path, kind) {
+                self.ignored += 1;
+                continue;
+            }
+            if kind == Kind::Folder {
+                self.folders.push_back((format!("{path}/"), rules.clone()));
+            }
+            let spellings = [&path[self.root.len()..], self.shown(&path), &path];
+            if self
+                .glob
+                .as_ref()
+                .is_none_or(|glob| glob.keeps(&name, &spellings))
+            {
+                self.ready.push_back(Entry { path, kind });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Walk {
+    type Item = Entry;
+
+    fn next(&mut self) -> Option<Entry> {
+        while self.ready.is_empty() {
+            let (folder, rules) = self.folders.pop_front()?;
+            if let Err(error) = self.enter(&folder, rules) {
+                self.note_failure(&folder, error);
+            }
+        }
+        self.ready.pop_front()
+    }
+}
+
+fn children(folder: &str) -> io::Result<Vec<(String, Kind)>> {
+    let describe = |entry: io::Result<fs::DirEntry>| {
+        let entry = entry?;
+        let kind = match entry.file_type()? {
+            kind if kind.is_file() => Kind::File,
+            kind if kind.is_dir() => Kind::Folder,
+            _ => Kind::Other,
+        };
+        Ok((entry.file_name().to_string_lossy().into_owned(), kind))
+    };
+    fs::read_dir(folder)?.map(describe).collect()
+}
+
+fn add_rules(rules: &mut Rules, folder: &Path, has: impl Fn(&str) -> bool) {
+    if has(".git") {
+        // A repository inside another has only its own rules.
+        rules.clear();
+    }
+    let mut builder = GitignoreBuilder::new(folder);
+    for (_, file) in IGNORE_FILES.iter().filter(|(sign, _)| has(sign)) {
+        // Like git, this passes over a missing file or a malformed line.
+        builder.add(folder.join(file));
+    }
+    rules.extend(
+        builder
+            .build()
+            .ok()
+            .filter(|found| !found.is_empty())
+            .map(Rc::new),
+    );
+}
+
+fn is_ignored(rules: &Rules, path: &str, kind: Kind) -> bool {
+    let mut verdicts = rules
+        .iter()
+        .rev()
+        .map(|file| file.matched(path, kind == Kind::Folder));
+    verdicts
+        .find(|verdict| !verdict.is_none())
+        .is_some_and(|verdict| verdict.is_ignore())
+}
+
+fn with_slash(folder: &Path) -> String {
+    folder.join("").to_string_lossy().into_owned()
+}

@@ -1,0 +1,185 @@
+//! `read_file`: one page of a text file, in constant memory.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use guest_common::files::{cannot, resolve};
+use guest_common::text::{PAGE_BYTES, add_note, binary_kind, counted, head};
+
+/// A larger file is not read to its end just to count its lines.
+const COUNTED_BYTES: u64 = 32 << 20;
+const BUFFER_BYTES: u64 = 64 << 10;
+
+wit_bindgen::generate!({
+    path: ["../../wit/wasi", "../../wit/tools/read-file.wit"],
+    world: "hotcell:read-file/read-file",
+    generate_all,
+});
+
+struct Tools;
+export!(Tools);
+
+impl exports::hotcell::read_file::tools::Guest for Tools {
+    fn read_file(
+        path: String,
+        offset: Option<u64>,
+        limit: Option<u64>,
+        column: Option<u64>,
+    ) -> Result<String, String> {
+        if limit == Some(0) {
+            return Err("`limit` must be 1 or more".into());
+        }
+        let start = Place {
+            line: offset.unwrap_or(1).max(1),
+            column: column.unwrap_or(1).max(1),
+        };
+        File::open(resolve(&path)?)
+            .and_then(|file| read(file, start, limit.unwrap_or(u64::MAX)))
+            .map_err(cannot("read", &path))
+    }
+}
+
+/// Both count from 1. A column is a byte of the line as UTF-8.
+#[derive(Clone, Copy)]
+struct Place {
+    line: u64,
+    column: u64,
+}
+
+fn read(file: File, start: Place, limit: u64) -> io::Result<String> {
+    let metadata = file.metadata()?;
+    if metadata.is_dir() {
+        return Err(io::Error::other("it is a folder; use list_files"));
+    }
+    let size = metadata.len();
+    let capacity = size.clamp(1024, BUFFER_BYTES) as usize;
+    let mut decoded = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(BufReader::with_capacity(capacity, file));
+    let mut opening = Vec::with_capacity(capacity);
+    (&mut decoded)
+        .take(BUFFER_BYTES)
+        .read_to_end(&mut opening)?;
+    if let Some(kind) = binary_kind(&opening) {
+        return Ok(format!(
+            "[A binary file, not shown: {kind}, {size} bytes.]\n"
+        ));
+    }
+    if opening.is_empty() {
+        return Ok("[The file is empty.]\n".into());
+    }
+
+    let mut text = opening.chain(BufReader::with_capacity(capacity, decoded));
+    skip_to(&mut text, start)?;
+    let mut bytes = Vec::new();
+    // A few bytes more than a page show whether anything follows it.
+    (&mut text)
+        .take(PAGE_BYTES as u64 + 4)
+        .read_to_end(&mut bytes)?;
+    let (shown, rest) = bytes.split_at(page_length(&bytes, limit));
+    let mut page = String::from_utf8_lossy(shown).into_owned();
+    if str::from_utf8(shown).is_err() {
+        add_note(
+            &mut page,
+            "The file is not UTF-8: \u{FFFD} stands for each byte that is not.",
+        );
+    }
+    if rest.is_empty() {
+        return Ok(page);
+    }
+
+    let next = start.line + memchr::memchr_iter(b'\n', shown).count() as u64;
+    let note = if next == start.line {
+        let column = start.column + shown.len() as u64;
+        format!("Line {next} is longer than a page. Go on with offset={next}, column={column}.")
+    } else {
+        let whole = if size <= COUNTED_BYTES {
+            (next - 1 + skip_lines(&mut rest.chain(text), u64::MAX)?).to_string()
+        } else {
+            format!("a file of {size} bytes")
+        };
+        format!(
+            "Lines {}-{} of {whole}. Go on with offset={next}.",
+            start.line,
+            next - 1
+        )
+    };
+    add_note(&mut page, &note);
+    Ok(page)
+}
+
+fn skip_to(text: &mut impl BufRead, start: Place) -> io::Result<()> {
+    let lines = skip_lines(text, start.line - 1)?;
+    if text.fill_buf()?.is_empty() {
+        let lines = counted(lines, "line");
+        return Err(io::Error::other(format!(
+            "`offset` is past its end: it has {lines}"
+        )));
+    }
+    // The dot makes a second line if the skipped bytes hold a line end, even as their last.
+    let mut before = text.take(start.column - 1).chain(&b"."[..]);
+    let lines = skip_lines(&mut before, 2)?;
+    if lines > 1 || text.fill_buf()?.is_empty() {
+        return Err(io::Error::other(format!(
+            "`column` is past the end of line {}",
+            start.line
+        )));
+    }
+    Ok(())
+}
+
+/// Skips up to `wanted` lines, and says how many there were. The last needs no line end.
+fn skip_lines(text: &mut impl BufRead, wanted: u64) -> io::Result<u64> {
+    let mut skipped = 0;
+    let mut is_inside_line = false;
+    while skipped < wanted {
+        let buffer = text.fill_buf()?;
+        let Some(&last) = buffer.last() else {
+            return Ok(skipped + u64::from(is_inside_line));
+        };
+        is_inside_line = last != b'\n';
+        let ends = (memchr::memchr_iter(b'\n', buffer).count() as u64).min(wanted - skipped);
+        skipped += ends;
+        let used = if skipped == wanted {
+            length_of_lines(buffer, ends)
+        } else {
+            buffer.len()
+        };
+        text.consume(used);
+    }
+    Ok(skipped)
+}
+
+/// The bytes in the first `count` lines that end within `bytes`.
+fn length_of_lines(bytes: &[u8], count: u64) -> usize {
+    let ends = memchr::memchr_iter(b'\n', bytes).take(count.try_into().unwrap_or(usize::MAX));
+    ends.last().map_or(0, |end| end + 1)
+}
+
+/// Whole lines where any fit, or else as much of the first as fits.
+fn page_length(bytes: &[u8], limit: u64) -> usize {
+    let fitting = &bytes[..fitting_length(bytes)];
+    let is_all = fitting.len() == bytes.len()
+        && (memchr::memchr_iter(b'\n', fitting).count() as u64) < limit;
+    match length_of_lines(fitting, limit) {
+        length if is_all || length == 0 => fitting.len(),
+        length => length,
+    }
+}
+
+/// How many bytes fill a page, given that a byte that is not UTF-8 is shown as three.
+fn fitting_length(bytes: &[u8]) -> usize {
+    let (mut length, mut room) = (0, PAGE_BYTES);
+    for chunk in bytes.utf8_chunks() {
+        let valid = head(chunk.valid(), room).len();
+        length += valid;
+        match (room - valid).checked_sub(char::REPLACEMENT_CHARACTER.len_utf8()) {
+            Some(left) if valid == chunk.valid().len() => room = left,
+            _ => break,
+        }
+        length += chunk.invalid().len();
+    }
+    length
+}
