@@ -201,7 +201,10 @@ impl Conversation {
 
     fn apply(&mut self, record: Record) {
         match record {
-            Record::Prefix(prefix) => self.context.set_prefix(prefix),
+            Record::Prefix(prefix) => {
+                self.flow.mark(prefix.marks);
+                self.context.set_prefix(prefix);
+            }
             Record::Turn {
                 number,
                 parts,
@@ -213,9 +216,13 @@ impl Conversation {
                 self.add_input(parts, marks);
             }
             Record::Note { parts, marks } => self.add_input(parts, marks),
-            Record::Sandbox { sandbox, message } => {
+            Record::Sandbox {
+                sandbox,
+                parts,
+                marks,
+            } => {
                 self.context.sandbox = sandbox;
-                self.add_input(vec![Part::Host(message)], Marks::NONE);
+                self.add_input(parts, marks);
             }
             Record::Reply { reply, usage } => {
                 self.context.unanswered = reply.calls.iter().cloned().collect();
@@ -271,7 +278,7 @@ impl Context {
         if self
             .prefix
             .as_ref()
-            .is_none_or(|old| old.body != prefix.body)
+            .is_none_or(|old| old.sandbox != prefix.sandbox)
         {
             self.sandbox = prefix.sandbox.clone();
         }

@@ -64,10 +64,11 @@ pub enum Record {
         parts: Vec<Part>,
         marks: Marks,
     },
-    /// The grants or tools have changed, and `message` tells the model so.
+    /// The grants or tools have changed, and `parts` tells the model so.
     Sandbox {
         sandbox: String,
-        message: String,
+        parts: Vec<Part>,
+        marks: Marks,
     },
     Reply {
         reply: Reply,
@@ -86,24 +87,23 @@ pub enum Record {
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Prefix {
     pub rules: String,
-    /// The system prompt after the rules.
     pub body: String,
-    /// The part of `body` that describes the grants and tools.
+    /// Describes the grants and tools.
     pub sandbox: String,
     pub tools: Vec<ToolSpec>,
     /// It was written for a model that can handle only a short one.
     pub small: bool,
+    pub marks: Marks,
 }
 
 impl Prefix {
     pub fn system(&self) -> String {
-        match self.rules.trim() {
-            "" => self.body.clone(),
-            rules => format!("{rules}\n\n{}", self.body),
-        }
+        let mut parts = vec![self.rules.trim(), self.body.trim(), self.sandbox.trim()];
+        parts.retain(|part| !part.is_empty());
+        parts.join("\n\n")
     }
 }
 
