@@ -1,0 +1,185 @@
+//! bashkit's file system, served by WASI. The host decides what each call may do.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use bashkit::{
+    DirEntry, FileSystem, FileSystemExt, FileType, Metadata, Result, async_trait, normalize_path,
+};
+
+const NULL_DEVICE: &str = "/dev/null";
+
+#[derive(Default)]
+pub struct HostFiles {
+    /// WASI has no file modes. Those that a script sets are kept here, so that it can run its own scripts.
+    modes: Mutex<BTreeMap<PathBuf, u32>>,
+}
+
+impl HostFiles {
+    fn modes(&self) -> MutexGuard<'_, BTreeMap<PathBuf, u32>> {
+        self.modes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn describe(&self, path: &Path, found: &fs::Metadata) -> Metadata {
+        let is_script = path.extension().is_some_and(|extension| extension == "sh");
+        let (file_type, usual_mode) = match found.file_type() {
+            kind if kind.is_dir() => (FileType::Directory, 0o755),
+            kind if kind.is_symlink() => (FileType::Symlink, 0o777),
+            _ if is_script => (FileType::File, 0o755),
+            _ => (FileType::File, 0o644),
+        };
+        let modified = found.modified().unwrap_or(UNIX_EPOCH);
+        Metadata {
+            file_type,
+            size: found.len(),
+            mode: self.modes().get(path).copied().unwrap_or(usual_mode),
+            modified,
+            created: modified,
+        }
+    }
+}
+
+impl FileSystemExt for HostFiles {}
+
+#[async_trait]
+impl FileSystem for HostFiles {
+    async fn read_file(&self, path: &Path) -> Result<Vec<u8>> {
+        if path == NULL_DEVICE {
+            return Ok(Vec::new());
+        }
+        plain(fs::read(normalize_path(path)))
+    }
+
+    async fn write_file(&self, path: &Path, content: &[u8]) -> Result<()> {
+        if path == NULL_DEVICE {
+            return Ok(());
+        }
+        // `sed -i` would rename this over the original, whose mode would be lost. Refused, it writes in place.
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with(".bashkit-") && name.ends_with(".tmp") {
+            return plain(Err(ErrorKind::PermissionDenied.into()));
+        }
+        plain(fs::write(normalize_path(path), content))
+    }
+
+    async fn append_file(&self, path: &Path, content: &[u8]) -> Result<()> {
+        if path == NULL_DEVICE {
+            return Ok(());
+        }
+        let file = OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(normalize_path(path));
+        plain(file.and_then(|mut file| file.write_all(content)))
+    }
+
+    async fn mkdir(&self, path: &Path, recursive: bool) -> Result<()> {
+        let path = normalize_path(path);
+        if recursive && path.is_dir() {
+            return Ok(());
+        }
+        plain(fs::DirBuilder::new().recursive(recursive).create(path))
+    }
+
+    async fn remove(&self, path: &Path, recursive: bool) -> Result<()> {
+        let path = normalize_path(path);
+        let is_dir = plain(fs::symlink_metadata(&path))?.is_dir();
+        plain(match (is_dir, recursive) {
+            (true, true) => fs::remove_dir_all(path),
+            (true, false) => fs::remove_dir(path),
+            (false, _) => fs::remove_file(path),
+        })
+    }
+
+    async fn stat(&self, path: &Path) -> Result<Metadata> {
+        if path == NULL_DEVICE {
+            return Ok(Metadata::default());
+        }
+        let path = normalize_path(path);
+        Ok(self.describe(&path, &plain(fs::metadata(&path))?))
+    }
+
+    async fn lstat(&self, path: &Path) -> Result<Metadata> {
+        if path == NULL_DEVICE {
+            return Ok(Metadata::default());
+        }
+        let path = normalize_path(path);
+        Ok(self.describe(&path, &plain(fs::symlink_metadata(&path))?))
+    }
+
+    async fn read_dir(&self, path: &Path) -> Result<Vec<DirEntry>> {
+        let mut entries = Vec::new();
+        for entry in plain(fs::read_dir(normalize_path(path)))? {
+            let entry = plain(entry)?;
+            entries.push(DirEntry {
+                name: entry.file_name().to_string_lossy().into_owned(),
+                metadata: self.describe(&entry.path(), &plain(entry.metadata())?),
+            });
+        }
+        entries.sort_by(|left, right| left.name.cmp(&right.name));
+        Ok(entries)
+    }
+
+    async fn exists(&self, path: &Path) -> Result<bool> {
+        Ok(self.lstat(path).await.is_ok())
+    }
+
+    async fn rename(&self, from: &Path, to: &Path) -> Result<()> {
+        let (from, to) = (normalize_path(from), normalize_path(to));
+        match fs::rename(&from, &to) {
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+                plain(copy_tree(&from, &to))?;
+                self.remove(&from, true).await
+            }
+            renamed => plain(renamed),
+        }
+    }
+
+    async fn copy(&self, from: &Path, to: &Path) -> Result<()> {
+        let content = self.read_file(from).await?;
+        self.write_file(to, &content).await
+    }
+
+    async fn symlink(&self, _target: &Path, _link: &Path) -> Result<()> {
+        Err(io::Error::other("links cannot be made in this sandbox").into())
+    }
+
+    async fn read_link(&self, path: &Path) -> Result<PathBuf> {
+        plain(fs::read_link(normalize_path(path)))
+    }
+
+    async fn chmod(&self, path: &Path, mode: u32) -> Result<()> {
+        self.stat(path).await?;
+        self.modes().insert(normalize_path(path), mode);
+        Ok(())
+    }
+
+    async fn set_modified_time(&self, path: &Path, time: SystemTime) -> Result<()> {
+        plain(File::open(normalize_path(path)).and_then(|file| file.set_modified(time)))
+    }
+}
+
+fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    if !fs::symlink_metadata(from)?.is_dir() {
+        return fs::copy(from, to).map(drop);
+    }
+    fs::create_dir(to)?;
+    for entry in fs::read_dir(from)? {
+        let name = entry?.file_name();
+        copy_tree(&from.join(&name), &to.join(&name))?;
+    }
+    Ok(())
+}
+
+/// Words an error as a shell does, without Rust's "(os error 44)".
+fn plain<T>(result: io::Result<T>) -> Result<T> {
+    result.map_err(|error| {
+        let text = error.to_string();
+        let reason = text.split(" (os error").next().unwrap_or_default();
+        io::Error::new(error.kind(), reason).into()
+    })
+}

@@ -1,0 +1,96 @@
+//! `run_shell`: the bashkit interpreter over the files that the host lets it see.
+
+mod files;
+mod native;
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bashkit::{Bash, ExecutionLimits, MemoryLimits, SessionLimits, StreamData};
+
+wit_bindgen::generate!({
+    path: ["../../wit/wasi", "../../wit/tools/shell.wit"],
+    world: "hotcell:shell/shell",
+    generate_all,
+});
+
+struct Shell;
+export!(Shell);
+
+impl exports::hotcell::shell::tools::Guest for Shell {
+    fn run_shell(code: String) -> Result<String, String> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+            .map_err(|error| error.to_string())?;
+        match runtime.block_on(run(&code)) {
+            0 => Ok("exit status 0".into()),
+            status => Err(format!("exit status {status}")),
+        }
+    }
+}
+
+async fn run(code: &str) -> i32 {
+    let mut bash = interpreter();
+    match bash.exec_streaming(code, Box::new(pass_on)).await {
+        Ok(result) => result.exit_code,
+        Err(error) => {
+            eprintln!("bash: {error}");
+            2
+        }
+    }
+}
+
+fn interpreter() -> Bash {
+    let workspace = wasi::cli::environment::initial_cwd().unwrap_or_else(|| "/".into());
+    let builder = Bash::builder()
+        .fs(Arc::new(files::HostFiles::default()))
+        // bashkit's own /etc and /proc would pass for the machine's.
+        .rootfs(false)
+        // The host follows links, and checks where they lead.
+        .follow_symlinks(false)
+        .cwd(&workspace)
+        .env("PWD", &workspace)
+        .env("HOME", "/tmp")
+        .env("PATH", "/tmp/bin")
+        .limits(limits())
+        .session_limits(SessionLimits::unlimited())
+        .memory_limits(MemoryLimits::unlimited())
+        .builtin_filter(native::is_kept)
+        .command_resolver(Arc::new(native::Resolver));
+    std::env::vars()
+        .fold(builder, |builder, (name, value)| builder.env(name, value))
+        .build()
+}
+
+/// The host limits time, memory and output. Only the limits on nesting stay, which protect the stack.
+fn limits() -> ExecutionLimits {
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+    const ANY_SIZE: usize = usize::MAX / 2;
+    ExecutionLimits {
+        timeout: YEAR,
+        parser_timeout: YEAR,
+        max_work_units: u64::MAX,
+        max_aggregate_input_bytes: u64::MAX,
+        max_live_intermediate_bytes: u64::MAX,
+        max_commands: ANY_SIZE,
+        max_loop_iterations: ANY_SIZE,
+        max_total_loop_iterations: ANY_SIZE,
+        max_input_bytes: ANY_SIZE,
+        max_parser_operations: ANY_SIZE,
+        max_stdout_bytes: ANY_SIZE,
+        max_stderr_bytes: ANY_SIZE,
+        max_word_split_fields: ANY_SIZE,
+        max_word_split_bytes: ANY_SIZE,
+        ..ExecutionLimits::default()
+    }
+}
+
+/// Output goes to the host as it is made, so that it survives a timeout.
+fn pass_on(stdout: &StreamData, stderr: &StreamData) {
+    // A write fails only when the host is ending the call.
+    let _ = io::stdout().write_all(stdout.as_bytes());
+    let _ = io::stdout().flush();
+    let _ = io::stderr().write_all(stderr.as_bytes());
+}

@@ -1,0 +1,41 @@
+//! What a script is told when it names a program that is not built in.
+
+use std::sync::Arc;
+
+use bashkit::{Builtin, BuiltinContext, CommandResolver, ExecResult, async_trait};
+
+/// bashkit's stand-ins for programs that need a network, a compiler or a real machine.
+const STAND_INS: &[&str] = &[
+    "curl", "df", "free", "http", "make", "openssl", "ps", "sudo", "uptime", "wget",
+];
+
+pub fn is_kept(builtin: &str) -> bool {
+    !STAND_INS.contains(&builtin)
+}
+
+pub struct Resolver;
+
+impl CommandResolver for Resolver {
+    fn resolve(&self, name: &str) -> Option<Arc<dyn Builtin>> {
+        Some(Arc::new(Missing(name.to_owned())))
+    }
+}
+
+struct Missing(String);
+
+#[async_trait]
+impl Builtin for Missing {
+    async fn execute(&self, _: BuiltinContext<'_>) -> bashkit::Result<ExecResult> {
+        let name = self.0.as_str();
+        let instead = match name {
+            "python" | "python3" => "Use run_python if you have it, or ask the user to run it.",
+            "node" => "Use run_javascript, or ask the user to run it.",
+            "curl" | "wget" => "There is no network here; use fetch.",
+            _ => "Do not retry; ask the user to run it.",
+        };
+        let message = format!(
+            "bash: {name}: command not found. Native programs cannot run in this sandbox. {instead}\n"
+        );
+        Ok(ExecResult::err(message, 127))
+    }
+}
