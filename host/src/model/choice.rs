@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
+#[cfg(feature = "local-model")]
+use super::local;
 use super::remote::{Endpoint, PROVIDERS, Remote};
 use super::{Model, OnProgress};
 use crate::config::models::ModelSettings;
@@ -108,6 +110,7 @@ fn bad_name(name: &str) -> UsageError {
     ))
 }
 
+#[cfg(not(feature = "local-model"))]
 mod local {
     use super::{Arc, Chosen, Home, Model, OnProgress, Result, UsageError};
 

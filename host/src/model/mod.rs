@@ -2,6 +2,8 @@
 
 mod choice;
 mod history;
+#[cfg(feature = "local-model")]
+mod local;
 mod remote;
 
 use std::fmt;

@@ -1,0 +1,70 @@
+//! A request as plain turns. Small models cannot follow JSON schemas, so they get one line a tool
+//! and a few worked exchanges.
+
+use anyhow::Result;
+use serde_json::{Map, json};
+
+use super::call_grammar::{self, Signature};
+use crate::config::Prompts;
+use crate::message::Reply;
+use crate::model::Request;
+use crate::model::history::{self, Entry};
+
+pub struct Turn {
+    pub role: &'static str,
+    pub text: String,
+}
+
+pub struct Prompt {
+    /// The same in every conversation.
+    pub preamble: Vec<Turn>,
+    pub conversation: Vec<Turn>,
+    pub tools: Vec<Signature>,
+}
+
+impl Prompt {
+    pub fn new(request: Request, prompts: &Prompts) -> Result<Self> {
+        let tools: Vec<_> = request.tools.iter().map(Signature::new).collect();
+        let names: Vec<_> = tools.iter().map(|tool| &tool.name).collect();
+        let system = json!({"system": request.system.trim(), "tools": tools});
+        let system = prompts.render("model/local-system.md", system)?;
+        let examples = prompts.render("model/local-examples.md", json!({"tools": names}))?;
+        let examples = examples
+            .split("\n---\n")
+            .map(str::trim)
+            .filter(|text| !text.is_empty());
+        let roles = ["user", "assistant"].into_iter().cycle();
+        let preamble = [("system", system.trim())]
+            .into_iter()
+            .chain(roles.zip(examples));
+        let preamble = preamble
+            .map(|(role, text)| Turn {
+                role,
+                text: text.into(),
+            })
+            .collect();
+
+        let missing_result = prompts.render("model/missing-result.md", Map::new())?;
+        let mut conversation: Vec<Turn> = Vec::new();
+        for entry in history::entries(request.messages, &missing_result) {
+            let (role, text) = match entry {
+                Entry::User(text) | Entry::Result { text, .. } => ("user", text.to_string()),
+                Entry::Assistant(reply) => ("assistant", spell(reply)),
+            };
+            match conversation.last_mut() {
+                Some(last) if last.role == role => last.text += &format!("\n\n{text}"),
+                _ => conversation.push(Turn { role, text }),
+            }
+        }
+        Ok(Self {
+            preamble,
+            conversation,
+            tools,
+        })
+    }
+}
+
+fn spell(reply: &Reply) -> String {
+    let calls = reply.calls.iter().map(call_grammar::spell);
+    [reply.text.clone()].into_iter().chain(calls).collect()
+}
