@@ -12,6 +12,8 @@ use super::record::{CallRecord, Header, Kind, Record};
 use super::{Conversation, file};
 use crate::config::{Home, UsageError};
 
+const FOLDER: &str = "conversations";
+
 /// A conversation as `history` lists it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
@@ -59,6 +61,17 @@ impl Conversation {
         file::read(&find(home, workspace, id)?)
     }
 
+    /// Those of every workspace, read one at a time.
+    pub fn everywhere(home: &Home) -> impl Iterator<Item = Result<Transcript>> + use<> {
+        let workspaces = fs::read_dir(home.data.join("workspaces"))
+            .into_iter()
+            .flatten();
+        workspaces
+            .flatten()
+            .flat_map(|workspace| files(&workspace.path().join(FOLDER)).unwrap_or_default())
+            .map(|path| file::read(&path))
+    }
+
     /// Deletes all but the newest `keep` of one kind.
     pub fn prune(home: &Home, workspace: &Path, kind: Kind, keep: usize) -> Result<()> {
         let of_kind = summaries(home, workspace)?.filter(|summary| summary.kind == kind);
@@ -98,7 +111,7 @@ pub fn find(home: &Home, workspace: &Path, id: &str) -> Result<PathBuf> {
 }
 
 fn folder(home: &Home, workspace: &Path) -> PathBuf {
-    home.workspace_data(workspace).join("conversations")
+    home.workspace_data(workspace).join(FOLDER)
 }
 
 fn files(folder: &Path) -> Result<Vec<PathBuf>> {
