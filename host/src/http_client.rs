@@ -8,6 +8,10 @@ pub fn builder() -> reqwest::ClientBuilder {
 }
 
 /// For libraries that build a reqwest client of their own.
+#[allow(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but adds no long C build"
+)]
 pub fn install_tls_provider() {
     // Fails only when one is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();

@@ -50,6 +50,14 @@ impl Home {
         }
     }
 
+    /// A path written in the config: `~` is the user's home, and a relative one starts at the config.
+    pub fn expand(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.config.join(path),
+        }
+    }
+
     /// Where everything about one workspace is kept.
     pub fn workspace_data(&self, workspace: &Path) -> PathBuf {
         let digest = Sha256::digest(workspace.as_os_str().as_encoded_bytes());

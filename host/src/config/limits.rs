@@ -2,11 +2,17 @@
 
 use serde::Deserialize;
 
+use super::UsageError;
+
+const LONGEST_TIMEOUT_SECONDS: f64 = 30.0 * 24.0 * 3600.0;
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// Wall clock for one call, less the time that it waits for a yes or a child.
     pub timeout_seconds: f64,
+    /// Wall clock for one native command.
+    pub command_seconds: u64,
     pub memory_mib: u64,
     /// Bytes written by one call, sparse growth and copied originals included.
     pub write_mib: u64,
@@ -29,6 +35,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             timeout_seconds: 60.0,
+            command_seconds: 600,
             memory_mib: 512,
             write_mib: 1024,
             http_body_mib: 64,
@@ -40,6 +47,18 @@ impl Default for Limits {
             journal_days: 30,
             journal_mib: 10 * 1024,
         }
+    }
+}
+
+impl Limits {
+    pub fn check(&self) -> Result<(), UsageError> {
+        if self.timeout_seconds > 0.0 && self.timeout_seconds <= LONGEST_TIMEOUT_SECONDS {
+            return Ok(());
+        }
+        Err(UsageError(format!(
+            "the timeout is {} seconds, but must be above 0 and at most {LONGEST_TIMEOUT_SECONDS}",
+            self.timeout_seconds
+        )))
     }
 }
 

@@ -28,6 +28,9 @@ pub struct Grants {
     /// A private /tmp that lasts for the call.
     #[serde(skip)]
     pub scratch: bool,
+    /// Its secret only pays for public data, as a search key does, so replies are not private.
+    #[serde(skip)]
+    pub public_replies: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub read: Vec<PathBuf>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -53,6 +56,7 @@ impl Grants {
     pub fn add(&mut self, other: Grants) {
         self.workspace = self.workspace.max(other.workspace);
         self.scratch |= other.scratch;
+        self.public_replies |= other.public_replies;
         add_new(&mut self.read, other.read);
         add_new(&mut self.write, other.write);
         add_new(&mut self.allow_net, other.allow_net);

@@ -17,9 +17,17 @@ pub struct NetRule {
     /// `None` is every method.
     methods: Option<Vec<String>>,
     host: HostPattern,
-    /// `None` is the scheme's own port, or every port when the host is `*`.
-    port: Option<u16>,
+    port: Port,
     path: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Port {
+    /// 80 for http and 443 for https.
+    Usual,
+    Exact(u16),
+    /// `:*`, and what the host `*` has when it names none.
+    Any,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,7 +44,7 @@ impl NetRule {
         Some(Self {
             methods: Some(parse_methods(method).ok()??),
             host: HostPattern::Exact(normal_host(url)?),
-            port: url.port(),
+            port: url.port().map_or(Port::Usual, Port::Exact),
             path: None,
         })
     }
@@ -54,8 +62,9 @@ impl NetRule {
 
     pub fn covers_origin(&self, url: &Url) -> bool {
         let port_matches = match self.port {
-            Some(port) => url.port_or_known_default() == Some(port),
-            None => url.port().is_none() || self.host == HostPattern::Any,
+            Port::Exact(port) => url.port_or_known_default() == Some(port),
+            Port::Usual => url.port().is_none(),
+            Port::Any => true,
         };
         port_matches && normal_host(url).is_some_and(|host| self.host.matches(&host))
     }
@@ -81,8 +90,7 @@ impl NetRule {
             }
             (own, _) => *own == HostPattern::Any,
         };
-        let port =
-            self.port == other.port || (self.port.is_none() && self.host == HostPattern::Any);
+        let port = self.port == other.port || self.port == Port::Any;
         let other_path = other.path.as_deref().unwrap_or("/*");
         let path = self
             .path
@@ -190,14 +198,16 @@ fn parse(text: &str) -> Result<NetRule> {
         .rsplit_once(':')
         .filter(|(_, port)| !port.ends_with(']'))
     {
+        Some((host, "*")) => (host, Port::Any),
         Some((host, port)) => (
             host,
-            Some(
+            Port::Exact(
                 port.parse()
                     .with_context(|| format!("`{port}` is not a port"))?,
             ),
         ),
-        None => (authority, None),
+        None if authority == "*" => (authority, Port::Any),
+        None => (authority, Port::Usual),
     };
     Ok(NetRule {
         methods: parse_methods(methods)?,
@@ -231,8 +241,10 @@ impl fmt::Display for NetRule {
             HostPattern::Subdomains(suffix) => write!(f, "*{suffix}")?,
             HostPattern::Exact(host) => write!(f, "{host}")?,
         }
-        if let Some(port) = self.port {
-            write!(f, ":{port}")?;
+        match self.port {
+            Port::Exact(port) => write!(f, ":{port}")?,
+            Port::Any if self.host != HostPattern::Any => f.write_str(":*")?,
+            _ => {}
         }
         f.write_str(self.path.as_deref().unwrap_or_default())
     }

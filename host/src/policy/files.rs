@@ -1,0 +1,219 @@
+//! Decides on one path.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::lists::{List, fold, listed_after};
+use super::{Access, Basis, Grants, path_flag};
+
+/// Where a deleted file waits when the journal is on another file system.
+pub const UNDO_FOLDER: &str = ".hotcell-undo";
+
+/// Their regular files lead to the host's memory and environment.
+const SYSTEM_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+
+pub struct FilePolicy {
+    roots: Vec<Root>,
+    own: Vec<String>,
+    aliases: Vec<(String, List)>,
+}
+
+struct Root {
+    path: PathBuf,
+    depth: usize,
+    access: Access,
+    /// The user named it, which the workspace's own grant does not.
+    named: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Permit<'a> {
+    root: &'a Root,
+    /// The write needs a yes.
+    pub protected: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Own,
+    System,
+    Hidden,
+    ReadOnly,
+    Outside,
+}
+
+impl FilePolicy {
+    /// `own` are hotcell's own paths. `aliases` are where the listed symlinks in the workspace lead.
+    pub fn new(
+        grants: &Grants,
+        workspace: &Path,
+        own: &[PathBuf],
+        aliases: &[(PathBuf, List)],
+    ) -> Self {
+        let root = |path: &Path, access, named| Root {
+            path: path.to_owned(),
+            depth: depth(path),
+            access,
+            named,
+        };
+        let mut roots: Vec<Root> = (grants
+            .workspace
+            .iter()
+            .map(|&access| root(workspace, access, false)))
+        .chain(
+            grants
+                .read
+                .iter()
+                .map(|path| root(path, Access::Read, true)),
+        )
+        .chain(
+            grants
+                .write
+                .iter()
+                .map(|path| root(path, Access::Write, true)),
+        )
+        .collect();
+        // The first that holds a path is the one that lifts the most off the lists.
+        roots.sort_by_key(|root| std::cmp::Reverse((root.named, root.depth)));
+        Self {
+            roots,
+            own: own.iter().map(|path| fold(path)).collect(),
+            aliases: aliases
+                .iter()
+                .map(|(path, list)| (fold(path), *list))
+                .collect(),
+        }
+    }
+
+    /// `spelled` is the path as the tool wrote it and `real` is where its symlinks lead.
+    pub fn decide(
+        &self,
+        spelled: &Path,
+        real: &Path,
+        access: Access,
+    ) -> Result<Permit<'_>, Refusal> {
+        let folded = fold(real);
+        if self.own.iter().any(|own| is_within(&folded, own))
+            || folded.split('/').any(|name| name == UNDO_FOLDER)
+        {
+            return Err(Refusal::Own);
+        }
+        if SYSTEM_FOLDERS
+            .iter()
+            .any(|system| is_within(&folded, system))
+        {
+            return Err(Refusal::System);
+        }
+        let mut holding = self
+            .roots
+            .iter()
+            .filter(|root| real.starts_with(&root.path))
+            .peekable();
+        holding.peek().ok_or(Refusal::Outside)?;
+        let root = holding
+            .find(|root| root.access >= access)
+            .ok_or(Refusal::ReadOnly)?;
+
+        let mut list = root
+            .listed(&folded, root.depth)
+            .max(self.alias_list(root, &folded));
+        if spelled.as_os_str() != real.as_os_str() && real != root.path {
+            let skip = match spelled.starts_with(&root.path) {
+                true => root.depth,
+                false => depth(spelled).saturating_sub(depth(real) - root.depth),
+            };
+            list = list.max(root.listed(&fold(spelled), skip));
+        }
+        match list {
+            Some(List::Hidden) => Err(Refusal::Hidden),
+            list => Ok(Permit {
+                root,
+                protected: list.is_some() && access == Access::Write,
+            }),
+        }
+    }
+
+    fn alias_list(&self, root: &Root, folded: &str) -> Option<List> {
+        self.aliases
+            .iter()
+            .filter(|(alias, _)| is_within(folded, alias))
+            .filter(|(alias, _)| !(root.named && is_within(&fold(&root.path), alias)))
+            .map(|(_, list)| *list)
+            .max()
+    }
+
+    /// A tool must be able to walk down to what it was granted.
+    pub fn leads_to_a_grant(&self, real: &Path) -> bool {
+        self.roots()
+            .any(|root| root != real && root.starts_with(real))
+    }
+
+    /// Even before they exist, so that no tool can put a folder of its own in their place.
+    pub fn holds_own_files(&self, real: &Path) -> bool {
+        let folded = fold(real);
+        self.own.iter().any(|own| is_within(own, &folded))
+    }
+
+    pub fn roots(&self) -> impl Iterator<Item = &Path> {
+        self.roots.iter().map(|root| root.path.as_path())
+    }
+}
+
+impl Root {
+    fn listed(&self, folded: &str, skip: usize) -> Option<List> {
+        if self.named {
+            return listed_after(folded, skip);
+        }
+        // Working in ~/.aws reveals nothing, but a checkout under .claude/ is an ordinary one.
+        listed_after(folded, 0)
+            .filter(|list| *list == List::Hidden)
+            .or_else(|| listed_after(folded, skip.saturating_sub(1)))
+    }
+}
+
+impl Permit<'_> {
+    pub fn root(&self) -> &Path {
+        &self.root.path
+    }
+
+    pub fn basis(&self) -> Basis {
+        Basis::Grant(match self.root.named {
+            true => grant_flag(self.root.access, &self.root.path),
+            false => "workspace".to_owned(),
+        })
+    }
+}
+
+impl Refusal {
+    pub fn flag(self, real: &Path, access: Access) -> Option<String> {
+        (!matches!(self, Self::Own | Self::System)).then(|| grant_flag(access, real))
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Own => "hotcell's own files are out of every tool's reach",
+            Self::System => "devices and the system's own folders are out of every tool's reach",
+            Self::Hidden => "it is on the hidden list, as it may hold a secret",
+            Self::ReadOnly => "it was granted for reading only",
+            Self::Outside => "it is outside every grant",
+        })
+    }
+}
+
+fn grant_flag(access: Access, path: &Path) -> String {
+    match access {
+        Access::Read => path_flag("allow-read", path),
+        Access::Write => path_flag("allow-write", path),
+    }
+}
+
+fn depth(path: &Path) -> usize {
+    path.components().count().saturating_sub(1)
+}
+
+fn is_within(path: &str, folder: &str) -> bool {
+    path.strip_prefix(folder.trim_end_matches('/'))
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}

@@ -1,0 +1,99 @@
+//! The hidden list and the protected list, by name.
+
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum List {
+    /// A write needs a yes, because something else will run or obey it.
+    Protected,
+    /// No read and no write.
+    Hidden,
+}
+
+/// The stricter list that any name in the path is on.
+pub fn list_of(path: &Path) -> Option<List> {
+    listed_after(&fold(path), 0)
+}
+
+/// The same for a folded path, passing over its first `skip` names.
+pub(super) fn listed_after(folded: &str, skip: usize) -> Option<List> {
+    let mut parent = "";
+    let mut found = None;
+    for (index, name) in folded
+        .split('/')
+        .filter(|name| !name.is_empty())
+        .enumerate()
+    {
+        if index >= skip {
+            if is_hidden(name) {
+                return Some(List::Hidden);
+            }
+            if is_protected(parent, name) {
+                found = Some(List::Protected);
+            }
+        }
+        parent = name;
+    }
+    found
+}
+
+/// One spelling for every letter case. Going up first also folds `ſ` and `K`, as macOS does.
+pub(super) fn fold(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.is_ascii() {
+        text.to_ascii_lowercase()
+    } else {
+        text.to_uppercase().to_lowercase()
+    }
+}
+
+fn is_hidden(name: &str) -> bool {
+    let ends_with = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
+    let starts_with = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    matches!(
+        name,
+        ".env" | ".ssh" | ".aws" | ".gnupg" | ".netrc" | ".npmrc" | ".pypirc" | ".git-credentials"
+    ) || ends_with(&[".pem", ".key", ".ppk"])
+        || (name.starts_with(".env.") && !ends_with(&[".example", ".sample", ".template"]))
+        || (starts_with(&["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"]) && !name.ends_with(".pub"))
+        || (name.starts_with("ssh_host_") && name.ends_with("_key"))
+}
+
+fn is_protected(parent: &str, name: &str) -> bool {
+    const FOLDERS: [&str; 7] = [
+        ".git", ".husky", ".vscode", ".idea", ".cargo", ".agents", ".claude",
+    ];
+    const FILES: [&str; 6] = [
+        ".gitlab-ci.yml",
+        ".envrc",
+        ".mcp.json",
+        "agents.md",
+        "claude.md",
+        "heartbeat.md",
+    ];
+    const SHELL_START_UP: [&str; 16] = [
+        ".profile",
+        ".bashrc",
+        ".bash_profile",
+        ".bash_login",
+        ".bash_logout",
+        ".bash_aliases",
+        ".zshrc",
+        ".zshenv",
+        ".zprofile",
+        ".zlogin",
+        ".zlogout",
+        ".kshrc",
+        ".cshrc",
+        ".tcshrc",
+        ".login",
+        "config.fish",
+    ];
+    FILES.contains(&name)
+        || FOLDERS.contains(&name)
+        || SHELL_START_UP.contains(&name)
+        || matches!(
+            (parent, name),
+            (".github", "workflows") | (".config", "fish")
+        )
+}
