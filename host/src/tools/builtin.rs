@@ -1,0 +1,123 @@
+//! The built-in components: what they offer, and the grants that each starts with.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+
+use super::describe::{Description, describe_wit};
+use super::{python, stored, wit};
+use crate::config::{Home, write_atomically};
+use crate::embedded::{GUESTS, WIT};
+use crate::policy::{Access, Grants};
+use crate::sandbox::{Code, Source};
+
+pub const PYTHON: &str = "python";
+pub const WEB_SEARCH: &str = "web-search";
+pub const COMMAND: &str = "command";
+
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Builtins {
+    /// By the name of the world. One that is not in this build is here too, to keep its tools' names.
+    pub components: BTreeMap<String, Description>,
+}
+
+impl Builtins {
+    /// From the cache, so that only the first start after an update parses any WIT.
+    pub fn load(home: &Home) -> Result<Self> {
+        let mut digest = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
+        worlds().for_each(|(_, text)| digest.update(text));
+        let file = home
+            .cache
+            .join(format!("descriptions/{:x}.json", digest.finalize()));
+        if let Ok(Some(cached)) = stored::read(&file) {
+            return Ok(cached);
+        }
+        let components = worlds().map(|(name, text)| Ok((name.to_owned(), describe(name, text)?)));
+        let builtins = Self {
+            components: components.collect::<Result<_>>()?,
+        };
+        if let Err(error) = write_atomically(&file, &stored::encode(&builtins)?) {
+            tracing::warn!("{error:#}");
+        }
+        Ok(builtins)
+    }
+
+    /// The component that exports a tool.
+    pub fn with_tool(&self, tool: &str) -> Option<(&String, &Description)> {
+        self.components
+            .iter()
+            .find(|(_, description)| description.export(tool).is_some())
+    }
+}
+
+fn worlds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    WIT.iter().filter_map(|(file, text)| {
+        Some((file.strip_prefix("tools/")?.strip_suffix(".wit")?, *text))
+    })
+}
+
+fn describe(name: &str, text: &str) -> Result<Description> {
+    let (resolve, package) = wit::from_text(name, text)?;
+    let world = wit::worlds(&resolve, package)
+        .next()
+        .with_context(|| format!("{name}.wit has no world"))?;
+    Ok(describe_wit(&resolve, world, name))
+}
+
+pub fn code(home: &Home, name: &str) -> Option<Code> {
+    if name == PYTHON {
+        return python::find(home);
+    }
+    let guest = GUESTS.iter().find(|guest| guest.name == name)?;
+    Some(Code {
+        sha256: guest.sha256.to_owned(),
+        source: Source::Embedded(guest.wasm),
+    })
+}
+
+pub fn host_interfaces(description: &Description) -> impl Iterator<Item = &str> {
+    description
+        .imports
+        .iter()
+        .filter_map(|import| import.host_interface())
+}
+
+/// What a built-in starts with, and its share of what the user gave the built-ins as a whole.
+pub fn grants(name: &str, description: &Description, user: &Grants) -> Grants {
+    let user = user.clone();
+    let mut grants = Grants::default();
+    match name {
+        "read-file" | "find-files" => {
+            grants.workspace = Some(Access::Read);
+            grants.read = [user.read, user.write].concat();
+        }
+        "change-files" | "shell" | "javascript" | PYTHON => {
+            grants.workspace = Some(Access::Write);
+            (grants.read, grants.write) = (user.read, user.write);
+            if name != "change-files" {
+                grants.scratch = true;
+                (grants.env, grants.secrets) = (user.env, user.secrets);
+            }
+        }
+        "fetch" => {
+            (grants.allow_net, grants.ask_net) = (user.allow_net, user.ask_net);
+            grants.ask_net.push("* *".parse().expect("a valid rule"));
+            grants.secrets = user.secrets;
+        }
+        COMMAND => grants.commands = user.commands,
+        _ => {}
+    }
+    grants.interfaces = host_interfaces(description).map(str::to_owned).collect();
+    grants
+}
+
+/// Lowers to reading every grant that could write in the workspace, but for the paths in `kept`.
+pub fn make_read_only(grants: &mut Grants, workspace: &Path, kept: &[std::path::PathBuf]) {
+    grants.workspace = grants.workspace.min(Some(Access::Read));
+    let lowered = grants.write.extract_if(.., |path| {
+        workspace.starts_with(&path) || (path.starts_with(workspace) && !kept.contains(path))
+    });
+    grants.read.extend(lowered);
+}

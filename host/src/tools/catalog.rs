@@ -1,0 +1,184 @@
+//! Which tools there are and what each is granted. It runs nothing.
+//!
+//! What is stored is read anew each time, so a revoked grant ends in processes that already run.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+use super::always::Always;
+use super::builtin::{self, Builtins};
+use super::describe::Description;
+use super::input::wrong_input;
+use super::installed::{Allowance, Installed, Store};
+use super::python;
+use crate::config::{Home, Settings};
+use crate::policy::Grants;
+use crate::sandbox::Code;
+
+/// From the command line, for the built-in tools.
+#[derive(Clone, Debug, Default)]
+pub struct BuiltinGrants {
+    pub grants: Grants,
+    pub read_only: bool,
+}
+
+#[derive(Clone)]
+pub struct Component {
+    pub name: String,
+    pub description: Description,
+    pub code: Code,
+    /// Without the "always" grants, which are each tool's own.
+    pub allowance: Allowance,
+    /// `None` for a built-in.
+    pub installed: Option<Installed>,
+}
+
+pub struct Catalog {
+    pub always: Always,
+    pub(super) store: Store,
+    pub(super) builtins: Builtins,
+    pub(super) home: Home,
+    pub(super) workspace: PathBuf,
+    configured: Grants,
+    search: Option<Grants>,
+    flags: Mutex<BuiltinGrants>,
+}
+
+impl Catalog {
+    pub fn open(
+        home: &Home,
+        settings: &Settings,
+        workspace: &Path,
+        flags: BuiltinGrants,
+    ) -> Result<Self> {
+        Ok(Self {
+            always: Always::new(home, workspace),
+            store: Store::new(home),
+            builtins: Builtins::load(home)?,
+            home: home.clone(),
+            workspace: workspace.to_owned(),
+            configured: settings.grants.clone(),
+            search: settings.search.grants(),
+            flags: Mutex::new(flags),
+        })
+    }
+
+    pub(super) fn flags(&self) -> MutexGuard<'_, BuiltinGrants> {
+        self.flags.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The built-ins that have code in this build, then the installed components.
+    pub fn components(&self) -> Result<Vec<Component>> {
+        let mut components = self.builtin_components();
+        for (name, installed) in &self.store.index()?.components {
+            components.push(self.installed(name, installed)?);
+        }
+        Ok(components)
+    }
+
+    pub(super) fn builtin_components(&self) -> Vec<Component> {
+        let builtins = self.builtins.components.iter();
+        builtins
+            .filter_map(|(name, description)| self.builtin(name, description))
+            .collect()
+    }
+
+    /// The component of a tool that can be called. A built-in is found without a look at the rest.
+    pub(super) fn with_tool(&self, tool: &str) -> Result<Component> {
+        if let Some((name, description)) = self.builtins.with_tool(tool) {
+            let component = self
+                .builtin(name, description)
+                .ok_or_else(|| match name.as_str() {
+                    builtin::PYTHON => wrong_input(python::HOW_TO_GET),
+                    _ => wrong_input(format!("this hotcell was built without {tool}")),
+                })?;
+            return match self.what_is_missing(&component) {
+                Some(missing) => Err(wrong_input(format!("{tool} needs {missing}"))),
+                None => Ok(component),
+            };
+        }
+        match self.store.index()?.with_tool(tool) {
+            Some((name, installed)) => self.installed(name, installed),
+            None => Err(unknown_tool(tool, &self.components()?)),
+        }
+    }
+
+    /// What the user must set up before a built-in is offered.
+    pub fn what_is_missing(&self, component: &Component) -> Option<&'static str> {
+        match component.name.as_str() {
+            builtin::WEB_SEARCH if self.search.is_none() => {
+                Some("a back end under [search] in config.toml")
+            }
+            builtin::COMMAND if component.allowance.grants.commands.is_empty() => {
+                Some("a command declared with --ask-command")
+            }
+            _ => None,
+        }
+    }
+
+    fn builtin(&self, name: &str, description: &Description) -> Option<Component> {
+        let mut user = self.configured.clone();
+        user.add(self.flags().grants.clone());
+        let mut grants = builtin::grants(name, description, &user);
+        if name == builtin::WEB_SEARCH {
+            grants.add(self.search.clone().unwrap_or_default());
+        }
+        Some(Component {
+            name: name.to_owned(),
+            description: description.clone(),
+            code: builtin::code(&self.home, name)?,
+            allowance: grants.into(),
+            installed: None,
+        })
+    }
+
+    fn installed(&self, name: &str, installed: &Installed) -> Result<Component> {
+        let mut description = self.store.description(installed)?;
+        // A newer hotcell may have built in a name that was free at the time.
+        description
+            .exports
+            .retain(|export| self.builtins.with_tool(&export.name).is_none());
+        Ok(Component {
+            name: name.to_owned(),
+            description,
+            code: self.store.code(installed),
+            allowance: installed.allowance.clone(),
+            installed: Some(installed.clone()),
+        })
+    }
+}
+
+pub(super) fn unknown_tool(tool: &str, components: &[Component]) -> anyhow::Error {
+    const NEAREST: usize = 8;
+    let tool: String = tool.chars().take(super::describe::LONGEST_NAME).collect();
+    let descriptions = || components.iter().map(|component| &component.description);
+    let mut skipped = descriptions().flat_map(|description| &description.skipped);
+    if let Some(skipped) = skipped.find(|it| {
+        it.name
+            .rsplit('#')
+            .next()
+            .map(super::canonical_name)
+            .as_ref()
+            == Some(&tool)
+    }) {
+        return wrong_input(format!(
+            "`{}` is not a tool: {}",
+            skipped.name, skipped.reason
+        ));
+    }
+    let mut names: Vec<&str> = descriptions()
+        .flat_map(|description| &description.exports)
+        .map(|export| &*export.name)
+        .collect();
+    names.sort_by(|a, b| strsim::jaro_winkler(b, &tool).total_cmp(&strsim::jaro_winkler(a, &tool)));
+    names.truncate(NEAREST);
+    wrong_input(match names.as_slice() {
+        [] => format!("there is no tool `{tool}`, nor any other"),
+        _ => format!(
+            "there is no tool `{tool}`; the nearest are {}",
+            names.join(", ")
+        ),
+    })
+}

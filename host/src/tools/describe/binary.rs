@@ -1,0 +1,174 @@
+//! A .wasm file: a component, or a preview 1 module that is a command.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use sha2::{Digest, Sha256};
+use wasi_preview1_component_adapter_provider::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER;
+use wasmparser::{Parser, Payload};
+use wit_component::ComponentEncoder;
+use wit_parser::decoding::{DecodedWasm, decode};
+use wit_parser::{Resolve, WorldId};
+
+use super::comments::Comments;
+use super::imports::PREVIEW_1;
+use super::sections::Sections;
+use super::{Description, Import, is_command_interface, unversioned, world};
+use crate::tools::input::read_bytes;
+use crate::tools::{Requests, wit};
+
+/// Wasmtime takes any 0.2 version for the one that the adapter exports.
+const RUN: &str = "wasi:cli/run@0.2.0";
+
+pub struct Binary {
+    pub sha256: String,
+    bytes: Vec<u8>,
+    /// `bytes` without `sections`.
+    plain: Vec<u8>,
+    sections: Sections,
+    form: Form,
+}
+
+enum Form {
+    Component(Box<Resolve>, WorldId),
+    Command(Vec<Import>),
+}
+
+impl Binary {
+    pub fn read(path: &Path, limit_mib: u64) -> Result<Self> {
+        Self::parse(read_bytes(path, limit_mib)?).with_context(|| path.display().to_string())
+    }
+
+    pub fn parse(bytes: Vec<u8>) -> Result<Self> {
+        let (sections, plain) = Sections::split(&bytes)?;
+        let form = if Parser::is_component(&plain) {
+            component(&plain)?
+        } else {
+            command(&plain)?
+        };
+        let sha256 = format!("{:x}", Sha256::digest(&bytes));
+        Ok(Self {
+            sha256,
+            bytes,
+            plain,
+            sections,
+            form,
+        })
+    }
+
+    /// Takes its comments from the WIT that it was built from.
+    pub fn take_comments(&mut self, wit: &Path) -> Result<()> {
+        let own = match &self.form {
+            Form::Component(resolve, world) => export_names(resolve, *world),
+            Form::Command(_) => HashSet::from([unversioned(RUN).to_owned()]),
+        };
+        let is_command = own.iter().any(|name| is_command_interface(name));
+        let (resolve, world) = wit::best_world(wit, |resolve, world| {
+            // A command's WIT is there for its comment alone, so it need export nothing.
+            export_names(resolve, world).intersection(&own).count() + usize::from(is_command)
+        })?;
+        self.sections.comments = Comments::of_world(&resolve, world);
+        Ok(())
+    }
+
+    /// A command's tool is called `name`.
+    pub fn describe(&self, name: &str) -> Description {
+        let Sections { comments, requests } = &self.sections;
+        let description = match &self.form {
+            Form::Component(resolve, id) => world::describe(resolve, *id, name, comments),
+            Form::Command(imports) => Description {
+                exports: vec![world::command(name, RUN, comments)],
+                imports: imports.clone(),
+                ..Description::default()
+            },
+        };
+        Description {
+            requests: requests.clone(),
+            ..description
+        }
+    }
+
+    /// What the sandbox runs.
+    pub fn into_component(self) -> Result<Vec<u8>> {
+        match self.form {
+            Form::Component(..) => Ok(self.bytes),
+            Form::Command(_) => ComponentEncoder::default()
+                .validate(true)
+                .module(&self.plain)
+                .and_then(|encoder| {
+                    encoder.adapter(PREVIEW_1, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER)
+                })
+                .and_then(|mut encoder| encoder.encode())
+                .context("the preview 1 module cannot be made a component"),
+        }
+    }
+}
+
+/// The binary with the comments of its WIT and what it asks for, in place of any that it had.
+pub fn embed(wasm: &[u8], wit: Option<&Path>, requests: &Requests) -> Result<Vec<u8>> {
+    let mut binary = Binary::parse(wasm.to_vec())?;
+    if let Some(wit) = wit {
+        binary.take_comments(wit)?;
+    }
+    binary.sections.requests = requests.clone();
+    let exports = binary.describe("").exports;
+    let world_functions = exports.iter().filter(|export| export.interface.is_none());
+    binary.sections.append_to(
+        &mut binary.plain,
+        world_functions.map(|export| &*export.function),
+    )?;
+    Ok(binary.plain)
+}
+
+fn export_names(resolve: &Resolve, world: WorldId) -> HashSet<String> {
+    let keys = resolve.worlds[world].exports.keys();
+    keys.map(|key| unversioned(&resolve.name_world_key(key)).to_owned())
+        .collect()
+}
+
+fn component(wasm: &[u8]) -> Result<Form> {
+    // The decoder asserts what toolchains keep to, which a crafted component need not.
+    let decoded = std::panic::catch_unwind(|| decode(wasm))
+        .unwrap_or_else(|_| Err(anyhow!("WIT cannot express its types")))
+        .context("it is not a valid component")?;
+    let DecodedWasm::Component(resolve, world) = decoded else {
+        bail!("it is a WIT package in binary form, not a component; use its .wit source");
+    };
+    ensure!(
+        !resolve.worlds[world].exports.is_empty(),
+        "it exports nothing, so it may be truncated"
+    );
+    Ok(Form::Component(Box::new(resolve), world))
+}
+
+fn command(wasm: &[u8]) -> Result<Form> {
+    wasmparser::validate(wasm).context("it is truncated, or not a valid module")?;
+    let mut imports = Vec::new();
+    let mut seen = HashSet::new();
+    let mut has_start = false;
+    for payload in Parser::new(0).parse_all(wasm) {
+        match payload? {
+            Payload::ImportSection(section) => {
+                for import in section.into_imports() {
+                    let import = import?;
+                    let import = Import::of_core_module(import.module, import.name);
+                    if seen.insert(import.interface.clone()) {
+                        imports.push(import);
+                    }
+                }
+            }
+            Payload::ExportSection(section) => {
+                for export in section {
+                    has_start |= export?.name == "_start";
+                }
+            }
+            _ => {}
+        }
+    }
+    ensure!(
+        has_start,
+        "it is a core module with no `_start`, so neither a command nor a component; build it for wasm32-wasip2"
+    );
+    Ok(Form::Command(imports))
+}

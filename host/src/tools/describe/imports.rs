@@ -1,0 +1,132 @@
+//! The kind of authority that an import stands for.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{bare_name, unversioned};
+
+pub const PREVIEW_1: &str = "wasi_snapshot_preview1";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Import {
+    pub interface: String,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Files,
+    Network,
+    Sockets,
+    Environment,
+    Config,
+    Host,
+    Unknown,
+    Clock,
+    Random,
+    Stdio,
+}
+
+/// By interface, not by package: a name that only looks like WASI's is unknown.
+const WASI: [(&str, Kind, &str); 9] = [
+    ("wasi:filesystem", Kind::Files, "types preopens"),
+    (
+        "wasi:http",
+        Kind::Network,
+        "types outgoing-handler incoming-handler",
+    ),
+    (
+        "wasi:sockets",
+        Kind::Sockets,
+        "network instance-network ip-name-lookup tcp tcp-create-socket udp udp-create-socket",
+    ),
+    ("wasi:cli", Kind::Environment, "environment"),
+    (
+        "wasi:cli",
+        Kind::Stdio,
+        "exit stdin stdout stderr terminal-input terminal-output terminal-stdin terminal-stdout terminal-stderr",
+    ),
+    ("wasi:io", Kind::Stdio, "error poll streams"),
+    ("wasi:config", Kind::Config, "store runtime"),
+    (
+        "wasi:clocks",
+        Kind::Clock,
+        "monotonic-clock wall-clock timezone",
+    ),
+    ("wasi:random", Kind::Random, "random insecure insecure-seed"),
+];
+
+/// By the start of a function's name; the first match wins. Only a path can open a file.
+const PREVIEW_1_FUNCTIONS: [(Kind, &str); 6] = [
+    (Kind::Files, "path_ fd_readdir fd_prestat_ fd_filestat_set_"),
+    (Kind::Sockets, "sock_"),
+    (Kind::Environment, "environ_"),
+    (Kind::Clock, "clock_ poll_oneoff"),
+    (Kind::Random, "random_get"),
+    (Kind::Stdio, "fd_ args_ proc_ sched_yield"),
+];
+
+impl Import {
+    pub fn of_interface(interface: String) -> Self {
+        let (package, name) = unversioned(&interface).split_once('/').unwrap_or_default();
+        let wasi = WASI.iter().find(|(known, _, names)| {
+            *known == package && names.split(' ').any(|known| known == name)
+        });
+        let kind = match wasi {
+            Some((_, kind, _)) => *kind,
+            None if package == "hotcell:host" => Kind::Host,
+            None => Kind::Unknown,
+        };
+        Self { interface, kind }
+    }
+
+    pub fn of_core_module(module: &str, function: &str) -> Self {
+        let kind = match module {
+            PREVIEW_1 => PREVIEW_1_FUNCTIONS
+                .iter()
+                .find(|(_, starts)| starts.split(' ').any(|start| function.starts_with(start)))
+                .map_or(Kind::Unknown, |(kind, _)| *kind),
+            _ => match Self::of_interface(module.to_owned()) {
+                Self {
+                    kind: Kind::Unknown,
+                    ..
+                } => Kind::Unknown,
+                known => return known,
+            },
+        };
+        Self {
+            interface: format!("{module}#{function}"),
+            kind,
+        }
+    }
+
+    /// The name that stays the same from one version of an interface to the next.
+    pub fn identity(&self) -> &str {
+        match self.kind {
+            Kind::Unknown => &self.interface,
+            _ => unversioned(&self.interface),
+        }
+    }
+
+    /// The key in `Grants::interfaces`, for an interface of the host.
+    pub fn host_interface(&self) -> Option<&str> {
+        (self.kind == Kind::Host).then(|| bare_name(&self.interface))
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Kind {
+    type Err = serde::de::value::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(&text.to_lowercase()))
+    }
+}

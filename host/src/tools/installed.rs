@@ -1,0 +1,150 @@
+//! The installed components: an index, and files named by the hash of what they hold.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::describe::Description;
+use super::stored;
+use crate::config::{Home, write_atomically};
+use crate::policy::Grants;
+use crate::sandbox::{Code, Source};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Installed {
+    /// The file or OCI reference that it came from.
+    pub source: String,
+    /// Of the content that the user approved.
+    pub sha256: String,
+    /// Of what runs, which differs for a preview 1 module.
+    pub component_sha256: String,
+    /// Of its description as approved, which is all that a model is ever told.
+    pub description_sha256: String,
+    pub tools: Vec<String>,
+    pub allowance: Allowance,
+}
+
+/// All that the user gave an installed component.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Allowance {
+    pub grants: Grants,
+    /// Variables that it sees with the values that they have in hotcell's own environment.
+    pub passed_env: Vec<String>,
+    pub memory_mib: Option<u64>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Index {
+    pub components: BTreeMap<String, Installed>,
+}
+
+impl Index {
+    pub fn with_tool(&self, tool: &str) -> Option<(&String, &Installed)> {
+        self.components
+            .iter()
+            .find(|(_, installed)| installed.tools.iter().any(|name| name == tool))
+    }
+}
+
+impl Allowance {
+    pub fn add(&mut self, other: Self) {
+        self.grants.add(other.grants);
+        self.passed_env.extend(other.passed_env);
+        self.passed_env.sort();
+        self.passed_env.dedup();
+        self.memory_mib = other.memory_mib.or(self.memory_mib);
+    }
+
+    /// For a call. A variable that is also granted by value, or as a secret, is not passed.
+    pub fn into_grants(self) -> Grants {
+        let mut grants = self.grants;
+        for name in self.passed_env {
+            if let Ok(value) = std::env::var(&name)
+                && !grants.secrets.iter().any(|secret| secret.name == name)
+            {
+                grants.env.entry(name).or_insert(value);
+            }
+        }
+        grants
+    }
+}
+
+impl From<Grants> for Allowance {
+    fn from(grants: Grants) -> Self {
+        Self {
+            grants,
+            ..Self::default()
+        }
+    }
+}
+
+pub struct Store {
+    index: PathBuf,
+    content: PathBuf,
+}
+
+impl Store {
+    pub fn new(home: &Home) -> Self {
+        let folder = home.data.join("tools");
+        Self {
+            index: folder.join("installed.json"),
+            content: folder.join("content"),
+        }
+    }
+
+    pub fn index(&self) -> Result<Index> {
+        Ok(stored::read(&self.index)?.unwrap_or_default())
+    }
+
+    pub fn change<R>(&self, change: impl FnOnce(&mut Index) -> Result<R>) -> Result<R> {
+        stored::change(&self.index, change)
+    }
+
+    /// Only inside `change`, whose lock keeps `sweep` away until the index names the file.
+    pub fn put(&self, bytes: &[u8]) -> Result<String> {
+        let sha256 = format!("{:x}", Sha256::digest(bytes));
+        write_atomically(&self.content.join(&sha256), bytes)?;
+        Ok(sha256)
+    }
+
+    /// Deletes the content that no component uses any more.
+    pub fn sweep(&self) -> Result<()> {
+        self.change(|index| {
+            for entry in fs::read_dir(&self.content)? {
+                let path = entry?.path();
+                let is_used = index.components.values().any(|installed| {
+                    path.ends_with(&installed.component_sha256)
+                        || path.ends_with(&installed.description_sha256)
+                });
+                if !is_used {
+                    fs::remove_file(path)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub fn description(&self, installed: &Installed) -> Result<Description> {
+        let path = self.content.join(&installed.description_sha256);
+        stored::read(&path)?.with_context(|| {
+            format!(
+                "{} is missing; remove the tool from {} and add it again",
+                path.display(),
+                installed.source
+            )
+        })
+    }
+
+    pub fn code(&self, installed: &Installed) -> Code {
+        let sha256 = installed.component_sha256.clone();
+        Code {
+            source: Source::File(self.content.join(&sha256)),
+            sha256,
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! How a call ended, in truth: a tool's word for it is not enough.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use wasmtime::component::Val;
+
+use super::values::encode;
+use crate::message::Status;
+use crate::policy::{Action, Effect};
+use crate::sandbox::{End, Finished};
+
+const REFUSALS_SHOWN: usize = 10;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Outcome {
+    pub status: Status,
+    pub output: Value,
+    /// What a function printed, when its result is not text that this could be joined to.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub printed: String,
+    pub effects: Vec<Effect>,
+}
+
+impl Outcome {
+    /// A call that never started.
+    pub fn error(text: impl Into<String>) -> Self {
+        Self {
+            status: Status::Error,
+            output: Value::String(text.into()),
+            printed: String::new(),
+            effects: Vec::new(),
+        }
+    }
+
+    pub(super) fn of(finished: Finished, is_command: bool) -> Self {
+        let Finished {
+            end,
+            stdout,
+            stderr,
+            effects,
+        } = finished;
+        let (stdout, stderr) = (
+            String::from_utf8_lossy(&stdout),
+            String::from_utf8_lossy(&stderr),
+        );
+        let mut printed = stdout.to_string();
+        if !stderr.is_empty() {
+            printed = joined(&printed, &format!("[stderr]\n{stderr}"));
+        }
+        let exited = |code: i32| if code == 0 { Status::Ok } else { Status::Error };
+        let command = |code: i32| json!({"stdout": stdout, "stderr": stderr, "exit_status": code});
+        let (status, output) = match end {
+            End::CutOff { status, reason } => {
+                let partial = if printed.is_empty() {
+                    ""
+                } else {
+                    "[the output above is partial]\n"
+                };
+                (status, format!("{partial}{reason}").into())
+            }
+            End::Exited(code) if is_command => (exited(code), command(code)),
+            End::Exited(code) => (exited(code), format!("exit status {code}").into()),
+            End::Returned(value) if is_command => {
+                let code = i32::from(matches!(value, Some(Val::Result(Err(_)))));
+                (exited(code), command(code))
+            }
+            End::Returned(Some(Val::Result(Ok(value)))) => {
+                (Status::Ok, payload(value.map(|it| *it)))
+            }
+            End::Returned(Some(Val::Result(Err(value)))) => {
+                (Status::Error, payload(value.map(|it| *it)))
+            }
+            End::Returned(value) => (Status::Ok, payload(value)),
+        };
+        let (output, printed) = match output {
+            Value::String(text) => (joined(&printed, &text).into(), String::new()),
+            other if is_command => (other, String::new()),
+            other => (other, printed),
+        };
+        Self {
+            status: true_status(status, &effects),
+            output,
+            printed,
+            effects,
+        }
+    }
+
+    /// A string as it is, anything else as JSON.
+    pub fn output_text(&self) -> String {
+        match &self.output {
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        }
+    }
+
+    /// For a model: all that the tool gave, then what the host refused, which a guest sees only as an errno.
+    pub fn text(&self) -> String {
+        let mut text = joined(&self.printed, &self.output_text());
+        let refused = || self.effects.iter().filter(|effect| !effect.is_allowed());
+        for effect in refused().take(REFUSALS_SHOWN) {
+            let allow = effect
+                .flag()
+                .map(|flag| format!(" (the user can allow it with {flag})"));
+            text = joined(
+                &text,
+                &format!("[hotcell] {effect}{}", allow.unwrap_or_default()),
+            );
+        }
+        match refused().skip(REFUSALS_SHOWN).count() {
+            0 => text,
+            more => joined(&text, &format!("[hotcell] {more} more refusals")),
+        }
+    }
+}
+
+fn payload(value: Option<Val>) -> Value {
+    value.map_or(Value::Null, encode)
+}
+
+/// A tool can do without a read or a request. But a change may be refused after the tool was told
+/// that it went, so a refused change is `denied` whatever the tool says.
+fn true_status(said: Status, effects: &[Effect]) -> Status {
+    let is_change = |effect: &Effect| {
+        matches!(
+            effect.action,
+            Action::Write { .. } | Action::Delete { .. } | Action::Rename { .. }
+        )
+    };
+    let mut refused = effects.iter().filter(|effect| !effect.is_allowed());
+    match said {
+        Status::Ok if refused.any(is_change) => Status::Denied,
+        // Many guests answer a refusal by crashing.
+        Status::Error | Status::Trap if refused.next().is_some() => Status::Denied,
+        _ => said,
+    }
+}
+
+fn joined(first: &str, second: &str) -> String {
+    let is_apart = first.is_empty() || second.is_empty() || first.ends_with('\n');
+    format!("{first}{}{second}", if is_apart { "" } else { "\n" })
+}

@@ -1,0 +1,265 @@
+//! Offers the tools and calls them: JSON in, an outcome out.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use wasmtime::component::Val;
+
+use super::catalog::{BuiltinGrants, Catalog, Component, unknown_tool};
+use super::describe::{Binary, Export};
+use super::input::wrong_input;
+use super::values::{canonical_name, decode_arguments, encode};
+use super::{Outcome, builtin};
+use crate::config::{Home, Settings};
+use crate::message::ToolSpec;
+use crate::policy::{Access, Grants};
+use crate::sandbox::{Call, Code, HostCall, Interfaces, Loaded, Sandbox, Scope, Source};
+
+type OnCompile = Box<dyn Fn(&str, bool) + Send + Sync>;
+
+pub struct Toolbox {
+    catalog: Catalog,
+    sandbox: Sandbox,
+    component_mib: u64,
+    on_compile: OnceLock<OnCompile>,
+    purpose: Purpose,
+}
+
+enum Purpose {
+    /// The flags are shared out among the built-ins.
+    Conversation,
+    /// The flags go whole to the tool that is called.
+    Call,
+    /// The same, for the tools of one component that is not installed.
+    CallFile(Box<Component>),
+}
+
+/// A tool as it stands at the moment of a call.
+struct Tool {
+    component: Component,
+    export: Export,
+    grants: Grants,
+}
+
+#[derive(Default, Deserialize)]
+struct CommandInput {
+    args: Option<Vec<String>>,
+    stdin: Option<String>,
+}
+
+impl Toolbox {
+    pub fn open(
+        home: &Home,
+        settings: &Settings,
+        workspace: &Path,
+        flags: BuiltinGrants,
+    ) -> Result<Self> {
+        Ok(Self {
+            catalog: Catalog::open(home, settings, workspace, flags)?,
+            sandbox: Sandbox::new(home, settings.limits.clone(), settings.secrets.clone())?,
+            component_mib: settings.limits.component_mib,
+            on_compile: OnceLock::new(),
+            purpose: Purpose::Conversation,
+        })
+    }
+
+    /// For `hotcell call`, with the tools of `file` alone if there is one.
+    pub fn for_call(mut self, file: Option<&Path>) -> Result<Self> {
+        self.purpose = match file {
+            Some(file) => {
+                Purpose::CallFile(Box::new(self.read_component(file).map_err(wrong_input)?))
+            }
+            None => Purpose::Call,
+        };
+        Ok(self)
+    }
+
+    fn read_component(&self, file: &Path) -> Result<Component> {
+        let binary = Binary::read(file, self.component_mib)?;
+        let name = super::name_of_file(file);
+        let description = binary.describe(&name);
+        let bytes = binary.into_component()?;
+        let sha256 = format!("{:x}", Sha256::digest(&bytes));
+        let code = Code {
+            sha256,
+            source: Source::Bytes(bytes.into()),
+        };
+        Ok(Component {
+            name,
+            description,
+            code,
+            allowance: Default::default(),
+            installed: None,
+        })
+    }
+
+    /// A built-in whose host interface is not served is not offered.
+    pub fn specs(&self, interfaces: &Interfaces) -> Result<Vec<ToolSpec>> {
+        let is_offered = |component: &&Component| {
+            let is_served = builtin::host_interfaces(&component.description)
+                .all(|name| interfaces.contains_key(name));
+            component.installed.is_some()
+                || (is_served && self.catalog.what_is_missing(component).is_none())
+        };
+        let components = self.catalog.components()?;
+        let exports = components
+            .iter()
+            .filter(is_offered)
+            .flat_map(|component| &component.description.exports);
+        Ok(exports.map(Export::spec).collect())
+    }
+
+    /// The name that a tool goes by, however it was spelled.
+    pub fn resolve(&self, name: &str) -> Result<String> {
+        Ok(self.tool(name)?.export.name)
+    }
+
+    /// Whether a call could change files or the host's state, and so must not run beside another.
+    pub fn can_write(&self, name: &str) -> bool {
+        let grants = self.grants(name);
+        grants.workspace == Some(Access::Write)
+            || !grants.write.is_empty()
+            || !grants.interfaces.is_empty()
+    }
+
+    pub fn grants(&self, name: &str) -> Grants {
+        self.tool(name).map(|tool| tool.grants).unwrap_or_default()
+    }
+
+    /// Their descriptions mark a conversation as untrusted, so doubt counts as yes.
+    pub fn has_installed(&self) -> bool {
+        !self
+            .catalog
+            .store
+            .index()
+            .is_ok_and(|index| index.components.is_empty())
+    }
+
+    /// More for the built-ins, as if it had been on the command line.
+    pub fn allow(&self, grants: Grants) {
+        self.catalog.flags().grants.add(grants);
+    }
+
+    pub fn store_always(&self, tool: &str, grants: Grants) -> Result<()> {
+        self.catalog.always.change(|tools| {
+            tools.entry(canonical_name(tool)).or_default().add(grants);
+            Ok(())
+        })
+    }
+
+    /// Told a component's name with `false` before its one compile, and with `true` after it.
+    pub fn on_compile(&self, progress: impl Fn(&str, bool) + Send + Sync + 'static) {
+        self.on_compile.get_or_init(|| Box::new(progress));
+    }
+
+    pub async fn compile_builtins(&self) -> Result<()> {
+        for component in self.catalog.builtin_components() {
+            self.load(&component).await?;
+        }
+        Ok(())
+    }
+
+    /// A call that cannot start is an error that the model can read.
+    pub async fn call(&self, name: &str, arguments: Value, scope: &Scope) -> Outcome {
+        let outcome = self.try_call(name, arguments, scope).await;
+        outcome.unwrap_or_else(|error| Outcome::error(format!("{error:#}")))
+    }
+
+    pub async fn try_call(&self, name: &str, arguments: Value, scope: &Scope) -> Result<Outcome> {
+        let Tool {
+            component,
+            export,
+            grants,
+        } = self.tool(name)?;
+        let mut params = decode_arguments(&export.parameters, &arguments).map_err(wrong_input)?;
+        let mut input = CommandInput::default();
+        if export.is_command() {
+            let names = export
+                .parameters
+                .iter()
+                .map(|parameter| parameter.name.clone());
+            input =
+                serde_json::from_value(encode(Val::Record(names.zip(params.drain(..)).collect())))?;
+        }
+        let loaded = self.load(&component).await?;
+        let call = Call {
+            function: loaded.function(export.interface.as_deref(), &export.function)?,
+            params,
+            args: [vec![export.name.clone()], input.args.unwrap_or_default()].concat(),
+            stdin: input.stdin.unwrap_or_default().into_bytes(),
+            tool: export.name.clone(),
+            grants,
+            memory_mib: component.allowance.memory_mib,
+            scope: scope.clone(),
+        };
+        Ok(Outcome::of(
+            self.sandbox.call(call).await?,
+            export.is_command(),
+        ))
+    }
+
+    async fn load(&self, component: &Component) -> Result<Loaded> {
+        let progress = self
+            .on_compile
+            .get()
+            .filter(|_| !self.sandbox.is_compiled(&component.code));
+        progress.inspect(|tell| tell(&component.name, false));
+        let loaded = self.sandbox.load(&component.code).await;
+        progress.inspect(|tell| tell(&component.name, true));
+        loaded.with_context(|| format!("cannot load {}", component.name))
+    }
+
+    fn tool(&self, name: &str) -> Result<Tool> {
+        let name = canonical_name(name);
+        let (component, always) = match &self.purpose {
+            Purpose::CallFile(component) => (*component.clone(), None),
+            _ => (
+                self.catalog.with_tool(&name)?,
+                self.catalog.always.read()?.remove(&name),
+            ),
+        };
+        let exports = &component.description.exports;
+        let by_function = || {
+            exports
+                .iter()
+                .find(|export| export.is_command() && name == export.function)
+        };
+        let Some(export) = component
+            .description
+            .export(&name)
+            .or_else(by_function)
+            .cloned()
+        else {
+            return Err(unknown_tool(&name, &[component]));
+        };
+        let flags = self.catalog.flags().clone();
+        let mut allowance = component.allowance.clone();
+        allowance.grants.add(always.unwrap_or_default());
+        if !matches!(self.purpose, Purpose::Conversation) {
+            allowance.grants.add(flags.grants.clone());
+        }
+        let mut grants = allowance.into_grants();
+        if !grants.commands.is_empty() {
+            grants.interfaces.insert(builtin::COMMAND.to_owned());
+        }
+        if flags.read_only {
+            builtin::make_read_only(&mut grants, &self.catalog.workspace, &flags.grants.write);
+        }
+        Ok(Tool {
+            component,
+            export,
+            grants,
+        })
+    }
+}
+
+/// The parameters of a call to a host interface, by their snake_case names.
+pub fn arguments<T: DeserializeOwned>(call: &HostCall) -> Result<T, String> {
+    serde_json::from_value(encode(Val::Record(call.arguments.clone())))
+        .map_err(|error| format!("wrong arguments for {}: {error}", call.function))
+}
