@@ -106,7 +106,7 @@ pub fn grants(name: &str, description: &Description, user: &Grants) -> Grants {
             grants.ask_net.push("* *".parse().expect("a valid rule"));
             grants.secrets = user.secrets;
         }
-        COMMAND => grants.commands = user.commands,
+        COMMAND => (grants.commands, grants.env) = (user.commands, user.env),
         _ => {}
     }
     grants.interfaces = host_interfaces(description).map(str::to_owned).collect();

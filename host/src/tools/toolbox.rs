@@ -140,6 +140,10 @@ impl Toolbox {
             .is_ok_and(|index| index.components.is_empty())
     }
 
+    pub fn is_installed(&self, name: &str) -> bool {
+        self.tool(name).is_ok_and(|tool| tool.component.installed.is_some())
+    }
+
     /// More for the built-ins, as if it had been on the command line.
     pub fn allow(&self, grants: Grants) {
         self.catalog.flags().grants.add(grants);
@@ -155,6 +159,12 @@ impl Toolbox {
     /// Told a component's name with `false` before its one compile, and with `true` after it.
     pub fn on_compile(&self, progress: impl Fn(&str, bool) + Send + Sync + 'static) {
         self.on_compile.get_or_init(|| Box::new(progress));
+    }
+
+    pub fn uncompiled_builtins(&self) -> Result<Vec<String>> {
+        let mut components = self.catalog.builtin_components();
+        components.retain(|component| !self.sandbox.is_compiled(&component.code));
+        Ok(components.into_iter().map(|component| component.name).collect())
     }
 
     pub async fn compile_builtins(&self) -> Result<()> {
