@@ -1,0 +1,138 @@
+//! The `delegate` host interface: a child with a fresh context and some of its parent's tools.
+//!
+//! A child shares its parent's flow, undo record and budget, so it can do nothing that its parent
+//! could not. Its conversation is never stored; its effects are, in the parent's call.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::shared::Shared;
+use super::turn::Turn;
+use super::{End, Setup};
+use crate::conversation::Conversation;
+use crate::message::{Event, Events, Part, defuse};
+use crate::policy::Marks;
+use crate::sandbox::{Gate, HostCall, HostInterface, Interfaces};
+use crate::tools::command::Commands;
+use crate::tools::{arguments, canonical_name};
+
+pub const DELEGATE: &str = "delegate";
+/// Children may have children, and those may not.
+const DEEPEST: u32 = 2;
+
+/// The host interfaces of an agent at `depth`.
+pub fn interfaces(
+    setup: &Setup,
+    conversation: &Conversation,
+    shared: &Arc<Shared>,
+    depth: u32,
+) -> Interfaces {
+    let mut interfaces = setup.interfaces.clone();
+    let commands = Commands::new(setup.journals.clone(), &setup.limits);
+    interfaces.insert("command".into(), Arc::new(commands));
+    if depth < DEEPEST {
+        let children = Children {
+            parent: setup.clone(),
+            blank: conversation.child(),
+            shared: shared.clone(),
+            depth: depth + 1,
+        };
+        interfaces.insert(DELEGATE.into(), Arc::new(children));
+    }
+    interfaces
+}
+
+struct Children {
+    parent: Setup,
+    /// Each child's conversation is a child of this one.
+    blank: Conversation,
+    shared: Arc<Shared>,
+    depth: u32,
+}
+
+#[derive(Deserialize)]
+struct Brief {
+    task: String,
+    tools: Option<Vec<String>>,
+}
+
+#[async_trait]
+impl HostInterface for Children {
+    async fn call(&self, call: HostCall) -> Result<String, String> {
+        let answer = self.run(arguments(&call)?, &call.gate).await;
+        answer.map_err(|error| format!("{error:#}"))
+    }
+}
+
+impl Children {
+    async fn run(&self, brief: Brief, gate: &Arc<Gate>) -> Result<String> {
+        ensure!(!brief.task.trim().is_empty(), "the task is empty");
+        let setup = Setup {
+            only_tools: Some(self.tools(brief.tools, gate)?),
+            events: self.events(gate.clone()),
+            ..self.parent.clone()
+        };
+        // A model wrote it, so it is never `Part::Typed`: a URL in it is not the user's.
+        let values = json!({ "task": defuse(&brief.task) });
+        let parts = vec![Part::Host(setup.prompts.render("agent/child.md", values)?)];
+        let _paused = gate.pause_clock();
+        let _living = self.shared.living.read().await;
+        let mut conversation = self.blank.child();
+        let cancel = gate.stop_token().clone();
+        let mut turn = Turn::new(setup, &mut conversation, &self.shared, self.depth, cancel)?;
+        turn.place = self.shared.place().await;
+        let ended = turn.run(parts, Marks::NONE).await?;
+        let why = match ended.end {
+            End::Done => return Ok(ended.answer),
+            End::StepLimit => "the turn's steps ran out",
+            End::TokenLimit => "it reached a token limit",
+            End::Stuck => "it kept repeating a failing call",
+            End::Interrupted => "it was interrupted",
+        };
+        bail!(
+            "the child did not finish: {why}; changes that it had made remain\n{}",
+            ended.answer
+        )
+    }
+
+    fn tools(&self, wanted: Option<Vec<String>>, gate: &Gate) -> Result<BTreeSet<String>> {
+        let own = self
+            .parent
+            .runnable_among(&self.parent.offered(&gate.scope().interfaces)?);
+        let Some(wanted) = wanted else {
+            return Ok(own);
+        };
+        let wanted: BTreeSet<String> = wanted.iter().map(|name| canonical_name(name)).collect();
+        if let Some(foreign) = wanted.difference(&own).next() {
+            let own = Vec::from_iter(own.iter().map(String::as_str)).join(", ");
+            bail!(
+                "a child can have only tools that you can run, and `{foreign}` is not among them: {own}"
+            );
+        }
+        Ok(wanted)
+    }
+
+    /// Passes the child's events on, and records its effects in the parent's call as they come.
+    fn events(&self, gate: Arc<Gate>) -> Events {
+        let (parent, child) = (self.parent.events.clone(), self.shared.next_child());
+        Arc::new(move |event| {
+            if let Event::ToolResult { effects, .. } = &event {
+                effects
+                    .iter()
+                    .for_each(|effect| gate.record(effect.clone()));
+            }
+            parent(match event {
+                grandchild @ Event::Child { .. } => grandchild,
+                own => Event::Child {
+                    child,
+                    event: Box::new(own),
+                },
+            });
+        })
+    }
+}

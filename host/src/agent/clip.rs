@@ -1,0 +1,80 @@
+//! Cuts a long text down to its head and tail, around a note of what is missing.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Setup;
+use crate::config::Prompts;
+use crate::conversation::BYTES_A_TOKEN;
+use crate::message::{Envelope, Status, defuse};
+
+/// Less than this would be all note.
+const SMALLEST: usize = 256;
+
+impl Setup {
+    pub(super) fn window_bytes(&self) -> usize {
+        self.model.context_window().saturating_mul(BYTES_A_TOKEN) as usize
+    }
+
+    /// The most bytes of one result. It never takes more than a quarter of the window.
+    pub(super) fn result_room(&self) -> usize {
+        let limit = self.limits.shown_result_kib.saturating_mul(1024);
+        limit.min(self.window_bytes() / 4)
+    }
+
+    pub(super) fn clip(&self, text: &str, room: usize) -> Result<String> {
+        clip(&self.prompts, text, room, None)
+    }
+
+    pub(super) fn clip_envelope(&self, envelope: &Envelope, room: usize) -> Result<Envelope> {
+        let text = self.clip(envelope.text(), room)?;
+        Ok(Envelope::new(envelope.tool(), envelope.status(), &text))
+    }
+}
+
+/// A tool's result as a model gets it, in at most `room` bytes.
+pub fn show(
+    prompts: &Prompts,
+    room: usize,
+    tool: &str,
+    status: Status,
+    text: &str,
+) -> Result<Envelope> {
+    let text = clip(prompts, &defuse(text), room, Some(tool))?;
+    Ok(Envelope::new(tool, status, &text))
+}
+
+/// With `tool`, the note says how to get the rest from it.
+fn clip(prompts: &Prompts, text: &str, room: usize, tool: Option<&str>) -> Result<String> {
+    let room = room.max(SMALLEST);
+    if text.len() <= room {
+        return Ok(text.to_owned());
+    }
+    let note = |head: &str, tail: &str| {
+        let missing = &text[head.len()..text.len() - tail.len()];
+        let first_line = head.matches('\n').count() + 1;
+        let values = json!({
+            "tool": tool,
+            "bytes": missing.len(),
+            "first_line": first_line,
+            "last_line": first_line + missing.lines().count() - 1,
+        });
+        prompts.render("agent/clipped.md", values)
+    };
+    // The numbers in the real note may have a few more digits.
+    let spare = note("", "")?.len() + 16;
+    let (head, tail) = head_and_tail(text, room.saturating_sub(spare));
+    Ok(format!("{head}\n{}\n{tail}", note(head, tail)?.trim()))
+}
+
+/// Two thirds of `room` from the start and the rest from the end, in whole lines where that loses little.
+fn head_and_tail(text: &str, room: usize) -> (&str, &str) {
+    let head = &text[..text.floor_char_boundary(room / 3 * 2)];
+    let tail = &text[text.ceil_char_boundary(text.len() - room / 3)..];
+    let head_end = head.rfind('\n').filter(|&at| at > head.len() / 2);
+    let tail_start = tail.find('\n').filter(|&at| at < tail.len() / 2);
+    (
+        head_end.map_or(head, |at| &head[..=at]),
+        tail_start.map_or(tail, |at| &tail[at + 1..]),
+    )
+}

@@ -1,0 +1,200 @@
+//! The loop: ask the model, run the calls that it makes, and ask again.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::sync::CancellationToken;
+
+use super::dispatch::Dispatcher;
+use super::repeats::Repeats;
+use super::shared::Shared;
+use super::{End, Setup, TurnEnd, children};
+use crate::conversation::{Conversation, Record};
+use crate::message::{Event, Part, ToolSpec};
+use crate::model::{Completion, Delta, ModelError, Request};
+use crate::policy::{Effect, Marks};
+use crate::sandbox::Scope;
+
+pub struct Turn<'a> {
+    pub setup: Setup,
+    pub conversation: &'a mut Conversation,
+    pub shared: &'a Shared,
+    /// 0 for the user's own agent, 1 for its children.
+    pub depth: u32,
+    /// A child's place among those that run at once.
+    pub place: Option<OwnedSemaphorePermit>,
+    /// Today's. The model is sent those of the prefix.
+    pub tools: Vec<ToolSpec>,
+    pub dispatcher: Dispatcher,
+    pub repeats: Repeats,
+    pub effects: Vec<Effect>,
+    /// False once a compaction has left the context as good as full.
+    pub compaction_helps: bool,
+    answer: String,
+    tool_steps: u32,
+}
+
+impl<'a> Turn<'a> {
+    pub async fn run(&mut self, parts: Vec<Part>, marks: Marks) -> Result<TurnEnd> {
+        self.begin(parts, marks)?;
+        let end = loop {
+            if let Some(end) = self.step().await? {
+                break end;
+            }
+        };
+        Ok(TurnEnd {
+            answer: std::mem::take(&mut self.answer),
+            end,
+            usage: self.shared.usage(),
+            effects: std::mem::take(&mut self.effects),
+            tool_steps: self.tool_steps,
+        })
+    }
+
+    /// One reply and its calls. Gives the turn's end, if this was it.
+    async fn step(&mut self) -> Result<Option<End>> {
+        if self.cancel().is_cancelled() {
+            return Ok(Some(End::Interrupted));
+        }
+        match self.shared.take_step(self.depth) {
+            Ok(number) => (self.setup.events)(Event::Step { number }),
+            Err(limit) => return Ok(Some(self.stop_at(limit))),
+        }
+        self.compact_if_nearly_full().await?;
+        let Some(Completion {
+            reply,
+            usage,
+            truncated,
+        }) = self.ask_model().await?
+        else {
+            return Ok(Some(End::Interrupted));
+        };
+        let (text, calls) = (reply.text.clone(), reply.calls.clone());
+        self.conversation.append(Record::Reply { reply, usage })?;
+        if calls.is_empty() {
+            return Ok(Some(self.conclude(text, truncated)));
+        }
+        self.tool_steps += 1;
+        self.run_calls(&calls, truncated).await?;
+        Ok(self.repeats.is_stuck().then(|| self.stop_at(End::Stuck)))
+    }
+
+    /// `None` when the turn was cancelled.
+    async fn ask_model(&mut self) -> Result<Option<Completion>> {
+        let mut overflows = 0;
+        loop {
+            let request = Request {
+                system: self.conversation.system(),
+                messages: self.conversation.messages(),
+                tools: self
+                    .conversation
+                    .prefix()
+                    .map_or(&[], |prefix| &prefix.tools),
+            };
+            match self.complete(request, true).await.transpose() {
+                Err(overflow @ ModelError::Overflow(_)) => {
+                    overflows += 1;
+                    let shrank = self.compact_after_overflow(overflows).await?;
+                    if !shrank && !self.cancel().is_cancelled() {
+                        return Err(overflow.into());
+                    }
+                }
+                completed => return Ok(completed?),
+            }
+        }
+    }
+
+    /// One model call, charged to the turn. `None` when the turn was cancelled.
+    pub async fn complete(
+        &self,
+        request: Request<'_>,
+        streamed: bool,
+    ) -> Option<Result<Completion, ModelError>> {
+        let events = &self.setup.events;
+        let on_delta = |delta| match delta {
+            Delta::Text(text) if streamed => events(Event::Text { text }),
+            Delta::Reasoning(text) if streamed => events(Event::Reasoning { text }),
+            Delta::Text(_) | Delta::Reasoning(_) => {}
+            Delta::Retry { reason, wait } => events(Event::Retry {
+                reason,
+                seconds: wait.as_secs_f64(),
+            }),
+        };
+        let completion = self.setup.model.complete(request, &on_delta);
+        let completed = self.cancel().run_until_cancelled(completion).await?;
+        if let Ok(Completion { usage, .. }) = completed {
+            self.shared.spend(usage);
+            events(Event::Usage(usage));
+        }
+        Some(completed)
+    }
+
+    fn conclude(&mut self, answer: String, truncated: bool) -> End {
+        self.answer = answer;
+        if truncated {
+            self.setup.notice(
+                "The answer is cut off: it reached the model's limit for one reply.".into(),
+            );
+            return End::TokenLimit;
+        }
+        if self.answer.trim().is_empty() {
+            self.setup
+                .notice("The model ended its turn without a word.".into());
+        }
+        End::Done
+    }
+
+    fn stop_at(&self, end: End) -> End {
+        let limits = &self.setup.limits;
+        self.setup.notice(match end {
+            End::StepLimit => format!(
+                "Stopped at the step limit of {} model calls in a turn; --max-steps raises it.",
+                limits.max_steps
+            ),
+            End::TokenLimit => format!(
+                "Stopped at the token limit of {} tokens in a turn; --max-tokens raises it.",
+                limits.max_tokens.unwrap_or_default()
+            ),
+            _ => "Stopped: the model kept repeating the same failing call.".into(),
+        });
+        end
+    }
+
+    pub fn cancel(&self) -> &CancellationToken {
+        &self.dispatcher.scope.cancel
+    }
+
+    pub fn new(
+        setup: Setup,
+        conversation: &'a mut Conversation,
+        shared: &'a Arc<Shared>,
+        depth: u32,
+        cancel: CancellationToken,
+    ) -> Result<Self> {
+        let scope = Scope {
+            workspace: conversation.workspace().to_owned(),
+            turn: shared.id.clone(),
+            flow: conversation.flow().clone(),
+            caller: conversation.caller().clone(),
+            approver: setup.approver.clone(),
+            interfaces: children::interfaces(&setup, conversation, shared, depth),
+            cancel,
+        };
+        let tools = setup.offered(&scope.interfaces)?;
+        Ok(Self {
+            dispatcher: Dispatcher::new(&setup, scope, &tools),
+            setup,
+            conversation,
+            shared,
+            depth,
+            place: None,
+            tools,
+            repeats: Repeats::default(),
+            effects: Vec::new(),
+            compaction_helps: true,
+            answer: String::new(),
+            tool_steps: 0,
+        })
+    }
+}
