@@ -99,6 +99,8 @@ fn grants(backend: String, endpoint: &Url, secret: Option<String>) -> Result<Gra
             ("SEARCH_URL".into(), endpoint.to_string()),
         ]
         .into(),
+        // The key buys access to public pages, so that their links can still be followed unasked.
+        public_replies: true,
         ..Grants::default()
     };
     if let Some(name) = secret {
