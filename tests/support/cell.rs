@@ -9,6 +9,13 @@ use std::{env, fmt, fs};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::model::ScriptedModel;
+use super::pty::Pty;
+
+const INHERITED: [&str; 4] = ["PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "HF_ENDPOINT"];
+/// Wide enough that no line with a temporary path in it is wrapped.
+const COLUMNS: u16 = 200;
+
 pub struct Cell {
     _root: TempDir,
     /// `HOTCELL_HOME`.
@@ -77,7 +84,7 @@ impl Cell {
             .current_dir(&self.workspace)
             .stdin(Stdio::null())
             .env_clear()
-            .env("PATH", env::var_os("PATH").unwrap_or_default())
+            .envs(env::vars_os().filter(|(name, _)| INHERITED.iter().any(|kept| name == kept)))
             .env("HOME", &self.outside)
             .env("HOTCELL_HOME", &self.home)
             .env("HOTCELL_CACHE", Self::cache())
@@ -88,6 +95,28 @@ impl Cell {
 
     pub fn hotcell(&self, args: &[&str]) -> Ran {
         Ran::of(&mut self.command(args))
+    }
+
+    /// `hotcell ARGS`, with the options that choose `model`.
+    pub fn command_with(&self, model: &ScriptedModel, args: &[&str]) -> Command {
+        let mut command = self.command(args);
+        command.args(model.flags());
+        command
+    }
+
+    pub fn run(&self, model: &ScriptedModel, task: &str, flags: &[&str]) -> Ran {
+        Ran::of(&mut self.command_with(model, &[&["run", task], flags].concat()))
+    }
+
+    /// Any command, at a terminal.
+    pub fn terminal(&self, args: &[&str]) -> Pty {
+        Pty::start(self.command(args), COLUMNS)
+    }
+
+    /// Chat at a terminal, for a user who has had the first run's offers.
+    pub fn chat(&self, model: &ScriptedModel, flags: &[&str]) -> Pty {
+        self.write(self.home.join("data/welcomed"), "");
+        Pty::start(self.command_with(model, flags), COLUMNS)
     }
 
     /// `hotcell call TOOL ARGUMENTS --json FLAGS`.

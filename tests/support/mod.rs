@@ -3,4 +3,5 @@
 pub mod cell;
 pub mod fixture;
 pub mod model;
+pub mod pty;
 pub mod web;

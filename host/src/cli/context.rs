@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::flags::{ModelFlags, resolve_all};
 
 use crate::config::{Home, Settings, UsageError};
+use crate::sandbox::Journals;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -15,16 +16,8 @@ pub struct GlobalFlags {
     #[arg(short = 'C', value_name = "DIR", global = true)]
     workspace: Option<PathBuf>,
     /// Wall clock for one tool call
-    #[arg(long, value_name = "SECONDS", global = true, value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", global = true)]
     timeout: Option<f64>,
-}
-
-fn seconds(text: &str) -> Result<f64, &'static str> {
-    let seconds = text
-        .parse()
-        .ok()
-        .filter(|&seconds| Settings::is_timeout(seconds));
-    seconds.ok_or("give a number of seconds above 0 and below a year")
 }
 
 #[derive(Clone)]
@@ -41,11 +34,10 @@ impl Context {
     pub(super) fn open(flags: &GlobalFlags, leading_flags: ModelFlags) -> Result<Self> {
         let home = Home::locate()?;
         let workspace = find_workspace(flags.workspace.as_deref().unwrap_or(Path::new(".")))?;
-        let mut settings = Settings::load(&home)?;
-        settings.grants.read = resolve_all(&home.config, &settings.grants.read)?;
-        settings.grants.write = resolve_all(&home.config, &settings.grants.write)?;
+        let mut settings = load_settings(&home)?;
         if let Some(seconds) = flags.timeout {
             settings.limits.timeout_seconds = seconds;
+            settings.limits.check()?;
         }
         Ok(Self {
             home,
@@ -54,6 +46,17 @@ impl Context {
             leading_flags,
         })
     }
+
+    pub fn journals(&self) -> Journals {
+        Journals::new(&self.home, &self.workspace, &self.settings.limits)
+    }
+}
+
+pub(super) fn load_settings(home: &Home) -> Result<Settings> {
+    let mut settings = Settings::load(home)?;
+    settings.grants.read = resolve_all(&home.config, &settings.grants.read)?;
+    settings.grants.write = resolve_all(&home.config, &settings.grants.write)?;
+    Ok(settings)
 }
 
 fn find_workspace(folder: &Path) -> Result<PathBuf, UsageError> {

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::Context;
 use crate::config::{Limits, UsageError};
 use crate::policy::{Grants, NetRule, SecretGrant};
+use crate::sandbox::resolve_path;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Grants")]
@@ -29,6 +30,9 @@ pub struct GrantFlags {
     /// A native command that run_command may run, with a yes each time
     #[arg(long, value_name = "COMMAND", value_parser = command)]
     pub ask_command: Vec<String>,
+    /// An interface of the host that the tool may use, such as memory
+    #[arg(long, value_name = "NAME")]
+    pub allow_interface: Vec<String>,
     /// A variable that the tool sees
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
     pub env: Vec<(String, String)>,
@@ -47,6 +51,7 @@ impl GrantFlags {
             ask_net: self.ask_net.clone(),
             env: self.env.iter().cloned().collect(),
             secrets: self.secret.clone(),
+            interfaces: self.allow_interface.iter().cloned().collect(),
             commands: self.ask_command.clone(),
             ..Grants::default()
         })
@@ -60,7 +65,7 @@ pub fn resolve_all(base: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => path.clone(),
         };
-        std::path::absolute(base.join(expanded))
+        resolve_path(base, &expanded)
             .map_err(|error| UsageError(format!("cannot grant {}: {error}", path.display())).into())
     };
     paths.iter().map(resolve).collect()

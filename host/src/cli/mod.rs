@@ -1,25 +1,40 @@
 //! The command line: the only code that prints, prompts or reads arguments.
 
+mod ask;
 mod authoring;
+mod call;
+mod chat;
 mod context;
+mod doctor;
+mod first_run;
 mod flags;
+mod history;
+mod interrupt;
 mod learning;
+mod logging;
 mod mcp;
+mod pending;
 mod record;
+mod run;
+mod session;
+mod setup;
+mod stdin;
 mod terminal;
 mod tool;
 mod unattended;
+mod view;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::Parser;
+use anyhow::{Result, bail};
+use clap::{CommandFactory, Parser};
 use console::style;
 
 use crate::config::UsageError;
 pub use context::Context;
 use context::GlobalFlags;
 pub use flags::{GrantFlags, ModelFlags};
+use session::{AgentFlags, ResumeFlags};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -31,20 +46,33 @@ pub enum Exit {
     Interrupted = 130,
 }
 
-/// A local AI agent whose every tool runs in a WebAssembly sandbox
+/// A local AI agent whose every tool runs in a WebAssembly sandbox.
+/// With no command, it chats in the current folder.
 #[derive(Parser)]
-#[command(name = "hotcell", version)]
+#[command(
+    name = "hotcell",
+    version,
+    after_help = "Examples:
+  hotcell
+  hotcell --model ollama/qwen3 --allow-net docs.rs
+  hotcell run 'Summarise NOTES.md'"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    model: ModelFlags,
+    resume: ResumeFlags,
+    #[command(flatten)]
+    agent: AgentFlags,
     #[command(flatten)]
     global: GlobalFlags,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Run(run::Run),
+    Call(call::Call),
+    History(history::History),
     #[command(flatten)]
     Record(record::Command),
     #[command(flatten)]
@@ -55,6 +83,15 @@ enum Command {
     Unattended(unattended::Command),
     #[command(flatten)]
     Mcp(mcp::Command),
+    Setup(setup::Setup),
+    Doctor(doctor::Doctor),
+    /// Print a shell's completion script
+    #[command(after_help = "Examples:
+  source <(hotcell completions bash)
+  hotcell completions fish > ~/.config/fish/completions/hotcell.fish")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -65,23 +102,78 @@ pub fn main() -> ExitCode {
 }
 
 fn start(arguments: Arguments) -> Result<Exit> {
+    logging::start()?;
     let runtime = tokio::runtime::Runtime::new()?;
     let exit = runtime.block_on(dispatch(arguments));
+    terminal::restore();
     // A thread that still waits for input must not keep the process alive.
     runtime.shutdown_background();
     exit
 }
 
 async fn dispatch(arguments: Arguments) -> Result<Exit> {
-    let context = Context::open(&arguments.global, arguments.model)?;
-    match arguments.command {
-        None => Ok(Exit::Usage),
-        Some(Command::Record(command)) => record::run(command, &context).await,
-        Some(Command::Tool(command)) => tool::run(command, &context).await,
-        Some(Command::Learning(command)) => learning::run(command, &context).await,
-        Some(Command::Unattended(command)) => unattended::run(command, &context).await,
-        Some(Command::Mcp(command)) => mcp::run(command, &context).await,
+    let Arguments {
+        mut command,
+        resume,
+        agent,
+        global,
+    } = arguments;
+    if let Some(command) = &mut command {
+        place_leading_flags(command, &resume, &agent)?;
     }
+    let context = || open_workspace(&global, &agent.model);
+    match command {
+        None => chat::run(context()?, agent.clone(), &resume).await,
+        Some(Command::Run(command)) => command.run(&context()?).await,
+        Some(Command::Call(command)) => command.run(&context()?).await,
+        Some(Command::History(command)) => command.run(&context()?),
+        Some(Command::Record(command)) => record::run(command, &context()?).await,
+        Some(Command::Tool(command)) => tool::run(command, &context()?).await,
+        Some(Command::Learning(command)) => learning::run(command, &context()?).await,
+        Some(Command::Unattended(command)) => unattended::run(command, &context()?).await,
+        Some(Command::Mcp(command)) => mcp::run(command, &context()?).await,
+        Some(Command::Setup(command)) => command.run(&context()?).await,
+        Some(Command::Doctor(command)) => {
+            command
+                .run(Context::open(&global, agent.model.clone()))
+                .await
+        }
+        Some(Command::Completions { shell }) => print_completions(shell),
+    }
+}
+
+/// Chat's options can stand before a subcommand too. None may be dropped there without a word.
+fn place_leading_flags(
+    command: &mut Command,
+    resume: &ResumeFlags,
+    agent: &AgentFlags,
+) -> Result<()> {
+    if agent.grants != GrantFlags::default() || agent.learning.memory_only {
+        bail!(UsageError("grant flags and --memory-only go after the subcommand, as in `hotcell run --read-only TASK`".to_owned()));
+    }
+    match command {
+        _ if *resume == ResumeFlags::default() => {}
+        Command::Run(run) if run.resume == ResumeFlags::default() => run.resume = resume.clone(),
+        _ => bail!(UsageError(
+            "give --continue or --resume once, to chat or `run`".to_owned()
+        )),
+    }
+    Ok(())
+}
+
+fn open_workspace(global: &GlobalFlags, model: &ModelFlags) -> Result<Context> {
+    let context = Context::open(global, model.clone())?;
+    for notice in context.journals().recover()? {
+        terminal::warn(notice);
+    }
+    Ok(context)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "hotcell", &mut script);
+    terminal::write_stdout(&String::from_utf8(script)?);
+    Ok(Exit::Done)
 }
 
 /// Shows an error with its causes, and gives the exit status that it means.

@@ -15,7 +15,6 @@ use super::{Home, Limits, SecretSources, UsageError, write_atomically};
 use crate::policy::Grants;
 
 const VERSION: i64 = 1;
-const SECONDS_A_YEAR: f64 = 365.0 * 86_400.0;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -60,10 +59,6 @@ impl Settings {
         write_atomically(&path.canonicalize().unwrap_or(path), text.as_bytes())
     }
 
-    pub fn is_timeout(seconds: f64) -> bool {
-        seconds > 0.0 && seconds < SECONDS_A_YEAR
-    }
-
     fn parse(text: &str) -> Result<Self> {
         let table: toml::Table = toml::from_str(text)?;
         let version = table.get("version").and_then(toml::Value::as_integer);
@@ -78,10 +73,7 @@ impl Settings {
     }
 
     fn check(&self) -> Result<()> {
-        ensure!(
-            Self::is_timeout(self.limits.timeout_seconds),
-            "limits.timeout_seconds must be above 0 and below a year"
-        );
+        self.limits.check()?;
         ensure!(
             self.limits.max_steps > 0,
             "limits.max_steps must be above 0"

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use console::style;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Signal, getpid, kill_process};
-use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
+use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex};
 
-use super::{is_interactive, one_line, write_stderr};
+use super::{exclusively, is_interactive, one_line, write_stderr};
+use crate::cli::interrupt;
 
 /// The choices appear only once the keyboard has been still for this long.
 const STILL_BEFORE: Duration = Duration::from_millis(400);
@@ -29,43 +29,47 @@ pub fn choose(question: &str, choices: &[(char, &str)]) -> Option<char> {
     if !is_interactive() {
         return None;
     }
-    let pressed = KeyMode::enter().and_then(|_mode| ask(question, choices));
-    let chosen = match pressed {
-        Ok(key) => choices
-            .iter()
-            .find(|(choice, _)| *choice == char::from(key)),
-        Err(_) => None,
-    };
-    write_stderr(&format!(
-        "{}\n",
-        one_line(chosen.map_or("", |(_, label)| label))
-    ));
-    if pressed.is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {
-        let _ = kill_process(getpid(), Signal::INT);
+    let chosen = exclusively(|| {
+        let chosen = ask(question, choices);
+        let label = chosen
+            .as_ref()
+            .map_or("", |chosen| chosen.map_or("", |(_, label)| label));
+        write_stderr(&format!("{}\n", one_line(label)));
+        chosen
+    });
+    if chosen
+        .as_ref()
+        .is_err_and(|error| error.kind() == io::ErrorKind::Interrupted)
+    {
+        interrupt::raise();
     }
-    chosen.map(|(key, _)| *key)
+    chosen.ok().flatten().map(|(key, _)| key)
 }
 
-fn ask(question: &str, choices: &[(char, &str)]) -> io::Result<u8> {
+fn ask<'a>(question: &str, choices: &[(char, &'a str)]) -> io::Result<Option<(char, &'a str)>> {
+    enter_key_mode()?;
     keys_until_still(STILL_BEFORE)?;
     let keys = choices.iter().map(|(key, label)| {
         let key = style(format!("[{key}]")).bold().for_stderr();
         format!("{key} {}", one_line(label))
     });
     let keys = keys.collect::<Vec<_>>().join("  ");
-    write_stderr(&format!("{} {keys} › ", one_line(question)));
-    loop {
-        let mut typed = read_keys()?;
-        typed.extend(keys_until_still(STILL_AFTER)?);
-        let typed = typed.trim_ascii().to_ascii_lowercase();
-        match typed[..] {
-            [key @ (ESCAPE | CTRL_D)] => return Ok(key),
-            [key] if choices.iter().any(|(choice, _)| *choice == char::from(key)) => {
-                return Ok(key);
+    let question = style(one_line(question)).bold().for_stderr();
+    let gap = if choices.len() > 2 { "\n" } else { " " };
+    write_stderr(&format!("{question}{gap}{keys} › "));
+    while !interrupt::is_pending() {
+        match keys_until_still(STILL_AFTER)?.trim_ascii() {
+            [ESCAPE | CTRL_D] => return Ok(None),
+            [key] => {
+                let key = char::from(key.to_ascii_lowercase());
+                if let Some(&chosen) = choices.iter().find(|(choice, _)| *choice == key) {
+                    return Ok(Some(chosen));
+                }
             }
             _ => {}
         }
     }
+    Ok(None)
 }
 
 fn keys_until_still(still: Duration) -> io::Result<Vec<u8>> {
@@ -92,23 +96,11 @@ fn read_keys() -> io::Result<Vec<u8>> {
     }
 }
 
-/// While it lives, keys arrive one by one and are not shown.
-struct KeyMode(Termios);
-
-impl KeyMode {
-    fn enter() -> io::Result<Self> {
-        let before = termios::tcgetattr(stdin())?;
-        let mut keyed = before.clone();
-        keyed.local_modes -= LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG;
-        keyed.special_codes[SpecialCodeIndex::VMIN] = 1;
-        keyed.special_codes[SpecialCodeIndex::VTIME] = 0;
-        termios::tcsetattr(stdin(), OptionalActions::Now, &keyed)?;
-        Ok(Self(before))
-    }
-}
-
-impl Drop for KeyMode {
-    fn drop(&mut self) {
-        let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &self.0);
-    }
+/// Keys arrive one by one and are not shown, until `exclusively` ends.
+fn enter_key_mode() -> io::Result<()> {
+    let mut mode = termios::tcgetattr(stdin())?;
+    mode.local_modes -= LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG;
+    mode.special_codes[SpecialCodeIndex::VMIN] = 1;
+    mode.special_codes[SpecialCodeIndex::VTIME] = 0;
+    Ok(termios::tcsetattr(stdin(), OptionalActions::Now, &mode)?)
 }

@@ -5,21 +5,25 @@
 
 mod clean;
 mod keys;
+mod markdown;
+mod screen;
 mod table;
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::sync::OnceLock;
+use std::io::{self, IsTerminal};
 
-use anyhow::{Result, bail};
-use console::{Style, Term};
+use anyhow::Result;
+use console::{Style, Term, style};
 use serde::Serialize;
 
 pub use clean::{clean, one_line};
 pub use keys::{choose, confirm};
+pub use markdown::Markdown;
+pub use screen::{
+    check_output, clear_status, exclusively, restore, status, status_in_bytes, write_stderr,
+    write_stdout,
+};
 pub use table::table;
-
-static OUTPUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 /// Whether somebody can be asked.
 pub fn is_interactive() -> bool {
@@ -30,6 +34,11 @@ pub fn is_interactive() -> bool {
 pub fn width() -> Option<usize> {
     let (_rows, columns) = Term::stdout().size_checked()?;
     Some(columns.into())
+}
+
+/// The columns that stderr has, or the usual number.
+pub fn error_width() -> usize {
+    Term::stderr().size().1.into()
 }
 
 /// Cleaned text on stdout, ended by one newline.
@@ -50,6 +59,15 @@ pub fn note_styled(text: impl Display) {
     write_stderr(&with_newline(text));
 }
 
+/// A note that matters less.
+pub fn aside(text: impl Display) {
+    note_styled(style(clean(&text.to_string())).dim().for_stderr());
+}
+
+pub fn warn(text: impl Display) {
+    note_styled(style(clean(&text.to_string())).yellow().for_stderr());
+}
+
 /// Indented for a person, on one line for a program.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     if !io::stdout().is_terminal() {
@@ -66,17 +84,18 @@ pub fn print_json_line(value: &impl Serialize) -> Result<()> {
 
 /// A unified diff, cleaned and coloured, for `print_styled`.
 pub fn coloured_diff(diff: &str) -> String {
-    let colour = |line: &str| {
-        let style = match line.as_bytes() {
-            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Style::new().bold(),
-            [b'+', ..] => Style::new().green(),
-            [b'-', ..] => Style::new().red(),
-            [b'@', ..] => Style::new().cyan(),
-            _ => Style::new(),
-        };
-        format!("{}\n", style.apply_to(line))
-    };
+    let colour = |line| format!("{}\n", diff_style(line).apply_to(line));
     clean(diff).lines().map(colour).collect()
+}
+
+pub fn diff_style(line: &str) -> Style {
+    match line.as_bytes() {
+        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Style::new().bold(),
+        [b'+', ..] => Style::new().green(),
+        [b'-', ..] => Style::new().red(),
+        [b'@', ..] => Style::new().cyan(),
+        _ => Style::new(),
+    }
 }
 
 fn with_newline(text: impl Display) -> String {
@@ -85,28 +104,4 @@ fn with_newline(text: impl Display) -> String {
         text.push('\n');
     }
     text
-}
-
-/// Exactly these bytes. A failure is kept for `check_output`, so that work under way is finished.
-pub fn write_stdout(text: &str) {
-    let mut stdout = io::stdout().lock();
-    let written = stdout.write_all(text.as_bytes());
-    if let Err(error) = written.and_then(|()| stdout.flush()) {
-        let _ = OUTPUT_FAILURE.set(error);
-    }
-}
-
-pub fn write_stderr(text: &str) {
-    // There is nowhere left to report this failure.
-    let _ = io::stderr().write_all(text.as_bytes());
-}
-
-/// Fails if output was lost. A reader that stops early, as `head` does, has lost nothing.
-pub fn check_output() -> Result<()> {
-    match OUTPUT_FAILURE.get() {
-        Some(error) if error.kind() != ErrorKind::BrokenPipe => {
-            bail!("cannot write the output: {error}")
-        }
-        _ => Ok(()),
-    }
 }

@@ -9,30 +9,34 @@ const NARROWEST_COLUMN: usize = 8;
 
 /// Prints the rows on stdout, each cell cleaned. In a terminal the widest columns are cut to fit.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
-    let mut lines: Vec<Vec<String>> = vec![header.iter().map(|&name| name.into()).collect()];
+    let bold = |name| style(name).bold().to_string();
+    let mut lines: Vec<Vec<String>> = vec![header.iter().map(bold).collect()];
     for row in rows {
         lines.push(row.iter().map(|cell| one_line(cell)).collect());
     }
-    let mut widths = vec![0; header.len()];
-    for line in &lines {
+    super::write_stdout(&align(&lines, super::width()));
+}
+
+/// Lines of cells that are already safe to show. The first line sets the number of columns.
+pub fn align(lines: &[Vec<String>], window: Option<usize>) -> String {
+    let mut widths = vec![0; lines.first().map_or(0, Vec::len)];
+    for line in lines {
         for (width, cell) in widths.iter_mut().zip(line) {
             *width = measure_text_width(cell).max(*width);
         }
     }
-    if let Some(window) = super::width() {
-        shrink(&mut widths, window.saturating_sub(GAP.len() * header.len()));
+    if let Some(window) = window {
+        let gaps = GAP.len() * widths.len();
+        shrink(&mut widths, window.saturating_sub(gaps));
     }
-    for (number, line) in lines.iter().enumerate() {
+    let join = |line: &Vec<String>| {
         let cells = line
             .iter()
             .zip(&widths)
             .map(|(cell, &width)| fit(cell, width));
-        let text = cells.collect::<Vec<_>>().join(GAP);
-        match number {
-            0 => super::print_styled(style(text.trim_end()).bold()),
-            _ => super::print_styled(text.trim_end()),
-        }
-    }
+        format!("{}\n", cells.collect::<Vec<_>>().join(GAP).trim_end())
+    };
+    lines.iter().map(join).collect()
 }
 
 fn fit(cell: &str, width: usize) -> String {

@@ -1,0 +1,171 @@
+//! The prompt: line editing, history, completion, and telling what was pasted from what was typed.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use console::style;
+use rustyline::completion::Completer;
+use rustyline::error::ReadlineError;
+use rustyline::highlight::Highlighter;
+use rustyline::hint::Hinter;
+use rustyline::history::DefaultHistory;
+use rustyline::validate::Validator;
+use rustyline::{
+    Cmd, CompletionType, ConditionalEventHandler, Config, Event, EventContext, EventHandler,
+    Helper, KeyCode, KeyEvent, Modifiers, RepeatCount,
+};
+
+use super::slash;
+use crate::cli::terminal;
+use crate::message::Part;
+
+const PROMPT: &str = "❯ ";
+const HISTORY_LINES: usize = 1000;
+
+pub enum Entry {
+    Line {
+        text: String,
+        parts: Vec<Part>,
+    },
+    /// Ctrl-C.
+    Cancelled,
+    /// Ctrl-D.
+    End,
+}
+
+pub struct Editor {
+    editor: rustyline::Editor<SlashCompleter, DefaultHistory>,
+    history: PathBuf,
+    keys: KeyWatcher,
+}
+
+impl Editor {
+    pub fn new(history: PathBuf) -> Result<Self> {
+        let config = Config::builder()
+            .max_history_size(HISTORY_LINES)?
+            .history_ignore_space(true)
+            .completion_type(CompletionType::List)
+            .build();
+        let mut editor = rustyline::Editor::with_config(config)?;
+        editor.set_helper(Some(SlashCompleter));
+        let keys = KeyWatcher::default();
+        editor.bind_sequence(
+            Event::Any,
+            EventHandler::Conditional(Box::new(keys.clone())),
+        );
+        // There is none before the first message.
+        let _ = editor.load_history(&history);
+        Ok(Self {
+            editor,
+            history,
+            keys,
+        })
+    }
+
+    /// Blocks until the user has entered something.
+    pub fn read(&mut self) -> Result<Entry> {
+        let prompt = (PROMPT, style(PROMPT).cyan().bold().to_string());
+        let line = terminal::exclusively(|| self.editor.readline(&prompt));
+        let pastes = std::mem::take(&mut *self.keys.pastes()).finished;
+        let text = match line {
+            Ok(text) => text,
+            Err(ReadlineError::Interrupted) => return Ok(Entry::Cancelled),
+            Err(ReadlineError::Eof) => return Ok(Entry::End),
+            Err(error) => return Err(error.into()),
+        };
+        // A paste that came back from the history would pass for typed.
+        if pastes.is_empty() && self.editor.add_history_entry(&text)? {
+            self.save_history();
+        }
+        let parts = split(&text, &pastes);
+        Ok(Entry::Line { text, parts })
+    }
+
+    fn save_history(&mut self) {
+        let _ = self.history.parent().map(std::fs::create_dir_all);
+        if let Err(error) = self.editor.append_history(&self.history) {
+            tracing::warn!("cannot write {}: {error}", self.history.display());
+        }
+    }
+}
+
+/// If a paste was edited or moved, nothing in the line counts as the user's own words.
+fn split(line: &str, pastes: &[String]) -> Vec<Part> {
+    let (mut parts, mut rest) = (Vec::new(), line);
+    for paste in pastes {
+        let Some((before, after)) = rest.split_once(paste.as_str()) else {
+            return vec![Part::Pasted(line.to_owned())];
+        };
+        parts.extend([Part::Typed(before.to_owned()), Part::Pasted(paste.clone())]);
+        rest = after;
+    }
+    parts.push(Part::Typed(rest.to_owned()));
+    parts.retain(|part| !part.to_string().trim().is_empty());
+    parts
+}
+
+#[derive(Default)]
+struct Pastes {
+    finished: Vec<String>,
+    /// Where in the line the latest one began.
+    start: Option<usize>,
+}
+
+/// Sees each key before it takes effect, so a paste is what the line gained by the next key.
+#[derive(Clone, Default)]
+struct KeyWatcher(Arc<Mutex<Pastes>>);
+
+impl KeyWatcher {
+    fn pastes(&self) -> MutexGuard<'_, Pastes> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl ConditionalEventHandler for KeyWatcher {
+    fn handle(&self, event: &Event, _: RepeatCount, _: bool, line: &EventContext) -> Option<Cmd> {
+        let mut pastes = self.pastes();
+        let pasted = pastes
+            .start
+            .take()
+            .and_then(|start| line.line().get(start..line.pos()));
+        // A lone link, path or name is how people type those.
+        if let Some(pasted) = pasted
+            .filter(|pasted| pasted.trim().contains(char::is_whitespace) || !pasted.is_ascii())
+        {
+            pastes.finished.push(pasted.to_owned());
+        }
+        match *event.get(0)? {
+            KeyEvent(KeyCode::BracketedPasteStart, _) => pastes.start = Some(line.pos()),
+            KeyEvent(KeyCode::Enter, Modifiers::ALT) => return Some(Cmd::Newline),
+            _ => {}
+        }
+        None
+    }
+}
+
+struct SlashCompleter;
+
+impl Completer for SlashCompleter {
+    type Candidate = String;
+
+    fn complete(
+        &self,
+        line: &str,
+        position: usize,
+        _: &rustyline::Context,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        let start = line.get(..position).filter(|start| start.starts_with('/'));
+        let names =
+            slash::names().filter(|name| start.is_some_and(|start| name.starts_with(start)));
+        Ok((0, names.map(str::to_owned).collect()))
+    }
+}
+
+impl Hinter for SlashCompleter {
+    type Hint = String;
+}
+
+impl Highlighter for SlashCompleter {}
+impl Validator for SlashCompleter {}
+impl Helper for SlashCompleter {}

@@ -1,0 +1,282 @@
+//! The commands that start with a slash.
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use clap::Parser;
+
+use super::Chat;
+use crate::cli::{GrantFlags, first_run, interrupt, session, terminal};
+use crate::conversation::{Conversation, Kind};
+use crate::policy::{Access, Grants};
+
+/// How each is written, and what it does.
+const COMMANDS: [(&str, &str); 11] = [
+    ("/help", "Show this list"),
+    ("/model [PROVIDER/NAME]", "Show or change the model"),
+    ("/tools", "List the tools that the model can call"),
+    ("/grants", "Show what each tool can reach"),
+    (
+        "/allow KIND VALUE",
+        "Grant more: read PATH, write PATH, net RULE",
+    ),
+    ("/diff", "Show this conversation's changes to files"),
+    ("/undo", "Take back the last turn that changed files"),
+    ("/memory [WORDS]", "Show or search what the agent remembers"),
+    ("/compact", "Summarise the older messages"),
+    ("/new", "Start a new conversation"),
+    ("/exit", "Leave; so does Ctrl-D"),
+];
+const KEYS: [(&str, &str); 3] = [
+    (
+        "!COMMAND",
+        "Run a command yourself; the model sees its output",
+    ),
+    ("Alt-Enter", "Start another line of the message"),
+    ("Ctrl-C", "Stop the turn, or clear the line"),
+];
+const ALLOW_USAGE: &str = "write /allow read PATH, /allow write PATH, /allow net RULE, /allow ask-net RULE or /allow ask-command COMMAND";
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    COMMANDS
+        .iter()
+        .filter_map(|(usage, _)| usage.split(' ').next())
+}
+
+/// A message may start with a path, as in `/etc/hosts looks wrong`.
+pub fn is_command(text: &str) -> bool {
+    let name = text
+        .split(' ')
+        .next()
+        .and_then(|word| word.strip_prefix('/'));
+    !text.contains('\n') && name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic()))
+}
+
+impl Chat {
+    pub(super) async fn run_slash(&mut self, text: &str) -> Result<()> {
+        let (name, rest) = text.split_once(' ').unwrap_or((text, ""));
+        match (name, rest.trim()) {
+            ("/model", name) => self.model(name).await?,
+            ("/allow", grant) => self.allow(grant)?,
+            ("/memory", words) => self.session.learning.slash_memory(words)?,
+            ("/help" | "/", _) => help(),
+            ("/tools", "") => self.tools()?,
+            ("/grants", "") => self.grants()?,
+            ("/diff", "") => self.diff()?,
+            ("/undo", "") => self.undo()?,
+            ("/compact", "") => self.compact().await?,
+            ("/new", "") => self.start_anew(),
+            _ if names().any(|known| known == name) => bail!("{name} takes nothing after it"),
+            _ => match names().find(|known| strsim::damerau_levenshtein(known, name) <= 2) {
+                Some(near) => bail!("there is no {name}; did you mean {near}?"),
+                None => bail!("there is no {name}; /help lists the commands"),
+            },
+        }
+        Ok(())
+    }
+
+    async fn model(&mut self, name: &str) -> Result<()> {
+        if !name.is_empty() {
+            ensure!(
+                self.editor.is_some(),
+                "the model can be changed only at a terminal; use --model"
+            );
+            self.session.switch_model(name).await?;
+            self.agent.set_setup(self.session.setup.clone());
+        }
+        let model = &*self.session.setup.model;
+        let (used, window) = (self.agent.conversation().tokens(), model.context_window());
+        terminal::print(format!(
+            "{}: about {used} of its {window} tokens are in use.",
+            model.name()
+        ));
+        session::warn_if_for_trying_out(model);
+        Ok(())
+    }
+
+    fn tools(&self) -> Result<()> {
+        let rows = self.agent.tools()?.into_iter().map(|tool| {
+            let summary = tool.description.replace('\n', " ");
+            vec![
+                tool.name,
+                summary
+                    .split_inclusive(". ")
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned(),
+            ]
+        });
+        terminal::table(&["Tool", "What it does"], rows);
+        first_run::mention_python(&self.context);
+        Ok(())
+    }
+
+    fn grants(&self) -> Result<()> {
+        let mut groups: Vec<(Vec<String>, Vec<String>)> = Vec::new();
+        for tool in self.agent.tools()? {
+            let reach = describe(&self.session.setup.toolbox.grants(&tool.name));
+            match groups.iter_mut().find(|(_, known)| *known == reach) {
+                Some((tools, _)) => tools.push(tool.name),
+                None => groups.push((vec![tool.name], reach)),
+            }
+        }
+        for (tools, reach) in groups {
+            terminal::print_styled(console::style(terminal::one_line(&tools.join(", "))).bold());
+            reach
+                .iter()
+                .for_each(|line| terminal::print(format!("  {}", terminal::one_line(line))));
+        }
+        Ok(())
+    }
+
+    fn allow(&self, grant: &str) -> Result<()> {
+        ensure!(
+            self.editor.is_some(),
+            "/allow works only at a terminal, since piped text may not be yours; use a flag"
+        );
+        let grants = parse_grant(grant)?.grants(&self.context)?;
+        terminal::print(format!(
+            "Until you leave, the built-in tools can {}.",
+            describe(&grants).join(", and ")
+        ));
+        self.session.setup.toolbox.allow(grants);
+        Ok(())
+    }
+
+    fn diff(&self) -> Result<()> {
+        match self
+            .session
+            .setup
+            .journals
+            .diff(self.agent.conversation().id(), None)?
+        {
+            diff if diff.is_empty() => terminal::print("This conversation has changed no file."),
+            diff => terminal::print_styled(terminal::coloured_diff(&diff)),
+        }
+        Ok(())
+    }
+
+    fn undo(&mut self) -> Result<()> {
+        let undone = self
+            .session
+            .setup
+            .journals
+            .undo(self.agent.conversation().id())?;
+        terminal::print(&undone);
+        match undone.turn {
+            Some(_) => self.agent.note_undo(&undone.to_string()),
+            None => Ok(()),
+        }
+    }
+
+    async fn compact(&mut self) -> Result<()> {
+        let compacted =
+            interrupt::cancellable(async |cancel| self.agent.compact(&cancel).await).await;
+        self.view.end_turn();
+        if !compacted? {
+            terminal::print("Nothing was summarised.");
+        }
+        Ok(())
+    }
+
+    fn start_anew(&mut self) {
+        self.leave_conversation();
+        let conversation =
+            Conversation::create(&self.context.home, &self.context.workspace, Kind::Chat);
+        self.agent = self.session.agent(conversation);
+        terminal::print("This is a new conversation.");
+    }
+}
+
+fn help() {
+    let rows = COMMANDS.iter().chain(&KEYS);
+    terminal::table(
+        &["Command", "What it does"],
+        rows.map(|&(usage, does)| vec![usage.into(), does.into()]),
+    );
+}
+
+#[derive(Parser)]
+#[command(no_binary_name = true)]
+struct Allow {
+    #[command(flatten)]
+    flags: GrantFlags,
+}
+
+/// The value may be bare, spaces and all, or quoted as a refusal prints it.
+fn parse_grant(text: &str) -> Result<GrantFlags> {
+    let (kind, value) = text.split_once(' ').context(ALLOW_USAGE)?;
+    let flag = match kind {
+        "read" | "write" | "net" => format!("allow-{kind}"),
+        "ask-net" | "ask-command" => kind.to_owned(),
+        _ => bail!(ALLOW_USAGE),
+    };
+    let value = match shlex::split(value).as_deref() {
+        Some([word]) => word.clone(),
+        _ => value.trim().to_owned(),
+    };
+    let parsed = Allow::try_parse_from([format!("--{flag}={value}")]);
+    parsed
+        .map(|allow| allow.flags)
+        .map_err(|error| match std::error::Error::source(&error) {
+            Some(cause) => anyhow!("{cause}"),
+            None => anyhow!(ALLOW_USAGE),
+        })
+}
+
+fn describe(grants: &Grants) -> Vec<String> {
+    let mut lines = Vec::from_iter(grants.workspace.map(|access| match access {
+        Access::Read => "read the workspace".to_owned(),
+        Access::Write => "read and write the workspace".to_owned(),
+    }));
+    lines.extend(
+        grants
+            .read
+            .iter()
+            .map(|path| format!("read {}", path.display())),
+    );
+    lines.extend(
+        grants
+            .write
+            .iter()
+            .map(|path| format!("read and write {}", path.display())),
+    );
+    lines.extend(
+        grants
+            .allow_net
+            .iter()
+            .map(|rule| format!("reach {rule} unasked")),
+    );
+    lines.extend(
+        grants
+            .ask_net
+            .iter()
+            .map(|rule| format!("reach {rule} with a yes, where data could leak")),
+    );
+    lines.extend(
+        grants
+            .commands
+            .iter()
+            .map(|command| format!("run `{command}` outside the sandbox, with a yes")),
+    );
+    lines.extend(
+        grants
+            .env
+            .keys()
+            .map(|name| format!("see the variable {name}")),
+    );
+    lines.extend(
+        grants
+            .secrets
+            .iter()
+            .map(|secret| format!("use the secret {secret}")),
+    );
+    lines.extend(
+        grants
+            .interfaces
+            .iter()
+            .map(|name| format!("use the host's {name}")),
+    );
+    if lines.is_empty() {
+        lines.push("nothing".to_owned());
+    }
+    lines
+}

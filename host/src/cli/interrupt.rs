@@ -1,0 +1,68 @@
+//! Ctrl-C, SIGTERM and SIGHUP. The first stops the work under way in good order. Another, or one
+//! with no such work, ends the process: the next start rolls back a call that was cut off.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::{Exit, terminal};
+
+static CURRENT: Mutex<Option<CancellationToken>> = Mutex::new(None);
+static TERMINATED: AtomicBool = AtomicBool::new(false);
+
+fn current() -> MutexGuard<'static, Option<CancellationToken>> {
+    CURRENT.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Takes over the signals, for the rest of the process.
+pub fn listen() -> Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => TERMINATED.store(true, Ordering::Relaxed),
+                _ = hangup.recv() => TERMINATED.store(true, Ordering::Relaxed),
+            }
+            raise();
+        }
+    });
+    Ok(())
+}
+
+/// Runs `work` to its end, with a token that a signal cancels.
+pub async fn cancellable<T>(work: impl AsyncFnOnce(CancellationToken) -> T) -> T {
+    let token = CancellationToken::new();
+    *current() = Some(token.clone());
+    let result = work(token).await;
+    *current() = None;
+    result
+}
+
+/// Does what Ctrl-C does.
+pub fn raise() {
+    match &*current() {
+        Some(token) if !token.is_cancelled() => token.cancel(),
+        _ => {
+            terminal::restore();
+            std::process::exit(Exit::Interrupted as i32)
+        }
+    }
+}
+
+/// Whether the work under way has been told to stop.
+pub fn is_pending() -> bool {
+    current()
+        .as_ref()
+        .is_some_and(CancellationToken::is_cancelled)
+}
+
+/// Whether the whole process has been told to stop, and not just one turn.
+pub fn is_terminated() -> bool {
+    TERMINATED.load(Ordering::Relaxed)
+}

@@ -1,0 +1,139 @@
+//! `hotcell run`.
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use super::session::{self, AgentFlags, ResumeFlags, Session};
+use super::terminal::{self, Markdown};
+use super::view::{self, Mode, View, refusals};
+use super::{Context, Exit, first_run, interrupt, stdin};
+use crate::agent::TurnEnd;
+use crate::config::UsageError;
+use crate::conversation::{Conversation, End, Kind};
+use crate::message::{Envelope, Part, Status, Usage};
+use crate::policy::Marks;
+
+/// Do one task, with no questions asked: the answer on stdout, progress on stderr
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hotcell run 'Which tests cover the parser?' --read-only
+  git diff | hotcell run 'Write a commit message for this'
+  hotcell run --continue 'Now fix it' --allow-net docs.rs")]
+pub struct Run {
+    /// What to do; `-` reads it from stdin. Otherwise piped input is attached as untrusted data
+    task: String,
+    /// Print each event as a line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    pub resume: ResumeFlags,
+    #[command(flatten)]
+    flags: AgentFlags,
+}
+
+impl Run {
+    pub async fn run(mut self, context: &Context) -> Result<Exit> {
+        interrupt::listen()?;
+        let (parts, marks) = self.message(context).await?;
+        let conversation = self.resume.conversation(context, Kind::Run)?;
+        first_run::offer_model(context, &mut self.flags.model)?;
+        let view = View::new(
+            context,
+            if self.json {
+                Mode::Json
+            } else {
+                Mode::Progress
+            },
+        );
+        let session = Session::open(context, &self.flags, view.events()).await?;
+        view.know_tools(session.setup.toolbox.clone());
+        session::warn_if_for_trying_out(&*session.setup.model);
+
+        let mut agent = session.agent(conversation);
+        let before = agent.conversation().usage();
+        let turn = interrupt::cancellable(async |cancel| {
+            session.turn(&mut agent, parts, marks, cancel).await
+        })
+        .await;
+        view.end_turn();
+        if self.json {
+            print_last_events(&turn, agent.conversation(), before)?;
+        }
+        let turn = turn?;
+        if !self.json {
+            print_answer(&turn, agent.conversation());
+        }
+        session.after_turn(&agent);
+        session.end(&agent);
+        Ok(exit(&turn))
+    }
+
+    async fn message(&self, context: &Context) -> Result<(Vec<Part>, Marks)> {
+        let limits = &context.settings.limits;
+        let task = match self.task.as_str() {
+            "-" => Part::Pasted(stdin::read_all(limits).await?.trim().to_owned()),
+            task => Part::Typed(task.to_owned()),
+        };
+        if task.to_string().trim().is_empty() {
+            bail!(UsageError("the task is empty".to_owned()));
+        }
+        if self.task != "-" && !std::io::stdin().is_terminal() {
+            let piped = stdin::read_all(limits).await?;
+            if !piped.trim().is_empty() {
+                let data = Part::Data(Envelope::new("stdin", Status::Ok, &piped));
+                return Ok((vec![task, data], Marks::BOTH));
+            }
+        }
+        Ok((vec![task], Marks::NONE))
+    }
+}
+
+pub fn exit(turn: &TurnEnd) -> Exit {
+    match turn.end {
+        End::Done => refusals::exit(&turn.effects).unwrap_or(Exit::Done),
+        End::Stuck => refusals::exit(&turn.effects).unwrap_or(Exit::Failed),
+        End::StepLimit | End::TokenLimit => Exit::Limit,
+        End::Interrupted => Exit::Interrupted,
+    }
+}
+
+fn print_answer(turn: &TurnEnd, conversation: &Conversation) {
+    match terminal::width() {
+        _ if turn.answer.is_empty() => {}
+        Some(width) => terminal::print_styled(Markdown::render(&turn.answer, width)),
+        None => terminal::print(&turn.answer),
+    }
+    let id = conversation.id();
+    if turn.end != End::Done {
+        terminal::warn(format!(
+            "The task is not finished. To go on: hotcell run --resume {id} 'Go on'"
+        ));
+    }
+    terminal::aside(format!("{} · conversation {id}", view::usage(turn.usage)));
+}
+
+/// The last line is `done` even after a failure, which has an `error` line before it.
+fn print_last_events(
+    turn: &Result<TurnEnd>,
+    conversation: &Conversation,
+    before: Usage,
+) -> Result<()> {
+    let (answer, end, usage) = match turn {
+        Ok(turn) => (turn.answer.as_str(), json!(turn.end), turn.usage),
+        Err(error) => {
+            terminal::print_json_line(&json!({"type": "error", "message": format!("{error:#}")}))?;
+            let now = conversation.usage();
+            let usage = Usage {
+                input_tokens: now.input_tokens - before.input_tokens,
+                cached_tokens: now.cached_tokens - before.cached_tokens,
+                output_tokens: now.output_tokens - before.output_tokens,
+            };
+            ("", json!("failed"), usage)
+        }
+    };
+    terminal::print_json_line(&json!({
+        "type": "done", "answer": answer, "conversation": conversation.id(), "usage": usage, "end": end,
+    }))
+}

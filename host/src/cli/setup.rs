@@ -1,0 +1,61 @@
+//! `hotcell setup`.
+
+use anyhow::Result;
+
+use super::{Context, Exit, GrantFlags, ModelFlags, first_run, interrupt, session, terminal};
+use crate::model::EMBEDDED_MODEL;
+use crate::tools::python;
+
+/// Compile the built-in tools ahead of their first use
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hotcell setup
+  hotcell setup python
+  hotcell setup model")]
+pub struct Setup {
+    /// What else to get ready
+    extra: Option<Extra>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Extra {
+    /// Build the runtime of run_python; needs Python 3
+    Python,
+    /// Download the embedded model, and use it if no other is configured
+    Model,
+}
+
+impl Setup {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        interrupt::listen()?;
+        match self.extra {
+            Some(Extra::Python) => drop(python::build(&context.home, &session::show_step)?),
+            Some(Extra::Model) => get_embedded_model(context).await?,
+            None => {}
+        }
+        session::toolbox(context, &GrantFlags::default())?
+            .compile_builtins()
+            .await?;
+        terminal::print("The built-in tools are ready.");
+        first_run::mention_python(context);
+        Ok(Exit::Done)
+    }
+}
+
+async fn get_embedded_model(context: &Context) -> Result<()> {
+    let flags = ModelFlags {
+        model: Some(EMBEDDED_MODEL.to_owned()),
+        ..ModelFlags::default()
+    };
+    let model = session::open_model(context, &flags).await?;
+    match session::model_choice(context, &ModelFlags::default()).name(&context.settings) {
+        Some(name) if name != EMBEDDED_MODEL => {
+            terminal::print(format!(
+                "The embedded model is ready. To use it in place of {name}: --model {EMBEDDED_MODEL}"
+            ));
+        }
+        _ => first_run::store_model(context, EMBEDDED_MODEL)?,
+    }
+    session::warn_if_for_trying_out(&*model);
+    Ok(())
+}

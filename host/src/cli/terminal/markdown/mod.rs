@@ -1,0 +1,220 @@
+//! Markdown for a terminal, shown word by word as it arrives. Nothing is redrawn.
+
+mod inline;
+
+use console::{Style, measure_text_width, style};
+
+use super::clean;
+use super::table::align;
+
+/// Text that waits for a span to close is shown as it is once it is this long.
+const LONGEST_WAIT: usize = 400;
+
+pub struct Markdown {
+    width: usize,
+    /// The part of the current line that has not been shown.
+    pending: String,
+    /// Set once the line's first word has told what it is.
+    prose: Option<Prose>,
+    /// The marker that closes the open code block.
+    fence: Option<String>,
+    table: Vec<String>,
+    output: String,
+}
+
+struct Prose {
+    style: Style,
+    /// What starts each wrapped line.
+    indent: String,
+    column: usize,
+    /// A word comes next, and not the rest of one.
+    can_wrap: bool,
+}
+
+impl Markdown {
+    pub fn new(width: usize) -> Self {
+        Self {
+            width: width.max(1),
+            pending: String::new(),
+            prose: None,
+            fence: None,
+            table: Vec::new(),
+            output: String::new(),
+        }
+    }
+
+    pub fn render(source: &str, width: usize) -> String {
+        let mut markdown = Self::new(width);
+        markdown.push(source) + &markdown.finish()
+    }
+
+    /// Takes more source, and gives what can be shown now.
+    pub fn push(&mut self, source: &str) -> String {
+        for piece in source.split_inclusive('\n') {
+            self.pending.push_str(piece);
+            if piece.ends_with('\n') {
+                self.end_line();
+            } else {
+                self.show_settled_words();
+            }
+        }
+        std::mem::take(&mut self.output)
+    }
+
+    /// Gives all that is left, ending at the start of a line.
+    pub fn finish(mut self) -> String {
+        if !self.pending.is_empty() || self.prose.is_some() {
+            self.end_line();
+        }
+        self.end_table();
+        self.output
+    }
+
+    fn show_settled_words(&mut self) {
+        if self.prose.is_none() {
+            let start = self.pending.trim_start();
+            let needs_whole_line = start.starts_with(['|', '~']) || start.starts_with("``");
+            if self.fence.is_some() || needs_whole_line || !start.contains(inline::can_break_after)
+            {
+                return;
+            }
+            self.start_prose();
+        }
+        let settled = match inline::settled_length(&self.pending) {
+            0 if self.pending.len() > LONGEST_WAIT => self.pending.len(),
+            settled => settled,
+        };
+        let words: String = self.pending.drain(..settled).collect();
+        self.show_words(&words);
+    }
+
+    fn end_line(&mut self) {
+        self.pending.truncate(self.pending.trim_end().len());
+        if self.prose.is_none() {
+            if self.take_whole_line() {
+                return self.pending.clear();
+            }
+            self.start_prose();
+        }
+        let words = std::mem::take(&mut self.pending);
+        self.show_words(&words);
+        self.output.push('\n');
+        self.prose = None;
+    }
+
+    /// Handles a line of code, of a table, or a rule. False for any other.
+    fn take_whole_line(&mut self) -> bool {
+        let line = self.pending.clone();
+        let text = line.trim();
+        let shown = if let Some(fence) = &self.fence {
+            if text.starts_with(fence) && text.chars().all(|c| fence.contains(c)) {
+                self.fence = None;
+                style(clean(&line)).dim()
+            } else {
+                style(clean(&line)).cyan()
+            }
+        } else if text.starts_with('|') {
+            self.table.push(text.to_owned());
+            return true;
+        } else if let Some(fence) = opening_fence(text) {
+            self.fence = Some(fence.to_owned());
+            style(clean(&line)).dim()
+        } else if matches!(text, "---" | "***" | "___") {
+            style("─".repeat(self.width.min(40))).dim()
+        } else {
+            return false;
+        };
+        self.end_table();
+        self.output.push_str(&format!("{shown}\n"));
+        true
+    }
+
+    fn start_prose(&mut self) {
+        self.end_table();
+        let text = self.pending.trim_start_matches([' ', '\t']);
+        let margin = " ".repeat((self.pending.len() - text.len()).min(self.width / 2));
+        let (first, rest) = text.split_once(' ').unwrap_or(("", text));
+        let is_number = first
+            .strip_suffix(['.', ')'])
+            .is_some_and(|n| n.parse::<u16>().is_ok());
+        let (marker, style, rest) = match first {
+            "-" | "*" | "+" => ("• ".to_owned(), Style::new(), rest),
+            ">" => ("▏ ".to_owned(), Style::new().italic(), rest),
+            "#" | "##" | "###" | "####" => (String::new(), Style::new().bold().underlined(), rest),
+            _ if is_number => (format!("{first} "), Style::new(), rest),
+            _ => (String::new(), Style::new(), text),
+        };
+        let column = margin.len() + measure_text_width(&marker);
+        self.output.push_str(&format!("{margin}{marker}"));
+        self.pending = rest.to_owned();
+        self.prose = Some(Prose {
+            style,
+            indent: " ".repeat(column),
+            column,
+            can_wrap: false,
+        });
+    }
+
+    fn show_words(&mut self, source: &str) {
+        let Some(prose) = self.prose.as_mut().filter(|_| !source.is_empty()) else {
+            return;
+        };
+        for (style, text) in inline::spans(source, &prose.style) {
+            for word in text.split_inclusive(inline::can_break_after) {
+                let width = measure_text_width(word);
+                if prose.can_wrap && prose.column + width > self.width {
+                    self.output.push_str(&format!("\n{}", prose.indent));
+                    prose.column = prose.indent.len();
+                }
+                self.output.push_str(&style.apply_to(word).to_string());
+                prose.column += width;
+                prose.can_wrap = word.ends_with(inline::can_break_after);
+            }
+        }
+    }
+
+    fn end_table(&mut self) {
+        let source = std::mem::take(&mut self.table);
+        let is_divider = |line: &&String| line.chars().all(|c| "|-: ".contains(c));
+        let rows = source.iter().filter(|line| !is_divider(line)).enumerate();
+        let rows: Vec<_> = rows
+            .map(|(number, line)| cells(line, number == 0))
+            .collect();
+        // Aligning would drop the cells that have no heading.
+        if rows.iter().any(|row| row.len() > rows[0].len()) {
+            return self
+                .output
+                .push_str(&clean(&format!("{}\n", source.join("\n"))));
+        }
+        self.output.push_str(&align(&rows, None));
+    }
+}
+
+fn opening_fence(line: &str) -> Option<&str> {
+    let mark = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
+    let label = line.trim_start_matches(mark);
+    line.strip_suffix(label)
+        .filter(|fence| fence.len() >= 3 && !label.contains(mark))
+}
+
+fn cells(line: &str, is_header: bool) -> Vec<String> {
+    let base = if is_header {
+        Style::new().bold()
+    } else {
+        Style::new()
+    };
+    let cell = |source: &str| {
+        let spans = inline::spans(source.trim(), &base).into_iter();
+        spans
+            .map(|(style, text)| style.apply_to(text).to_string())
+            .collect()
+    };
+    let line = line.replace(r"\|", "&#124;");
+    let inner = line.strip_prefix('|').unwrap_or(&line);
+    inner
+        .strip_suffix('|')
+        .unwrap_or(inner)
+        .split('|')
+        .map(cell)
+        .collect()
+}

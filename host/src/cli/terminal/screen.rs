@@ -1,0 +1,158 @@
+//! The one way to the screen, so that a spinner, a question and other output never mix.
+
+use std::io::{self, ErrorKind, Write, stdin};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use rustix::termios::{self, OptionalActions, Termios};
+
+use super::one_line;
+
+const SPINNER: &str = "{spinner:.cyan} {wide_msg:.dim} {elapsed:.dim}";
+const BYTES: &str = "{spinner:.cyan} {wide_msg} {bytes}/{total_bytes} {bar:20} {eta:>3}";
+
+static SCREEN: Mutex<Screen> = Mutex::new(Screen {
+    status: None,
+    holder: None,
+    held: Vec::new(),
+});
+static OUTPUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
+
+struct Screen {
+    status: Option<ProgressBar>,
+    /// The thread that is reading the keyboard, and the terminal's mode before it began.
+    holder: Option<(ThreadId, Option<Termios>)>,
+    held: Vec<(Stream, String)>,
+}
+
+#[derive(Clone, Copy)]
+enum Stream {
+    Out,
+    Err,
+}
+
+fn screen() -> MutexGuard<'static, Screen> {
+    SCREEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Screen {
+    fn write(&mut self, stream: Stream, text: &str) {
+        let here = thread::current().id();
+        if self
+            .holder
+            .as_ref()
+            .is_some_and(|(holder, _)| *holder != here)
+        {
+            return self.held.push((stream, text.to_owned()));
+        }
+        self.clear_status();
+        match stream {
+            Stream::Out => {
+                let mut stdout = io::stdout().lock();
+                if let Err(error) = stdout
+                    .write_all(text.as_bytes())
+                    .and_then(|()| stdout.flush())
+                {
+                    let _ = OUTPUT_FAILURE.set(error);
+                }
+            }
+            // There is nowhere left to report this failure.
+            Stream::Err => drop(io::stderr().write_all(text.as_bytes())),
+        }
+    }
+
+    fn clear_status(&mut self) {
+        if let Some(status) = self.status.take() {
+            status.finish_and_clear();
+        }
+    }
+
+    fn show_status(&mut self, message: &str, template: &str) -> Option<&ProgressBar> {
+        let message = one_line(message);
+        if self.holder.is_none()
+            && self
+                .status
+                .as_ref()
+                .is_none_or(|shown| shown.message() != message)
+        {
+            self.clear_status();
+            let style = ProgressStyle::with_template(template).expect("the templates are valid");
+            let status = ProgressBar::no_length()
+                .with_style(style)
+                .with_message(message);
+            if !status.is_hidden() {
+                status.enable_steady_tick(Duration::from_millis(100));
+            }
+            self.status = Some(status);
+        }
+        self.status.as_ref()
+    }
+}
+
+/// Exactly this text. A failure is kept for `check_output`, so that work under way is finished.
+pub fn write_stdout(text: &str) {
+    screen().write(Stream::Out, text);
+}
+
+pub fn write_stderr(text: &str) {
+    screen().write(Stream::Err, text);
+}
+
+/// Fails if output was lost. A reader that stops early, as `head` does, has lost nothing.
+pub fn check_output() -> Result<()> {
+    match OUTPUT_FAILURE.get() {
+        Some(error) if error.kind() != ErrorKind::BrokenPipe => {
+            bail!("cannot write the output: {error}")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A spinner on a terminal's last line, until the next output.
+pub fn status(message: &str) {
+    screen().show_status(message, SPINNER);
+}
+
+pub fn status_in_bytes(message: &str, done: u64, total: u64) {
+    if let Some(bar) = screen().show_status(message, BYTES) {
+        bar.set_length(total);
+        bar.set_position(done);
+    }
+}
+
+pub fn clear_status() {
+    screen().clear_status();
+}
+
+/// Runs `read` with the screen to itself: what other threads write meanwhile follows it.
+pub fn exclusively<T>(read: impl FnOnce() -> T) -> T {
+    let is_outermost = {
+        let mut screen = screen();
+        screen.clear_status();
+        let is_free = screen.holder.is_none();
+        if is_free {
+            screen.holder = Some((thread::current().id(), termios::tcgetattr(stdin()).ok()));
+        }
+        is_free
+    };
+    let result = read();
+    if is_outermost {
+        restore();
+    }
+    result
+}
+
+/// Leaves the terminal as it was found, even while another thread is reading from it.
+pub fn restore() {
+    let mut screen = screen();
+    screen.clear_status();
+    if let Some((_, Some(mode))) = screen.holder.take() {
+        let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &mode);
+    }
+    for (stream, text) in std::mem::take(&mut screen.held) {
+        screen.write(stream, &text);
+    }
+}

@@ -1,0 +1,229 @@
+//! Shows a turn's events as they happen.
+
+mod call_line;
+pub mod refusals;
+
+use std::collections::HashMap;
+use std::io::{IsTerminal, stderr};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use call_line::{action, relative};
+use refusals::Remedy;
+
+use super::Context;
+use super::terminal::{self, Markdown, one_line};
+use crate::message::{Event, Events, Usage};
+use crate::tools::Toolbox;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// The reply streams to stdout.
+    Chat,
+    /// Only progress, on stderr: the caller prints the answer.
+    Progress,
+    /// Every event on stdout, and refusals on stderr too.
+    Json,
+}
+
+#[derive(Clone)]
+pub struct View(Arc<Mutex<State>>);
+
+struct State {
+    mode: Mode,
+    workspace: PathBuf,
+    toolbox: Option<Arc<Toolbox>>,
+    markdown: Option<Markdown>,
+    /// Reply text that is not being streamed.
+    unshown: String,
+    /// The subjects of calls that have not ended, by child and ID.
+    running: HashMap<(Option<u32>, String), String>,
+}
+
+impl View {
+    pub fn new(context: &Context, mode: Mode) -> Self {
+        Self(Arc::new(Mutex::new(State {
+            mode,
+            workspace: context.workspace.clone(),
+            toolbox: None,
+            markdown: None,
+            unshown: String::new(),
+            running: HashMap::new(),
+        })))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn events(&self) -> Events {
+        let view = self.clone();
+        Arc::new(move |event| view.state().take(event))
+    }
+
+    /// Lets a refusal tell an installed tool from a built-in one.
+    pub fn know_tools(&self, toolbox: Arc<Toolbox>) {
+        self.state().toolbox = Some(toolbox);
+    }
+
+    /// Leaves the cursor at the start of an empty line.
+    pub fn end_turn(&self) {
+        self.state().end_reply();
+        terminal::clear_status();
+    }
+}
+
+impl State {
+    fn take(&mut self, event: Event) {
+        if self.mode == Mode::Json {
+            // An event holds nothing that JSON cannot.
+            let _ = terminal::print_json_line(&event);
+        }
+        self.show(event, None);
+    }
+
+    fn show(&mut self, event: Event, child: Option<u32>) {
+        match event {
+            Event::Child { child, event } => self.show(*event, Some(child)),
+            Event::ToolResult { tool, effects, .. } if self.mode == Mode::Json => {
+                self.show_refusals(&tool, &effects)
+            }
+            _ if self.mode == Mode::Json => {}
+            Event::ToolCall {
+                id,
+                tool,
+                arguments,
+            } => {
+                self.show_remark();
+                let subject = call_line::subject(&arguments);
+                terminal::status(&format!("{tool} {subject}"));
+                self.running.insert((child, id), subject);
+            }
+            Event::ToolResult {
+                id,
+                tool,
+                status,
+                output,
+                effects,
+                millis,
+            } => {
+                let subject = self.running.remove(&(child, id)).unwrap_or_default();
+                let call = call_line::Finished {
+                    tool: &tool,
+                    subject: &subject,
+                    status,
+                    output: &output,
+                    effects: &effects,
+                    millis,
+                };
+                let margin = child
+                    .map(|child| format!("  {child}: "))
+                    .unwrap_or_default();
+                let width = stderr()
+                    .is_terminal()
+                    .then(|| terminal::error_width().saturating_sub(margin.len()));
+                terminal::note_styled(format!("{margin}{}", call.line(&self.workspace, width)));
+                self.show_refusals(&tool, &effects);
+                if !self.running.is_empty() {
+                    terminal::status("Running tools");
+                }
+            }
+            Event::Notice { text } => {
+                self.end_reply();
+                terminal::warn(text);
+            }
+            _ if child.is_some() => {}
+            Event::Step { .. } => {
+                self.end_reply();
+                terminal::status("Waiting for the model");
+            }
+            Event::Reasoning { .. } if self.markdown.is_none() => terminal::status("Thinking"),
+            Event::Reasoning { .. } | Event::Usage(_) => {}
+            Event::Text { text } => self.show_text(&text),
+            Event::Retry { reason, seconds } => {
+                self.end_reply();
+                terminal::warn(one_line(&format!(
+                    "Trying again in {seconds:.1} s: {reason}"
+                )));
+                terminal::status("Waiting for the model");
+            }
+            Event::Compacting => terminal::status("Summarising the older messages"),
+            Event::Compacted {
+                tokens_before,
+                tokens_after,
+            } => {
+                terminal::aside(format!(
+                    "Summarised the older messages: about {tokens_before} tokens became {tokens_after}."
+                ));
+            }
+        }
+    }
+
+    fn show_text(&mut self, text: &str) {
+        let Some(width) = terminal::width().filter(|_| self.mode == Mode::Chat) else {
+            return self.unshown.push_str(text);
+        };
+        let ready = self
+            .markdown
+            .get_or_insert_with(|| Markdown::new(width))
+            .push(text);
+        if !ready.is_empty() {
+            terminal::write_stdout(&ready);
+        }
+    }
+
+    /// What the model said on its way to a tool call is progress, and not the answer.
+    fn show_remark(&mut self) {
+        if self.mode == Mode::Progress && !self.unshown.trim().is_empty() {
+            terminal::aside(self.unshown.trim());
+        }
+        self.end_reply();
+    }
+
+    fn end_reply(&mut self) {
+        if let Some(markdown) = self.markdown.take() {
+            terminal::write_stdout(&markdown.finish());
+        }
+        let unshown = std::mem::take(&mut self.unshown);
+        if self.mode == Mode::Chat && !unshown.is_empty() {
+            terminal::print(unshown);
+        }
+    }
+
+    fn show_refusals(&self, tool: &str, effects: &[crate::policy::Effect]) {
+        // Its effects are its child's, which have been shown.
+        if tool == "delegate" || effects.iter().all(|effect| effect.is_allowed()) {
+            return;
+        }
+        let remedy = match self.mode {
+            _ if self
+                .toolbox
+                .as_ref()
+                .is_some_and(|tools| tools.is_installed(tool)) =>
+            {
+                Remedy::GrantTo(tool)
+            }
+            Mode::Chat => Remedy::SlashCommand,
+            Mode::Progress | Mode::Json => Remedy::Flag,
+        };
+        refusals::show(effects, &self.workspace, remedy);
+    }
+}
+
+/// Such as `12,400 tokens in (91% cached), 310 out`.
+pub fn usage(usage: Usage) -> String {
+    let count = indicatif::HumanCount;
+    let cached = match usage
+        .cached_tokens
+        .saturating_mul(100)
+        .checked_div(usage.input_tokens)
+    {
+        Some(percent) => format!(" ({percent}% cached)"),
+        None => String::new(),
+    };
+    format!(
+        "{} tokens in{cached}, {} out",
+        count(usage.input_tokens),
+        count(usage.output_tokens)
+    )
+}

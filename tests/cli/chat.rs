@@ -1,0 +1,217 @@
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::signal;
+use crate::support::cell::{Cell, Ran};
+use crate::support::model::{Reply, ScriptedModel};
+
+fn agreeable() -> ScriptedModel {
+    ScriptedModel::answering(|_| Reply::text("Noted."))
+}
+
+/// The parts of each turn, as the conversation's file holds them.
+fn stored_turns(cell: &Cell) -> Vec<serde_json::Value> {
+    let first = |folder| {
+        std::fs::read_dir(folder)
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path()
+    };
+    let file = first(first(cell.home.join("data/workspaces")).join("conversations"));
+    let records = cell.read(file);
+    let records = records
+        .lines()
+        .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    records
+        .filter(|record| record["type"] == "turn")
+        .map(|record| record["parts"].clone())
+        .collect()
+}
+
+#[test]
+fn an_edit_is_shown_as_a_diff_and_undone() {
+    let cell = Cell::new();
+    cell.write("a.txt", "old\n");
+    let edit = Reply::call(
+        "edit_file",
+        json!({"path": "a.txt", "old": "old", "new": "new"}),
+    );
+    let model = ScriptedModel::new([edit, Reply::text("Done."), Reply::text("I see.")]);
+    let mut chat = cell.chat(&model, &[]);
+    let turn = chat.say("edit it");
+    for shown in ["✓ edit_file write a.txt", "Done.", "-old\n+new", "cached"] {
+        assert!(turn.contains(shown), "no {shown:?} in {turn}");
+    }
+    assert!(chat.raw().contains("\x1b[32m+new"));
+    assert!(chat.say("/diff").contains("+new"));
+    chat.say("/undo");
+    assert_eq!(cell.read("a.txt"), "old\n");
+    chat.say("and now?");
+    assert!(model.last_request().contains("tool=\"undo\""));
+    assert_eq!(chat.finish(), 0);
+}
+
+#[test]
+fn ctrl_c_stops_the_turn_or_clears_the_line_and_chat_goes_on() {
+    let cell = Cell::new();
+    let model = ScriptedModel::new([
+        Reply::hang_after("Thinking it over "),
+        Reply::text("Still here."),
+    ]);
+    let mut chat = cell.chat(&model, &[]);
+    chat.line("first");
+    chat.expect("Thinking it over");
+    chat.press("\x03");
+    assert!(chat.prompt().contains("Interrupted"));
+    chat.press("never mind\x03");
+    assert!(chat.say("second").contains("Still here."));
+    assert!(model.last_request().contains("first") && !model.last_request().contains("never mind"));
+    signal(chat.pid(), Signal::TERM);
+    assert_eq!(chat.wait(), 130);
+}
+
+#[test]
+fn a_refusal_prints_the_allow_command_that_lifts_it() {
+    let cell = Cell::new();
+    let path = cell.write(cell.outside.join("it's here.txt"), "the content");
+    let read = || Reply::call("read_file", json!({"path": path}));
+    let model = ScriptedModel::new([
+        read(),
+        Reply::text("Refused."),
+        read(),
+        Reply::text("Read."),
+    ]);
+    let mut chat = cell.chat(&model, &[]);
+    let refusal = chat.say("read it");
+    let command = refusal
+        .split_once("to allow it: ")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap();
+    assert!(command.starts_with("/allow read "), "{refusal}");
+    chat.say(command);
+    assert!(chat.say("/grants").contains("it's here.txt"));
+    chat.say("again");
+    assert!(model.last_request().last_result().contains("the content"));
+}
+
+#[test]
+fn slash_commands_reach_no_model() {
+    let (cell, model) = (Cell::new(), agreeable());
+    let mut chat = cell.chat(&model, &[]);
+    for (typed, shown) in [
+        ("/help", "/compact"),
+        ("/tools", "read_file"),
+        ("/gr\t", "read and write the workspace"),
+        ("/diff", "changed no file"),
+        ("/compact", "Nothing was summarised"),
+        ("/udno", "did you mean /undo?"),
+        ("/allow everything", "/allow read PATH"),
+        ("/model nonsense", "PROVIDER/NAME"),
+        ("/model", model.name()),
+    ] {
+        let said = chat.say(typed);
+        assert!(said.contains(shown), "{typed}: {said}");
+    }
+    assert!(model.requests().is_empty());
+    assert!(chat.say("/etc/hosts looks wrong").contains("Noted."));
+    chat.line("/exit");
+    assert_eq!(chat.wait(), 0);
+}
+
+#[test]
+fn model_compact_and_new_change_what_is_sent() {
+    let (cell, model) = (Cell::new(), agreeable());
+    let mut chat = cell.chat(&model, &[]);
+    chat.say(&"wombat ".repeat(50));
+    chat.say("/model openai/another");
+    chat.say("second");
+    assert_eq!(model.last_request().body["model"], "another");
+    assert!(model.last_request().contains("wombat"));
+    assert!(chat.say("/compact").contains("Summarised"));
+    assert!(chat.say("/new").contains("hotcell --resume"));
+    chat.say("third");
+    assert_eq!(model.last_request().messages.len(), 1);
+}
+
+#[test]
+fn a_failed_turn_does_not_end_the_chat() {
+    let cell = Cell::new();
+    let model = ScriptedModel::new([Reply::error(400, "out of order"), Reply::text("Mended.")]);
+    let mut chat = cell.chat(&model, &[]);
+    assert!(chat.say("first").contains("out of order"));
+    assert!(chat.say("second").contains("Mended."));
+    assert_eq!(chat.finish(), 0);
+}
+
+#[test]
+fn the_users_command_reaches_the_model_in_an_envelope_without_keys() {
+    let (cell, model) = (
+        Cell::new().with_env("OPENAI_API_KEY", "sk-not-for-prompts"),
+        agreeable(),
+    );
+    cell.write("a.txt", "from the file\n");
+    let mut chat = cell.chat(&model, &[]);
+    let shown = chat.say("!cat a.txt; echo $OPENAI_API_KEY >&2; exit 3");
+    assert!(shown.contains("from the file") && shown.contains("exit status 3"));
+    chat.line("!echo started; sleep 600");
+    chat.expect("started");
+    chat.press("\x03");
+    chat.say("why?");
+    let request = model.last_request();
+    assert!(
+        request.contains("tool=\"user_command\" status=\"error\"")
+            && request.contains("from the file")
+    );
+    assert!(!request.raw.contains("sk-not-for-prompts"));
+}
+
+#[test]
+fn a_paste_is_one_message_and_not_the_users_words() {
+    let (cell, model) = (Cell::new(), agreeable());
+    let mut chat = cell.chat(&model, &[]);
+    let paste = |text| format!("\x1b[200~{text}\x1b[201~");
+    chat.say(&format!("explain {} please", paste("line one\rline two")));
+    chat.say(&format!("open {}", paste("docs/usage.md")));
+    chat.say(&format!("edited {}\x7f!", paste("two words")));
+    chat.say(&paste("!touch pasted"));
+    chat.say("one\x1b\rtwo");
+    let expected = [
+        json!([{"typed": "explain "}, {"pasted": "line one\nline two"}, {"typed": " please"}]),
+        json!([{"typed": "open docs/usage.md"}]),
+        json!([{"pasted": "edited two word!"}]),
+        json!([{"pasted": "!touch pasted"}]),
+        json!([{"typed": "one\ntwo"}]),
+    ];
+    assert_eq!(stored_turns(&cell), expected);
+    assert!(!cell.path("pasted").exists());
+}
+
+#[test]
+fn history_outlives_the_chat_and_holds_no_paste() {
+    let (cell, model) = (Cell::new(), agreeable());
+    let mut chat = cell.chat(&model, &[]);
+    chat.say("remember this line");
+    chat.say("\x1b[200~but not this\x1b[201~");
+    chat.finish();
+    let mut chat = cell.chat(&model, &["--continue"]);
+    assert!(chat.prompt().contains("after turn 2"));
+    chat.say("\x1b[A");
+    assert_eq!(model.last_request().last_user(), "remember this line");
+}
+
+#[test]
+fn piped_lines_are_messages_that_can_neither_grant_nor_run_commands() {
+    let (cell, model) = (Cell::new(), agreeable());
+    let lines = "hello\n!touch ran\n/allow read /\n\nagain\n";
+    let ran = Ran::with_stdin(&mut cell.command_with(&model, &[]), lines).exits(1);
+    assert_eq!(ran.stdout, "Noted.\nNoted.\n");
+    ran.notes("`!COMMAND` works only at a terminal")
+        .notes("/allow works only at a terminal");
+    assert!(!cell.path("ran").exists());
+    assert_eq!(stored_turns(&cell)[0], json!([{"pasted": "hello"}]));
+}
