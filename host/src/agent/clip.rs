@@ -26,7 +26,7 @@ impl Setup {
         clip(&self.prompts, text, room, None)
     }
 
-    pub(super) fn clip_envelope(&self, envelope: &Envelope, room: usize) -> Result<Envelope> {
+    pub fn clip_envelope(&self, envelope: &Envelope, room: usize) -> Result<Envelope> {
         let text = self.clip(envelope.text(), room)?;
         Ok(Envelope::new(envelope.tool(), envelope.status(), &text))
     }
