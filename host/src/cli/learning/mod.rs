@@ -1,10 +1,91 @@
+//! `memory`, `skill`, `rules` and `review`, and what a session calls around each turn.
+
+mod history;
+mod hooks;
+mod memory;
+mod notes;
+mod review;
+mod skill;
+
 use anyhow::Result;
 
-use super::{Context, Exit};
+pub use hooks::{Hooks, LearningFlags};
+
+use super::{Context, Exit, terminal};
+use crate::learning::{Change, Learning, Origin};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// What the agent remembers
+    #[command(
+        after_help = "Examples:\n  hotcell memory add 'Staging runs on port 5433'\n  hotcell memory search staging"
+    )]
+    Memory(Area<memory::Command>),
+    /// The agent's skills
+    #[command(after_help = "Examples:\n  hotcell skill list\n  hotcell skill curate --dry-run")]
+    Skill(Area<skill::Command>),
+    /// The rules that lead the system prompt
+    #[command(
+        after_help = "Examples:\n  hotcell rules add 'Answer in British English'\n  hotcell rules history"
+    )]
+    Rules(Area<notes::RulesCommand>),
+    /// Approve or reject what was learned from untrusted text
+    #[command(after_help = "Examples:\n  hotcell review\n  hotcell review approve 12")]
+    Review(Area<review::Command>),
+}
 
-pub async fn run(command: Command, _context: &Context) -> Result<Exit> {
-    match command {}
+/// With no subcommand, each lists.
+#[derive(clap::Args)]
+pub struct Area<C: clap::Subcommand> {
+    #[command(subcommand)]
+    command: Option<C>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+pub async fn run(command: Command, context: &Context) -> Result<Exit> {
+    let learning = &learning(context);
+    match command {
+        Command::Memory(Area { command, json }) => memory::run(command, learning, json)?,
+        Command::Skill(Area { command, json }) => {
+            skill::run(command, learning, context, json).await?
+        }
+        Command::Rules(Area { command, json }) => notes::run_rules(command, learning, json)?,
+        Command::Review(Area { command, json }) => {
+            return review::run(command, learning, context, json).await;
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn learning(context: &Context) -> Learning {
+    Learning::new(&context.home, &context.settings, &context.workspace)
+}
+
+/// Prints `value` as JSON, or else `text`.
+fn say(json: bool, value: impl serde::Serialize, text: impl std::fmt::Display) -> Result<()> {
+    if json {
+        return terminal::print_json(&value);
+    }
+    terminal::print(text);
+    Ok(())
+}
+
+fn say_changed(json: bool, change: Option<Change>) -> Result<()> {
+    let text = change
+        .as_ref()
+        .map_or("Nothing changed.".to_owned(), |change| {
+            format!("Changed {} (change {}).", change.item, change.id)
+        });
+    say(json, change, text)
+}
+
+/// Who wrote a text, in a table's cell.
+fn source(origin: Option<&Origin>) -> String {
+    match origin {
+        Some(origin) if origin.marks.untrusted => format!("unreviewed; {}", origin.source()),
+        Some(origin) => origin.source(),
+        None => "by hand".to_owned(),
+    }
 }

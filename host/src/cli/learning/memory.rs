@@ -1,0 +1,324 @@
+//! `hotcell memory`.
+
+use std::io::{read_to_string, stdin};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+use super::{history, notes, say, say_changed, source};
+use crate::cli::terminal;
+use crate::config::UsageError;
+use crate::learning::{Entry, Learning, Line, NewEntry, Note, STORE};
+
+pub const SHOWN: usize = 20;
+const LISTED: u32 = 100;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List USER.md, MEMORY.md and the newest entries of the searchable store
+    #[command(
+        after_help = "Examples:\n  hotcell memory list\n  hotcell memory list --strategy preferences --json"
+    )]
+    List(Listing),
+    /// Add an entry to the searchable store, for this workspace
+    #[command(
+        after_help = "Examples:\n  hotcell memory add 'Staging runs on port 5433'\n  hotcell memory add --user --strategy preferences 'Use tabs in Go'\n  hotcell memory add - < facts.txt"
+    )]
+    Add {
+        /// The text, or - for one entry a line from stdin
+        text: String,
+        /// It is the user's, and holds in every workspace
+        #[arg(long, alias = "global")]
+        user: bool,
+        /// The strategy that it belongs to
+        #[arg(long, value_name = "NAME", default_value = "facts")]
+        strategy: String,
+        /// Add it to USER.md or MEMORY.md instead
+        #[arg(long, value_name = "user|memory", value_parser = file, conflicts_with_all = ["user", "strategy"])]
+        file: Option<Note>,
+    },
+    /// Search what is remembered, and past conversations
+    #[command(after_help = "Examples:\n  hotcell memory search staging port")]
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+        /// How many to show
+        #[arg(long, value_name = "N", default_value_t = SHOWN)]
+        limit: usize,
+    },
+    /// Show what would ride with a first message
+    #[command(after_help = "Examples:\n  hotcell memory recall 'How do I deploy to staging?'")]
+    Recall { message: String },
+    /// Reword an entry, or open USER.md or MEMORY.md in $EDITOR
+    #[command(
+        after_help = "Examples:\n  hotcell memory edit 12 'Staging runs on port 5434'\n  hotcell memory edit user"
+    )]
+    Edit {
+        /// An entry's number, user or memory
+        which: String,
+        /// The entry's new text [default: open $EDITOR]
+        text: Option<String>,
+    },
+    /// Remove an entry for good, or a line of USER.md or MEMORY.md
+    #[command(
+        alias = "remove",
+        after_help = "Examples:\n  hotcell memory forget 12\n  hotcell memory forget 'lives in Oslo'"
+    )]
+    Forget {
+        /// An entry's number, or words that only one entry or line holds
+        which: String,
+    },
+    #[command(flatten)]
+    Past(history::Command),
+}
+
+#[derive(Default, clap::Args)]
+pub struct Listing {
+    /// Only this strategy's entries
+    #[arg(long, value_name = "NAME")]
+    strategy: Option<String>,
+    /// Those of other workspaces too
+    #[arg(long)]
+    all: bool,
+    /// How many entries [default: 100, or with --json all]
+    #[arg(long, value_name = "N")]
+    limit: Option<u32>,
+}
+
+pub fn run(command: Option<Command>, learning: &Learning, json: bool) -> Result<()> {
+    let store = learning.store()?;
+    match command.unwrap_or(Command::List(Listing::default())) {
+        Command::List(listing) => list(learning, &listing, json),
+        Command::Add {
+            text,
+            file: Some(note),
+            ..
+        } => {
+            let text = if text == "-" { read_stdin()? } else { text };
+            say_changed(
+                json,
+                learning.change_line(note, None, Some(&text), &store.by_user())?,
+            )
+        }
+        Command::Add {
+            text,
+            user,
+            strategy,
+            ..
+        } => add(learning, &text, user, &strategy, json),
+        Command::Search { words, limit } => search(learning, &words.join(" "), limit, json),
+        Command::Recall { message } => {
+            let start = Instant::now();
+            let entries = learning.recall(&learning.store()?, &message, true)?.entries;
+            match json {
+                true => terminal::print_json(
+                    &json!({"millis": start.elapsed().as_secs_f64() * 1000.0, "entries": entries}),
+                ),
+                false => show(&[], &entries, false),
+            }
+        }
+        Command::Edit { which, text } => match (which.parse(), text) {
+            (Ok(id), Some(text)) => say_changed(json, Some(store.reword(id, &text)?)),
+            (Ok(id), None) => {
+                let before = store.entry(id)?.text;
+                let reword = |text: &str| {
+                    (text.trim() != before)
+                        .then(|| store.reword(id, text))
+                        .transpose()
+                };
+                say_changed(json, notes::in_editor(&before, reword)?)
+            }
+            (Err(_), None) => notes::edit(learning, file(&which).map_err(UsageError)?, json),
+            (Err(_), Some(_)) => bail!(UsageError(format!("`{which}` is not an entry's number"))),
+        },
+        Command::Forget { which } => forget(learning, &which, json),
+        Command::Past(command) => history::run(
+            command,
+            &store,
+            &[STORE, Note::User.file(), Note::Memory.file()],
+            json,
+        ),
+    }
+}
+
+fn file(name: &str) -> Result<Note, String> {
+    match name.to_lowercase().trim_end_matches(".md") {
+        "user" => Ok(Note::User),
+        "memory" => Ok(Note::Memory),
+        _ => Err(format!("`{name}` is neither user nor memory")),
+    }
+}
+
+fn read_stdin() -> Result<String> {
+    let text = read_to_string(stdin()).context(UsageError("cannot read stdin".into()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub fn list(learning: &Learning, listing: &Listing, json: bool) -> Result<()> {
+    let store = learning.store()?;
+    let mut lines = Vec::new();
+    if listing.strategy.is_none() {
+        lines = store.lines(Note::User)?;
+        lines.append(&mut store.lines(Note::Memory)?);
+    }
+    let limit = listing
+        .limit
+        .unwrap_or(if json { u32::MAX } else { LISTED });
+    let entries = store.entries(listing.strategy.as_deref(), listing.all, limit)?;
+    show(&lines, &entries, json)?;
+    if entries.len() == limit as usize && listing.limit.is_none() {
+        terminal::aside(format!("These are the newest {limit}; --limit shows more."));
+    }
+    Ok(())
+}
+
+pub fn search(learning: &Learning, words: &str, limit: usize, json: bool) -> Result<()> {
+    let store = learning.store()?;
+    show(
+        &store.search_notes(words)?,
+        &store.search(words, limit)?,
+        json,
+    )
+}
+
+fn show(lines: &[Line], entries: &[Entry], json: bool) -> Result<()> {
+    if json {
+        let all = entries
+            .iter()
+            .map(|entry| json!(entry))
+            .chain(lines.iter().map(|line| json!(line)));
+        return terminal::print_json(&all.collect::<Value>());
+    }
+    if lines.is_empty() && entries.is_empty() {
+        terminal::aside("No memories.");
+        return Ok(());
+    }
+    let lines = lines.iter().map(|line| {
+        let [date, source, text] = notes::cells(line);
+        vec![
+            String::new(),
+            line.file.to_owned(),
+            "user".to_owned(),
+            date,
+            source,
+            text,
+        ]
+    });
+    let entries = entries.iter().map(
+        |Entry {
+             id,
+             strategy,
+             workspace,
+             text,
+             origin,
+             ..
+         }| {
+            let scope = workspace
+                .as_ref()
+                .map_or("user", |_| "workspace")
+                .to_owned();
+            vec![
+                id.to_string(),
+                strategy.clone(),
+                scope,
+                origin.date(),
+                source(Some(origin)),
+                text.clone(),
+            ]
+        },
+    );
+    terminal::table(
+        &["ID", "KIND", "SCOPE", "DATE", "SOURCE", "TEXT"],
+        lines.chain(entries),
+    );
+    Ok(())
+}
+
+fn add(
+    learning: &Learning,
+    text: &str,
+    everywhere: bool,
+    strategy: &str,
+    json: bool,
+) -> Result<()> {
+    let known: Vec<String> = learning
+        .strategies()?
+        .into_iter()
+        .map(|strategy| strategy.name)
+        .collect();
+    if !known.iter().any(|name| name == strategy) {
+        bail!(UsageError(format!(
+            "there is no strategy `{strategy}`; there are {}",
+            known.join(", ")
+        )));
+    }
+    let entry = |text: &str| NewEntry {
+        strategy: strategy.to_owned(),
+        everywhere,
+        text: text.to_owned(),
+        keywords: String::new(),
+    };
+    let entries: Vec<NewEntry> = match text {
+        "-" => read_stdin()?
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(entry)
+            .collect(),
+        text => vec![entry(text)],
+    };
+    if entries.is_empty() {
+        bail!(UsageError("stdin holds no line to remember".into()));
+    }
+    let store = learning.store()?;
+    let (change, ids) = store.remember(&entries, &[], &store.by_user())?;
+    let text = match ids.as_slice() {
+        [id] => format!("Added memory {id}."),
+        ids => format!("Added {} memories (change {}).", ids.len(), change.id),
+    };
+    say(
+        json,
+        json!({"id": ids.first(), "count": ids.len(), "change": change.id}),
+        text,
+    )
+}
+
+fn forget(learning: &Learning, which: &str, json: bool) -> Result<()> {
+    let store = learning.store()?;
+    let holds = |text: &str| text.to_lowercase().contains(&which.to_lowercase());
+    let mut notes = Vec::new();
+    let entries = match which.parse() {
+        Ok(id) => vec![store.entry(id)?],
+        Err(_) => {
+            for note in [Note::User, Note::Memory] {
+                notes.extend(holds(&store.note(note)?).then_some(note));
+            }
+            let found = store.search(which, SHOWN)?.into_iter();
+            found
+                .filter(|entry| entry.is_learned() && holds(&entry.text))
+                .collect()
+        }
+    };
+    let origin = store.by_user();
+    match (entries.as_slice(), notes.as_slice()) {
+        ([entry], []) => {
+            let (change, _) = store.remember(&[], &entries, &origin)?;
+            say(
+                json,
+                &change,
+                format!(
+                    "Forgot memory {} (change {}): {}",
+                    entry.id, change.id, entry.text
+                ),
+            )
+        }
+        ([], [note]) => say_changed(
+            json,
+            learning.change_line(*note, Some(which), None, &origin)?,
+        ),
+        ([], []) => bail!(UsageError(format!("no memory holds `{which}`"))),
+        _ => bail!(UsageError(format!(
+            "several memories hold `{which}`; `hotcell memory search` shows them, with their numbers"
+        ))),
+    }
+}

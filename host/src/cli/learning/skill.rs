@@ -1,0 +1,206 @@
+//! `hotcell skill`.
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use super::{history, notes, say, say_changed};
+use crate::cli::{Context, ModelFlags, session, terminal};
+use crate::config::UsageError;
+use crate::learning::{Learning, Operation, Place, Skill, Store};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the skills of the user and of this workspace
+    #[command(after_help = "Examples:\n  hotcell skill list --json")]
+    List,
+    /// Print a skill, or one of its files
+    #[command(
+        alias = "view",
+        after_help = "Examples:\n  hotcell skill show deploy\n  hotcell skill show deploy references/api.md"
+    )]
+    Show { name: String, file: Option<String> },
+    /// Open a skill, or a new one, in $EDITOR
+    #[command(alias = "new", after_help = "Examples:\n  hotcell skill edit deploy")]
+    Edit { name: String },
+    /// Remove a skill; `rollback` brings it back
+    #[command(
+        alias = "delete",
+        after_help = "Examples:\n  hotcell skill remove deploy"
+    )]
+    Remove { name: String },
+    /// Keep the curator away from a skill
+    #[command(after_help = "Examples:\n  hotcell skill pin deploy")]
+    Pin { name: String },
+    /// Let the curator merge or archive a skill again
+    #[command(after_help = "Examples:\n  hotcell skill unpin deploy")]
+    Unpin { name: String },
+    /// Move a skill to the archive
+    #[command(after_help = "Examples:\n  hotcell skill archive deploy")]
+    Archive { name: String },
+    /// Bring a skill back from the archive
+    #[command(after_help = "Examples:\n  hotcell skill restore deploy")]
+    Restore { name: String },
+    /// Merge the agent's narrow skills, and archive its unused ones
+    #[command(after_help = "Examples:\n  hotcell skill curate --dry-run")]
+    Curate {
+        /// Say what would be done, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        model: ModelFlags,
+    },
+    #[command(flatten)]
+    Past(history::Command),
+}
+
+pub async fn run(
+    command: Option<Command>,
+    learning: &Learning,
+    context: &Context,
+    json: bool,
+) -> Result<()> {
+    let store = learning.store()?;
+    let catalog = learning.skills(&store)?;
+    let named = |name: &str| {
+        let (trusted, unreviewed) = catalog.named(name)?;
+        anyhow::Ok(trusted.into_iter().chain(unreviewed).collect::<Vec<_>>()[0])
+    };
+    let change =
+        |name: &str, operation: Operation| learning.change_skill(name, operation, &store.by_user());
+    let pin = |name: &str, is_pinned: bool| {
+        store.set_pinned(named(name)?, is_pinned)?;
+        let done = if is_pinned { "Pinned" } else { "Unpinned" };
+        say(
+            json,
+            json!({"name": name, "pinned": is_pinned}),
+            format!("{done} {name}."),
+        )
+    };
+    match command.unwrap_or(Command::List) {
+        Command::List => {
+            catalog.problems.iter().for_each(terminal::warn);
+            list(
+                &store,
+                catalog.trusted.iter().chain(&catalog.unreviewed),
+                json,
+            )
+        }
+        Command::Show { name, file } => {
+            let skill = named(&name)?;
+            let text = learning.skill_file(&store, skill, file.as_deref().unwrap_or("SKILL.md"))?;
+            let files = learning.skill_files(&store, skill)?;
+            say(
+                json,
+                json!({"skill": skill, "text": text, "files": files}),
+                &text,
+            )
+        }
+        Command::Edit { name } => {
+            let (skill, description) = (named(&name).ok(), None);
+            if skill.is_some_and(|skill| skill.place == Place::Unreviewed) {
+                bail!(UsageError(format!(
+                    "`{name}` is unreviewed; approve it first, with `hotcell review`"
+                )));
+            }
+            let template = format!("---\nname: {name}\ndescription:\n---\n\n");
+            let save = |content: &str| match skill {
+                Some(skill) if skill.text == content => Ok(None),
+                Some(_) => change(
+                    &name,
+                    Operation::Edit {
+                        description,
+                        content,
+                    },
+                ),
+                None => change(
+                    &name,
+                    Operation::Create {
+                        description,
+                        content,
+                    },
+                ),
+            };
+            say_changed(
+                json,
+                notes::in_editor(skill.map_or(&template, |skill| &skill.text), save)?,
+            )
+        }
+        Command::Remove { name } => say_changed(json, change(&name, Operation::Delete)?),
+        Command::Archive { name } => say_changed(json, change(&name, Operation::Archive)?),
+        Command::Pin { name } => pin(&name, true),
+        Command::Unpin { name } => pin(&name, false),
+        Command::Restore { name } => {
+            let done = learning.restore_skill(&store, &name)?;
+            say(json, json!({"message": done}), &done)
+        }
+        Command::Curate { dry_run, model } => {
+            curate(learning, context, &model, dry_run, json).await
+        }
+        Command::Past(command) => history::run(command, &store, &["skills/*"], json),
+    }
+}
+
+fn list<'a>(store: &Store, skills: impl Iterator<Item = &'a Skill>, json: bool) -> Result<()> {
+    let mut rows = Vec::new();
+    for skill in skills {
+        let mut row = json!(skill);
+        row["author"] = json!(if store.is_agent_written(skill)? {
+            "agent"
+        } else {
+            "user"
+        });
+        row["pinned"] = json!(store.is_pinned(skill)?);
+        row["last_used"] = json!(store.last_used(skill)?);
+        rows.push(row);
+    }
+    if json {
+        return terminal::print_json(&rows);
+    }
+    if rows.is_empty() {
+        terminal::aside(format!(
+            "No skills. Each is a folder in {} or .agents/skills.",
+            store.path("skills").display()
+        ));
+        return Ok(());
+    }
+    let cells = |row: &Value| {
+        let cell = |key| match &row[key] {
+            Value::Bool(true) => "yes".to_owned(),
+            value => value.as_str().unwrap_or_default().to_owned(),
+        };
+        ["name", "place", "author", "pinned", "description"]
+            .map(cell)
+            .into()
+    };
+    terminal::table(
+        &["NAME", "PLACE", "AUTHOR", "PINNED", "DESCRIPTION"],
+        rows.iter().map(cells),
+    );
+    Ok(())
+}
+
+async fn curate(
+    learning: &Learning,
+    context: &Context,
+    flags: &ModelFlags,
+    dry_run: bool,
+    json: bool,
+) -> Result<()> {
+    let main = match session::model_choice(context, flags).name(&context.settings) {
+        Some(_) => Some(session::open_model(context, flags).await?),
+        None => None,
+    };
+    let model = learning.utility_model(main.as_ref()).await?;
+    if model.is_none() {
+        terminal::aside(
+            "There is no model that can merge skills, so unused ones are only archived.",
+        );
+    }
+    let steps = learning.curate(model.as_deref(), dry_run).await?;
+    let text = match (steps.is_empty(), dry_run) {
+        (true, _) => "Nothing to do.".to_owned(),
+        (false, true) => format!("The curator would:\n  {}", steps.join("\n  ")),
+        (false, false) => format!("Done:\n  {}", steps.join("\n  ")),
+    };
+    say(json, json!({"dry_run": dry_run, "steps": steps}), text)
+}

@@ -1,0 +1,169 @@
+//! Extraction, review and curation. A turn only files jobs; a worker runs them, in a process of
+//! its own, and a job is removed only once it is done.
+
+mod curator;
+mod extract;
+mod jobs;
+mod review;
+
+use std::fs::{self, TryLockError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+
+use super::briefing::user_text;
+use super::store::own_file;
+use super::{Actor, Learning, Store, clip};
+use crate::agent::Setup;
+use crate::conversation::Conversation;
+use crate::message::Message;
+use crate::model::Model;
+use jobs::{Job, Kind};
+
+const JOB_TIME: Duration = Duration::from_secs(15 * 60);
+const SAID_BYTES: usize = 64_000;
+const PIECE_BYTES: usize = 1000;
+
+impl Learning {
+    /// Makes the turn searchable, and files its jobs. True when a worker has something to do.
+    pub fn after_turn(&self, conversation: &Conversation, model: &dyn Model) -> Result<bool> {
+        let is_request = |message: &Message| matches!(message, Message::User { parts } if parts == conversation.request());
+        let turn = conversation
+            .messages()
+            .iter()
+            .rev()
+            .take_while(|message| !is_request(message));
+        let replies = turn.filter_map(|message| match message {
+            Message::Assistant(reply) => Some(reply),
+            _ => None,
+        });
+        let replies: Vec<_> = replies.collect();
+        let store = self.store()?;
+        let origin = store.origin(
+            Actor::Agent,
+            Some(conversation.id()),
+            conversation.flow().marks(),
+        );
+        store.transaction(|| {
+            let asked = user_text(conversation.request(), true);
+            let answer = replies.first().map_or("", |reply| &reply.text);
+            for (speaker, text) in [("User", &*asked), ("Assistant", answer)] {
+                for piece in pieces(&clip(text, SAID_BYTES)) {
+                    store.keep_said(format!("{speaker}: {piece}"), &origin)?;
+                }
+            }
+            if !self.learns_in_background(model) {
+                return Ok(false);
+            }
+            let steps = replies
+                .iter()
+                .filter(|reply| !reply.calls.is_empty())
+                .count();
+            store.file_jobs(
+                conversation,
+                model.name(),
+                steps as i64,
+                &self.settings.learning,
+            )?;
+            store.has_due_jobs(model.name())
+        })
+    }
+
+    /// The conversation is over, so its extraction need wait no longer. True as for `after_turn`.
+    pub fn at_end(&self, conversation: &Conversation, model: &dyn Model) -> Result<bool> {
+        if conversation.turn() == 0 || !self.learns_in_background(model) {
+            return Ok(false);
+        }
+        let store = self.store()?;
+        store.hasten_extraction(conversation.id())?;
+        store.has_due_jobs(model.name())
+    }
+
+    pub fn learns_in_background(&self, model: &dyn Model) -> bool {
+        self.settings.learning.works_in_background() && !model.is_small()
+    }
+}
+
+/// Runs the jobs of one workspace and model, so a conversation is never sent to a model that the
+/// user did not choose for it.
+pub struct Worker {
+    pub learning: Learning,
+    pub setup: Setup,
+}
+
+impl Worker {
+    /// Runs what is due, unless another worker is at it.
+    pub async fn run_due(&self) -> Result<()> {
+        // A job that is filed just as this worker stops has seen the lock held.
+        while self.learning.store()?.has_due_jobs(self.model())? {
+            let lock = self.lock_file()?;
+            match lock.try_lock() {
+                Err(TryLockError::WouldBlock) => break,
+                taken => taken?,
+            }
+            self.drain().await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for any other worker, then runs every job, due or not. False if one failed.
+    pub async fn run_all(&self) -> Result<bool> {
+        let lock = self.lock_file()?;
+        tokio::task::block_in_place(|| lock.lock())?;
+        self.learning.store()?.hasten_all(self.model())?;
+        self.drain().await
+    }
+
+    async fn drain(&self) -> Result<bool> {
+        let mut all_done = true;
+        let store = self.learning.store()?;
+        while let Some(job) = store.next_job(self.model())? {
+            let done = tokio::time::timeout(JOB_TIME, self.run(&store, &job)).await;
+            let done = done.context("it took too long").and_then(|done| done);
+            all_done &= done.is_ok();
+            store.settle(&job, done)?;
+        }
+        Ok(all_done)
+    }
+
+    /// Gives the line to report, if anything was saved.
+    async fn run(&self, store: &Store, job: &Job) -> Result<Option<String>> {
+        if job.kind == Kind::Review {
+            return review::review(self, store, job).await;
+        }
+        let model = self.learning.utility_model(Some(&self.setup.model)).await?;
+        let model = model.context("the model is too small")?;
+        if job.kind == Kind::Extraction {
+            return self.learning.extract(store, &*model, job).await;
+        }
+        let done = self.learning.curate(Some(&*model), false).await?;
+        Ok((!done.is_empty()).then(|| format!("Curator: {}.", done.join("; "))))
+    }
+
+    fn model(&self) -> &str {
+        self.setup.model.name()
+    }
+
+    fn lock_file(&self) -> Result<fs::File> {
+        let folder = self.learning.home.workspace_data(&self.learning.workspace);
+        fs::create_dir_all(&folder)?;
+        let model = hex::encode(&Sha256::digest(self.model())[..8]);
+        Ok(own_file(&folder.join(format!("learning-{model}.lock")))?)
+    }
+}
+
+/// Cut at white space where there is any, so that a search shows the passage and not the whole.
+fn pieces(mut text: &str) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let most = text.floor_char_boundary(PIECE_BYTES);
+        let space = text[..most]
+            .rfind([' ', '\n'])
+            .filter(|&at| most < text.len() && at > most / 2);
+        let (piece, rest) = text.split_at(space.unwrap_or(most));
+        pieces.extend(Some(piece.trim()).filter(|piece| !piece.is_empty()));
+        text = rest;
+    }
+    pieces
+}

@@ -1,0 +1,236 @@
+//! What a turn is told of all that has been learned.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Entry, Learning, Note, Store, clip, lines};
+use crate::agent::Input;
+use crate::conversation::Conversation;
+use crate::message::{Envelope, Message, Part, Status, defuse};
+use crate::model::Model;
+use crate::policy::Marks;
+
+const RECALL: &str = "recall";
+const UNREVIEWED: &str = "unreviewed";
+
+/// One turn's input, as it is filled in.
+struct Briefing<'a> {
+    learning: &'a Learning,
+    store: Store,
+    conversation: &'a Conversation,
+    input: &'a mut Input,
+    notices: Vec<String>,
+}
+
+impl Learning {
+    /// Adds what is learned to `input`, and returns what the user should be told of that.
+    pub fn brief(
+        &self,
+        conversation: &Conversation,
+        model: &dyn Model,
+        memory_only: bool,
+        input: &mut Input,
+    ) -> Result<Vec<String>> {
+        let mut briefing = Briefing {
+            learning: self,
+            store: self.store()?,
+            conversation,
+            input,
+            notices: Vec::new(),
+        };
+        briefing.add_rules()?;
+        briefing.add_recall()?;
+        if !model.is_small() {
+            if conversation.prefix().is_none_or(|prefix| prefix.small) {
+                briefing.add_sections(memory_only)?;
+            }
+            briefing.add_unreviewed()?;
+        }
+        Ok(briefing.notices)
+    }
+}
+
+impl Briefing<'_> {
+    fn mark(&mut self, marks: Marks) {
+        self.input.marks = self.input.marks | marks;
+    }
+
+    fn note(&mut self, note: Note) -> Result<String> {
+        let text = self.store.note(note)?;
+        let (file, size, cap) = (note.file(), text.chars().count(), self.learning.cap(note));
+        if size > cap && self.conversation.turn() == 0 {
+            self.notices.push(format!(
+                "{file} holds {size} characters, over its cap of {cap}. All of it is used, but it cannot grow."
+            ));
+        }
+        self.mark(self.store.marks_of(file, &text)?);
+        Ok(text
+            .trim_start_matches('\u{feff}')
+            .trim()
+            .replace("\r\n", "\n"))
+    }
+
+    fn add_rules(&mut self) -> Result<()> {
+        let rules = self.note(Note::Rules)?;
+        if !rules.is_empty() {
+            self.input.learned.rules = self.learning.render("rules", json!({"rules": rules}))?;
+        }
+        Ok(())
+    }
+
+    fn add_sections(&mut self, memory_only: bool) -> Result<()> {
+        let (user, memory) = (self.note(Note::User)?, self.note(Note::Memory)?);
+        let values = json!({"user": user, "memory": memory, "memory_only": memory_only});
+        self.input
+            .learned
+            .sections
+            .push(self.learning.render("memory", values)?);
+        if memory_only {
+            return Ok(());
+        }
+        let catalog = self.learning.skills(&self.store)?;
+        for skill in &catalog.trusted {
+            self.mark(self.store.skill_marks(skill, &skill.text)?);
+        }
+        let skills = self
+            .learning
+            .render("skills", json!({"skills": catalog.trusted}))?;
+        self.input.learned.sections.push(skills);
+        self.notices.extend(
+            catalog
+                .problems
+                .iter()
+                .map(|problem| format!("Skills: {problem}.")),
+        );
+        Ok(())
+    }
+
+    fn add_recall(&mut self) -> Result<()> {
+        let message = user_text(&self.input.parts, true);
+        let recalled =
+            self.learning
+                .recall(&self.store, &message, self.conversation.turn() == 0)?;
+        if let Some(tools) = recalled.tools {
+            let names = tools.iter().cloned().collect::<Vec<_>>().join(", ");
+            self.notices.push(format!(
+                "A recalled strategy limits this turn's tools to [{names}]."
+            ));
+            self.input.parts.push(Part::Host(
+                self.learning
+                    .render("tools-limited", json!({"tools": tools}))?,
+            ));
+            self.input.runnable = Some(tools);
+        }
+        let new = recalled
+            .entries
+            .into_iter()
+            .filter(|entry| !self.is_in_context(entry));
+        let (unreviewed, trusted): (Vec<_>, Vec<_>) =
+            new.partition(|entry| entry.origin.marks.untrusted);
+        for entry in trusted.iter().chain(&unreviewed) {
+            self.mark(entry.origin.marks);
+            let trust = if entry.origin.marks.untrusted {
+                ", unreviewed"
+            } else {
+                ""
+            };
+            let (Entry { id, strategy, .. }, date) = (entry, entry.origin.date());
+            let text = clip(&lines::one_line(&entry.text), 120);
+            self.notices.push(format!(
+                "Recalled memory {id} ({strategy}, {date}{trust}): {text}"
+            ));
+        }
+        if !trusted.is_empty() {
+            let values = json!({"entries": self.learning.quote(&trusted)?});
+            self.input
+                .parts
+                .push(Part::Host(self.learning.render("recalled", values)?));
+        }
+        if !unreviewed.is_empty() {
+            self.add_envelope(RECALL, &self.learning.quote(&unreviewed)?)?;
+        }
+        Ok(())
+    }
+
+    /// Drafts, once in a context. A removal is never told of: the trusted version stays in force.
+    fn add_unreviewed(&mut self) -> Result<()> {
+        if self
+            .supplied()
+            .any(|part| matches!(part, Part::Data(data) if data.tool() == UNREVIEWED))
+        {
+            return Ok(());
+        }
+        let drafts = self.store.drafts()?;
+        if drafts.is_empty() {
+            return Ok(());
+        }
+        let mut lines = Vec::new();
+        for note in Note::ALL {
+            lines.extend(self.store.lines(note)?);
+        }
+        lines.retain(|line| {
+            line.origin
+                .as_ref()
+                .is_some_and(|origin| origin.marks.untrusted)
+        });
+        let skills = self.learning.skills(&self.store)?.unreviewed;
+        if lines.is_empty() && skills.is_empty() {
+            return Ok(());
+        }
+        for draft in &drafts {
+            self.mark(draft.origin.marks);
+        }
+        if self.conversation.turn() == 0 {
+            let items: Vec<_> = drafts.iter().map(|draft| draft.item.as_str()).collect();
+            let items = items.join(", ");
+            self.notices.push(format!(
+                "Supplied as data until you approve it with `hotcell review`: {items}"
+            ));
+        }
+        let text = self
+            .learning
+            .render("drafts", json!({"lines": lines, "skills": skills}))?;
+        self.add_envelope(UNREVIEWED, &text)
+    }
+
+    fn add_envelope(&mut self, name: &str, text: &str) -> Result<()> {
+        let introduction = self.learning.render("unreviewed", json!({}))?;
+        let data = Envelope::new(name, Status::Ok, text);
+        self.input
+            .parts
+            .extend([Part::Host(introduction), Part::Data(data)]);
+        Ok(())
+    }
+
+    /// The context itself is the record, so this holds across a resume and lapses at a compaction.
+    fn is_in_context(&self, entry: &Entry) -> bool {
+        let text = defuse(&entry.text);
+        self.supplied().any(|part| match part {
+            Part::Host(supplied) => supplied.contains(&text),
+            Part::Data(data) => {
+                entry.origin.marks.untrusted && data.tool() == RECALL && data.text().contains(&text)
+            }
+            _ => false,
+        })
+    }
+
+    fn supplied(&self) -> impl Iterator<Item = &Part> {
+        self.conversation
+            .messages()
+            .iter()
+            .flat_map(|message| match message {
+                Message::User { parts } => parts.as_slice(),
+                _ => &[],
+            })
+    }
+}
+
+/// What the user typed and, if asked for, pasted.
+pub fn user_text(parts: &[Part], with_pastes: bool) -> String {
+    let texts = parts.iter().filter_map(|part| match part {
+        Part::Typed(text) => Some(text.as_str()),
+        Part::Pasted(text) if with_pastes => Some(text.as_str()),
+        _ => None,
+    });
+    texts.collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,225 @@
+//! Serves `memory`, `skills` and `behaviour` to the components that import them.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::skills::Operation;
+use super::{Actor, Change, Learning, Note, Origin, Place, Skill, State, Store, lines};
+use crate::model::Model;
+use crate::sandbox::{Gate, HostCall, HostInterface, Interfaces};
+use crate::tools;
+
+const SEARCH_RESULTS: usize = 10;
+/// These pass on a model's words unchanged. Any other tool may write words of its own.
+const BUILT_IN_TOOLS: [&str; 4] = [
+    "memory",
+    "skill_view",
+    "skill_manage",
+    "behaviour_adjustment",
+];
+
+struct Served {
+    learning: Learning,
+    /// `None` when no agent of hotcell's makes the calls.
+    model: Option<Arc<dyn Model>>,
+    actor: Actor,
+}
+
+/// The parameters of every function. Each sends only its own.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Arguments {
+    target: Option<Note>,
+    query: String,
+    adjustments: String,
+    name: String,
+    description: Option<String>,
+    file: Option<String>,
+    content: Option<String>,
+    old: Option<String>,
+    new: String,
+}
+
+impl Learning {
+    pub fn interfaces(&self, model: Option<Arc<dyn Model>>, actor: Actor) -> Interfaces {
+        let learning = self.clone();
+        let served: Arc<dyn HostInterface> = Arc::new(Served {
+            learning,
+            model,
+            actor,
+        });
+        ["memory", "skills", "behaviour"]
+            .map(|name| (name.to_owned(), served.clone()))
+            .into()
+    }
+}
+
+#[async_trait]
+impl HostInterface for Served {
+    async fn call(&self, call: HostCall) -> Result<String, String> {
+        let arguments: Arguments = tools::arguments(&call)?;
+        let result = match call.function.as_str() {
+            "adjust" => self.adjust(&arguments.adjustments, &call.gate).await,
+            function => {
+                tokio::task::block_in_place(|| self.serve(function, &arguments, &call.gate))
+            }
+        };
+        result.map_err(|error| format!("{error:#}"))
+    }
+}
+
+impl Served {
+    fn origin(&self, store: &Store, gate: &Gate) -> Origin {
+        let mut marks = gate.scope().flow.marks();
+        marks.untrusted |= !BUILT_IN_TOOLS.contains(&gate.tool());
+        store.origin(self.actor, Some(&gate.scope().turn.conversation), marks)
+    }
+
+    fn serve(&self, function: &str, arguments: &Arguments, gate: &Gate) -> Result<String> {
+        let store = self.learning.store()?;
+        let origin = self.origin(&store, gate);
+        let Arguments { name, new, .. } = arguments;
+        let [description, file, content, old] = [
+            &arguments.description,
+            &arguments.file,
+            &arguments.content,
+            &arguments.old,
+        ]
+        .map(Option::as_deref);
+        if let Some(note) = arguments.target {
+            let changed = self.learning.change_line(note, old, content, &origin);
+            // A refusal quotes the file.
+            if changed.is_err() {
+                gate.scope()
+                    .flow
+                    .mark(store.marks_of(note.file(), &store.note(note)?)?);
+            }
+            return self.outcome(changed?.as_ref(), &[], None);
+        }
+        let (content, old) = (content.unwrap_or_default(), old.unwrap_or_default());
+        let operation = match (function, file) {
+            ("search", _) => return self.search(&store, &arguments.query, gate),
+            ("view", _) => return self.view(&store, name, file, gate),
+            ("create", _) => Operation::Create {
+                description,
+                content,
+            },
+            ("edit", _) => Operation::Edit {
+                description,
+                content,
+            },
+            ("patch", _) => Operation::Patch { file, old, new },
+            ("delete", _) => Operation::Delete,
+            ("write-file", Some(file)) => Operation::WriteFile { file, content },
+            ("remove-file", Some(file)) => Operation::RemoveFile { file },
+            _ => bail!("the host has no function `{function}`"),
+        };
+        self.outcome(
+            self.learning
+                .change_skill(name, operation, &origin)?
+                .as_ref(),
+            &[],
+            None,
+        )
+    }
+
+    fn search(&self, store: &Store, query: &str, gate: &Gate) -> Result<String> {
+        let entries = store.search(query, SEARCH_RESULTS)?;
+        let lines = store.search_notes(query)?;
+        let origins = entries.iter().map(|entry| &entry.origin);
+        for origin in origins.chain(lines.iter().filter_map(|line| line.origin.as_ref())) {
+            gate.scope().flow.mark(origin.marks);
+        }
+        let values = json!({"lines": lines, "entries": self.learning.quote(&entries)?});
+        self.learning.render("found", values)
+    }
+
+    fn view(&self, store: &Store, name: &str, file: Option<&str>, gate: &Gate) -> Result<String> {
+        let catalog = self.learning.skills(store)?;
+        let (trusted, unreviewed) = catalog.named(name)?;
+        let scope = gate.scope();
+        let read = |skill: &Skill, file: &str| {
+            let text = self.learning.skill_file(store, skill, file)?;
+            scope.flow.mark(store.skill_marks(skill, &text)?);
+            if skill.place == Place::Workspace && text != skill.text {
+                scope
+                    .flow
+                    .note_read(&scope.workspace.join(&skill.folder).join(file));
+            }
+            // A review reads skills in order to judge them.
+            if self.actor == Actor::Agent {
+                store.note_use(&skill.folder)?;
+            }
+            anyhow::Ok(text)
+        };
+        if let Some(file) = file.filter(|file| !file.is_empty() && *file != "SKILL.md") {
+            let versions = trusted.into_iter().chain(unreviewed);
+            let texts = versions.map(|skill| read(skill, file));
+            return texts
+                .reduce(Result::or)
+                .unwrap_or_else(|| Err(anyhow!("there is no skill `{name}`")));
+        }
+        let describe = |skill: &Skill| {
+            read(skill, "SKILL.md")?;
+            let values = json!({"skill": skill, "body": skill.body(), "files": self.learning.skill_files(store, skill)?});
+            self.learning.render("skill", values)
+        };
+        let (mut trusted, unreviewed) = (
+            trusted.map(describe).transpose()?,
+            unreviewed.map(describe).transpose()?,
+        );
+        let is_delivered = self.model.is_some() && trusted.is_some();
+        if let Some(text) = trusted.take_if(|_| is_delivered) {
+            scope.caller.deliver(text);
+        }
+        let values =
+            json!({"is_delivered": is_delivered, "trusted": trusted, "unreviewed": unreviewed});
+        self.learning.render("skill-result", values)
+    }
+
+    async fn adjust(&self, adjustments: &str, gate: &Gate) -> Result<String> {
+        let origin = self.origin(&self.learning.store()?, gate);
+        let _waiting = gate.pause_clock();
+        let adjusting = self
+            .learning
+            .adjust_rules(adjustments, self.model.as_ref(), &origin);
+        let Some(adjusted) = gate
+            .stop_token()
+            .run_until_cancelled(adjusting)
+            .await
+            .transpose()?
+        else {
+            bail!("interrupted; the rules are as they were");
+        };
+        let edit = adjusted
+            .change
+            .as_ref()
+            .and_then(|change| change.at(Note::Rules.file()));
+        let (before, after) = edit.unwrap_or_default();
+        let replaced = lines::missing(before.unwrap_or_default(), after.unwrap_or_default());
+        self.outcome(
+            adjusted.change.as_ref(),
+            &replaced,
+            adjusted.appended_because,
+        )
+    }
+
+    fn outcome(
+        &self,
+        change: Option<&Change>,
+        replaced: &[&str],
+        appended_because: Option<String>,
+    ) -> Result<String> {
+        let values = json!({
+            "change": change,
+            "is_unreviewed": change.is_some_and(|change| change.state == State::Unreviewed),
+            "replaced": replaced,
+            "appended_because": appended_because,
+        });
+        self.learning.render("saved", values)
+    }
+}

@@ -1,0 +1,65 @@
+//! A Markdown list with one entry a line. Headings and the user's own layout are left as they are.
+
+use std::collections::HashSet;
+
+/// A line's entry: less its bullet, and none for a blank line or a heading.
+fn entry(line: &str) -> Option<&str> {
+    let line = line.trim_start_matches('\u{feff}').trim();
+    let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
+    let unbulleted = ["- ", "* ", "+ ", "• "]
+        .iter()
+        .find_map(|bullet| line.strip_prefix(bullet));
+    Some(unbulleted.unwrap_or(line).trim()).filter(|text| !text.is_empty() && !is_heading)
+}
+
+pub fn entries(text: &str) -> Vec<&str> {
+    text.lines().filter_map(entry).collect()
+}
+
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// What two entries share when they differ only in case, spacing or a full stop.
+pub fn key(entry: &str) -> String {
+    one_line(entry).trim_end_matches(['.', '。']).to_lowercase()
+}
+
+/// Takes out `removed`, and puts those of `added` that are new in the place of the first of them.
+pub fn splice(text: &str, removed: &[&str], added: &[&str]) -> String {
+    let is_removed = |line: &&str| entry(line).is_some_and(|entry| removed.contains(&entry));
+    let place = text.lines().position(|line| is_removed(&line));
+    let kept: Vec<&str> = text.lines().filter(|line| !is_removed(line)).collect();
+    let mut known: HashSet<String> = kept
+        .iter()
+        .filter_map(|line| entry(line))
+        .map(key)
+        .collect();
+    let new = added.iter().filter(|entry| known.insert(key(entry)));
+    let new: Vec<String> = new.map(|entry| format!("- {entry}")).collect();
+    if place.is_none() && new.is_empty() {
+        return text.to_owned();
+    }
+    let (head, tail) = kept.split_at(place.unwrap_or(kept.len()));
+    let lines = head
+        .iter()
+        .copied()
+        .chain(new.iter().map(String::as_str))
+        .chain(tail.iter().copied());
+    let end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    lines.flat_map(|line| [line, end]).collect()
+}
+
+/// The entries of `text` that `other` lacks.
+pub fn missing<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
+    let others: HashSet<&str> = entries(other).into_iter().collect();
+    entries(text)
+        .into_iter()
+        .filter(|entry| !others.contains(entry))
+        .collect()
+}
+
+/// Does to `now` what turned `before` into `after`.
+pub fn carry(before: &str, after: &str, now: &str) -> String {
+    splice(now, &missing(before, after), &missing(after, before))
+}

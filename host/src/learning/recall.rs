@@ -1,0 +1,99 @@
+//! Chooses the entries that ride with a message.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::strategy::Keeps;
+use super::{Entry, Learning, Store, lines};
+
+const BEST: usize = 3;
+/// A longer message that holds one of the phrases below is about something of its own.
+const GO_ON_BYTES: usize = 200;
+const GO_ON: &[&str] = &[
+    "continue",
+    "go on",
+    "carry on",
+    "keep going",
+    "pick up",
+    "resume",
+    "left off",
+    "leave off",
+    "where were we",
+    "last time",
+    "last conversation",
+    "last session",
+    "계속",
+    "이어서",
+    "지난번",
+    "続き",
+    "続け",
+    "前回",
+    "继续",
+    "繼續",
+    "接着",
+    "上次",
+];
+
+#[derive(Default)]
+pub struct Recalled {
+    pub entries: Vec<Entry>,
+    /// The only tools that the entries' strategies let run.
+    pub tools: Option<BTreeSet<String>>,
+}
+
+impl Learning {
+    pub fn recall(&self, store: &Store, message: &str, is_first: bool) -> Result<Recalled> {
+        let mut recalled = Recalled::default();
+        for strategy in self.strategies()? {
+            let mut best = store.relevant(&strategy.name, message, BEST)?;
+            if is_first && strategy.keeps == Keeps::Summary {
+                let relevant = store.relevant(&strategy.name, message, BEST * 10)?;
+                let bears = |last: &Entry| relevant.iter().any(|entry| entry.id == last.id);
+                let last = store.latest(&strategy.name, None)?;
+                if let Some(last) = last.filter(|last| asks_to_go_on(message) || bears(last)) {
+                    best.retain(|entry| entry.id != last.id);
+                    best.insert(0, last);
+                    best.truncate(BEST);
+                }
+            }
+            if let Some(tools) = strategy.tools.filter(|_| !best.is_empty()) {
+                recalled.tools = Some(
+                    recalled
+                        .tools
+                        .map_or(tools.clone(), |known| &known & &tools),
+                );
+            }
+            recalled.entries.append(&mut best);
+        }
+        Ok(recalled)
+    }
+
+    /// Each entry verbatim, with its strategy, date and source.
+    pub(super) fn quote(&self, entries: &[Entry]) -> Result<String> {
+        let describe = |entry: &Entry| {
+            json!({
+                "id": entry.id,
+                "strategy": entry.strategy,
+                "date": entry.origin.date(),
+                "source": entry.origin.source(),
+                "text": entry.text,
+            })
+        };
+        let entries: Vec<Value> = entries.iter().map(describe).collect();
+        self.render("entries", json!({"entries": entries}))
+    }
+}
+
+fn asks_to_go_on(message: &str) -> bool {
+    let message = lines::key(message);
+    let is_whole = |(at, phrase): (usize, &str)| {
+        let is_letter = |c: char| c.is_ascii_alphabetic();
+        !message[..at].ends_with(is_letter) && !message[at + phrase.len()..].starts_with(is_letter)
+    };
+    message.len() <= GO_ON_BYTES
+        && GO_ON
+            .iter()
+            .any(|phrase| message.match_indices(phrase).any(is_whole))
+}

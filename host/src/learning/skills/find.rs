@@ -1,0 +1,95 @@
+//! Finds the skills on disk.
+
+use std::io::{self, ErrorKind};
+
+use cap_fs_ext::DirExt;
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+
+use super::{Catalog, MAIN_FILE, Place, Skill};
+use crate::learning::Learning;
+use crate::learning::store::read_text;
+
+/// Collections sort their skills into folders. This many slashes deep is searched.
+const DEPTH: usize = 4;
+const SKILLS: usize = 300;
+
+impl Learning {
+    pub(super) fn find_skills(&self, place: Place, root: &str, catalog: &mut Catalog) {
+        let mut folders = vec![root.to_owned()];
+        while let Some(folder) = folders.pop() {
+            if catalog.trusted.len() == SKILLS {
+                return catalog
+                    .problems
+                    .push(format!("only {SKILLS} skills are loaded"));
+            }
+            match self.read_folder(place, &folder, &mut folders) {
+                Ok(Some(skill))
+                    if !catalog.trusted.iter().any(|known| known.name == skill.name) =>
+                {
+                    catalog.trusted.push(skill);
+                }
+                Err(error) if error.kind() != ErrorKind::NotFound => {
+                    catalog
+                        .problems
+                        .push(format!("{folder} is left out: {error}"));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The skill that a folder is. Otherwise its own folders join `more`.
+    fn read_folder(
+        &self,
+        place: Place,
+        folder: &str,
+        more: &mut Vec<String>,
+    ) -> io::Result<Option<Skill>> {
+        let dir = self.open_folder(place, folder)?;
+        let mut inner = Vec::new();
+        for entry in dir.entries()? {
+            let entry = entry?;
+            let (name, kind) = (
+                entry.file_name().to_string_lossy().into_owned(),
+                entry.file_type()?,
+            );
+            if name.eq_ignore_ascii_case(MAIN_FILE)
+                && !folder.ends_with("/skills")
+                && folder != "skills"
+            {
+                if !kind.is_file() {
+                    return Err(io::Error::other(format!(
+                        "its {name} is not a regular file"
+                    )));
+                }
+                let text = read_text(entry.open()?)?;
+                return Ok(Some(Skill::parse(place, folder, text)));
+            }
+            if !name.starts_with('.') && (kind.is_dir() || kind.is_symlink()) {
+                inner.push(format!("{folder}/{name}"));
+            }
+        }
+        if folder.matches('/').count() < DEPTH {
+            inner.sort();
+            more.extend(inner.into_iter().rev());
+        }
+        Ok(None)
+    }
+
+    /// A link in the workspace could lead to a secret, or to a folder that tools write unasked.
+    pub(super) fn open_folder(&self, place: Place, folder: &str) -> io::Result<Dir> {
+        if place != Place::Workspace {
+            return Dir::open_ambient_dir(self.home.config.join(folder), ambient_authority());
+        }
+        let workspace = Dir::open_ambient_dir(&self.workspace, ambient_authority())?;
+        folder.split('/').try_fold(workspace, |dir, name| {
+            if dir.symlink_metadata(name)?.is_symlink() {
+                return Err(io::Error::other(
+                    "links are not followed to a workspace's skills",
+                ));
+            }
+            dir.open_dir_nofollow(name)
+        })
+    }
+}

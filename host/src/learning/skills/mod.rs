@@ -1,0 +1,224 @@
+//! Skills in the agentskills.io format: a folder with a SKILL.md, and any reference files.
+
+mod find;
+mod manage;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::Serialize;
+
+pub use manage::{Operation, check_name};
+
+use super::store::{Files, list_files, read_text};
+use super::{Actor, Change, Learning, Store, clip, front_matter, mistake};
+use crate::policy::{List, Marks, list_of};
+
+const MAIN_FILE: &str = "SKILL.md";
+const DESCRIPTION_BYTES: usize = 1536;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    /// The user's folder.
+    User,
+    Workspace,
+    /// In the review queue.
+    Unreviewed,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    pub place: Place,
+    /// From the config folder, which makes it the item of its changes, or from the workspace.
+    pub folder: String,
+    /// The whole SKILL.md.
+    #[serde(skip)]
+    pub text: String,
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    /// In force: the workspace's, and those of the user's that have other names.
+    pub trusted: Vec<Skill>,
+    /// New skills and new versions.
+    pub unreviewed: Vec<Skill>,
+    /// Why a skill was left out.
+    pub problems: Vec<String>,
+}
+
+impl Skill {
+    fn parse(place: Place, folder: &str, text: String) -> Self {
+        let (yaml, body) = front_matter::split(&text);
+        let first_line = || {
+            body.lines()
+                .next()
+                .unwrap_or_default()
+                .trim_matches(['#', ' '])
+                .to_owned()
+        };
+        let name =
+            front_matter::field(&yaml, "name").unwrap_or_else(|| last_part(folder).to_owned());
+        let description = front_matter::field(&yaml, "description").unwrap_or_else(first_line);
+        Self {
+            name: clip(&name, 200),
+            description: clip(&description, DESCRIPTION_BYTES),
+            place,
+            folder: folder.to_owned(),
+            text,
+        }
+    }
+
+    pub fn body(&self) -> String {
+        front_matter::split(&self.text).1
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        [&*self.name, last_part(&self.folder)]
+            .iter()
+            .any(|own| own.eq_ignore_ascii_case(name.trim()))
+    }
+}
+
+impl Catalog {
+    /// The version in force and the unreviewed one. At least one of them exists.
+    pub fn named(&self, name: &str) -> Result<(Option<&Skill>, Option<&Skill>)> {
+        let trusted = self.trusted.iter().find(|skill| skill.is_named(name));
+        let unreviewed = self.unreviewed.iter().find(|skill| skill.is_named(name));
+        if trusted.or(unreviewed).is_none() {
+            return Err(mistake(format!("there is no skill `{name}`")));
+        }
+        Ok((trusted, unreviewed))
+    }
+}
+
+impl Learning {
+    pub fn skills(&self, store: &Store) -> Result<Catalog> {
+        let mut catalog = Catalog::default();
+        self.find_skills(Place::Workspace, ".agents/skills", &mut catalog);
+        self.find_skills(Place::User, "skills", &mut catalog);
+        for draft in store.drafts()? {
+            if let Some(text) = draft
+                .onto(store.files(&draft.item)?)
+                .remove(&main_file(&draft.item))
+            {
+                catalog
+                    .unreviewed
+                    .push(Skill::parse(Place::Unreviewed, &draft.item, text));
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// Its files other than SKILL.md, from its own folder.
+    pub fn skill_files(&self, store: &Store, skill: &Skill) -> Result<Vec<String>> {
+        let mut files = match skill.place {
+            Place::Unreviewed => own_files(store, skill)?.into_keys().collect(),
+            _ => list_files(&self.open_folder(skill.place, &skill.folder)?)?,
+        };
+        let is_hidden = |file: &str| list_of(Path::new(file)) == Some(List::Hidden);
+        files.retain(|file| !file.eq_ignore_ascii_case(MAIN_FILE) && !is_hidden(file));
+        Ok(files)
+    }
+
+    /// Only a listed file can be read, which rules out `..`, links and hidden files.
+    pub fn skill_file(&self, store: &Store, skill: &Skill, file: &str) -> Result<String> {
+        let file = file.trim_start_matches("./");
+        if file.eq_ignore_ascii_case(MAIN_FILE) {
+            return Ok(skill.text.clone());
+        }
+        let files = self.skill_files(store, skill)?;
+        if !files.iter().any(|listed| listed == file) {
+            let files = files.join(", ");
+            return Err(mistake(format!(
+                "the skill has no file `{file}`; it has [{files}]"
+            )));
+        }
+        if skill.place == Place::Unreviewed {
+            return Ok(own_files(store, skill)?.remove(file).unwrap_or_default());
+        }
+        let text = self
+            .open_folder(skill.place, &skill.folder)?
+            .open(file)
+            .and_then(read_text);
+        text.with_context(|| format!("cannot read {file}"))
+    }
+}
+
+impl Store {
+    pub(super) fn skill_marks(&self, skill: &Skill, text: &str) -> Result<Marks> {
+        Ok(match skill.place {
+            Place::Workspace => Marks::UNTRUSTED,
+            Place::User => self.marks_of(&skill.folder, text)?,
+            Place::Unreviewed => {
+                let draft = self.draft(&skill.folder)?;
+                draft.map_or(Marks::BOTH, |draft| draft.origin.marks)
+                    | self.marks_of(&skill.folder, text)?
+            }
+        })
+    }
+
+    /// Whether a model wrote all of it: the user neither made it nor has edited it.
+    pub fn is_agent_written(&self, skill: &Skill) -> Result<bool> {
+        let files = self.files(&skill.folder)?;
+        let authors = self.authors(&skill.folder)?;
+        let wrote = |change: &Change, path: &str, text: &str| {
+            change.origin.actor != Actor::User
+                && change
+                    .at(path)
+                    .is_some_and(|(_, after)| after == Some(text))
+        };
+        let main = main_file(&skill.folder);
+        let made = |change: &Change| change.at(&main).is_some_and(|(before, _)| before.is_none());
+        let mut own = files
+            .iter()
+            .filter(|(path, _)| path.starts_with(&skill.folder));
+        Ok(skill.place != Place::Workspace
+            && (!files.contains_key(&main) || authors.iter().any(made))
+            && own.all(|(path, text)| authors.iter().any(|change| wrote(change, path, text))))
+    }
+
+    pub fn is_pinned(&self, skill: &Skill) -> Result<bool> {
+        Ok(self.counter(&format!("pinned {}", skill.folder))? == Some(1))
+    }
+
+    pub fn set_pinned(&self, skill: &Skill, is_pinned: bool) -> Result<()> {
+        self.set_counter(&format!("pinned {}", skill.folder), is_pinned.into())
+    }
+
+    /// When it was last viewed or changed.
+    pub fn last_used(&self, skill: &Skill) -> Result<Option<Timestamp>> {
+        let viewed = self.counter(&format!("used {}", skill.folder))?;
+        let changed = self
+            .history(&[&skill.folder], 1)?
+            .pop()
+            .map(|change| change.origin.at);
+        Ok(viewed.map(Timestamp::from_second).transpose()?.max(changed))
+    }
+
+    pub(super) fn note_use(&self, folder: &str) -> Result<()> {
+        self.set_counter(&format!("used {folder}"), Timestamp::now().as_second())
+    }
+}
+
+/// The newest version of each text file, by its path from the skill's folder.
+pub fn own_files(store: &Store, skill: &Skill) -> Result<Files> {
+    let inside = format!("{}/", skill.folder);
+    let files = store
+        .working_copy(&skill.folder, Marks::UNTRUSTED)?
+        .into_iter();
+    let own = files.filter_map(|(path, text)| Some((path.strip_prefix(&inside)?.to_owned(), text)));
+    Ok(own.collect::<BTreeMap<_, _>>())
+}
+
+fn main_file(folder: &str) -> String {
+    format!("{folder}/{MAIN_FILE}")
+}
+
+fn last_part(folder: &str) -> &str {
+    folder.rsplit('/').next().unwrap_or(folder)
+}

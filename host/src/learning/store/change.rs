@@ -1,0 +1,170 @@
+//! The one form in which anything learned is written: a versioned, attributed change.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+use similar::{TextDiff, TextMerge};
+
+use super::Files;
+use crate::learning::{Note, lines};
+use crate::policy::Marks;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Change {
+    pub id: i64,
+    /// `USER.md`, `MEMORY.md`, `behaviour.md`, `skills/NAME` or `store`.
+    pub item: String,
+    pub action: String,
+    pub state: State,
+    /// The change that this one folds in, approves or rolls back.
+    pub follows: Option<i64>,
+    pub origin: Origin,
+    #[serde(skip)]
+    pub(super) edits: Vec<Edit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Applied,
+    /// A draft: it waits for the user, and the trusted version stays in force.
+    Unreviewed,
+    /// A later draft of the same item includes it.
+    Folded,
+    Approved,
+    Rejected,
+    /// A draft that the curator put away.
+    Archived,
+    RolledBack,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Actor {
+    User,
+    Agent,
+    Review,
+    Extraction,
+    Curator,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub actor: Actor,
+    pub at: Timestamp,
+    pub conversation: Option<String>,
+    pub workspace: String,
+    /// Those of the context that wrote the text.
+    pub marks: Marks,
+}
+
+/// One file, or one entry of the store. `None`: it does not exist.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Edit {
+    pub path: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl Change {
+    pub fn diff(&self) -> String {
+        self.edits.iter().map(Edit::diff).collect()
+    }
+
+    /// `files` with this change carried onto them. Where the two conflict, the change wins.
+    pub(in crate::learning) fn onto(&self, mut files: Files) -> Files {
+        for edit in &self.edits {
+            let now = files.remove(&edit.path);
+            let text = edit
+                .carry(now.as_deref())
+                .unwrap_or_else(|| edit.after.clone());
+            files.extend(text.map(|text| (edit.path.clone(), text)));
+        }
+        files
+    }
+
+    /// Whether this change is what brought `line`.
+    pub(in crate::learning) fn brought(&self, line: &str) -> bool {
+        let has = |text: &Option<String>| text.as_ref().is_some_and(|text| text.contains(line));
+        self.edits
+            .iter()
+            .any(|edit| has(&edit.after) && !has(&edit.before))
+    }
+
+    /// The text at `path` before and after, if it changed.
+    pub(in crate::learning) fn at(&self, path: &str) -> Option<(Option<&str>, Option<&str>)> {
+        let edit = self.edits.iter().find(|edit| edit.path == path)?;
+        Some((edit.before.as_deref(), edit.after.as_deref()))
+    }
+}
+
+impl Edit {
+    pub fn between(before: &Files, after: &Files) -> Vec<Self> {
+        let paths: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+        let edits = paths.into_iter().map(|path| Self {
+            path: path.clone(),
+            before: before.get(path).cloned(),
+            after: after.get(path).cloned(),
+        });
+        edits.filter(|edit| edit.before != edit.after).collect()
+    }
+
+    pub fn reversed(&self) -> Self {
+        Self {
+            path: self.path.clone(),
+            before: self.after.clone(),
+            after: self.before.clone(),
+        }
+    }
+
+    /// What this edit makes of a text that may have moved on since. `None`: they conflict.
+    pub fn carry(&self, now: Option<&str>) -> Option<Option<String>> {
+        let (before, after) = (self.before.as_deref(), self.after.as_deref());
+        if now == before {
+            return Some(self.after.clone());
+        }
+        if Note::ALL.iter().any(|note| note.file() == self.path) {
+            let [before, after, now] = [before, after, now].map(Option::unwrap_or_default);
+            return Some(Some(lines::carry(before, after, now)));
+        }
+        let merge = TextMerge::from_lines(before?, now?, after?);
+        (!merge.is_conflicted()).then(|| Some(merge.to_string()))
+    }
+
+    fn diff(&self) -> String {
+        let texts = [&self.before, &self.after];
+        let [old, new] = texts.map(|text| text.as_ref().map_or("/dev/null", |_| &self.path));
+        let [before, after] = texts.map(|text| text.as_deref().unwrap_or_default());
+        let diff = TextDiff::from_lines(before, after);
+        diff.unified_diff()
+            .missing_newline_hint(false)
+            .header(old, new)
+            .to_string()
+    }
+}
+
+impl Origin {
+    pub fn date(&self) -> String {
+        self.at
+            .to_zoned_datetime(TimeZone::system())
+            .date()
+            .to_string()
+    }
+
+    pub fn source(&self) -> String {
+        let actor = format!("{:?}", self.actor).to_lowercase();
+        match &self.conversation {
+            Some(id) => format!("{actor}, conversation {id}"),
+            None => actor,
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

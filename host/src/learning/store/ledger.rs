@@ -1,0 +1,244 @@
+//! Makes changes, and decides which take effect: those from an untrusted context become drafts.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::change::Edit;
+use super::{Actor, Change, Files, Origin, STORE, State, Store};
+use crate::learning::mistake;
+use crate::policy::Marks;
+
+/// A long queue goes unread.
+const DRAFTS: usize = 20;
+
+impl Store {
+    pub fn origin(&self, actor: Actor, conversation: Option<&str>, marks: Marks) -> Origin {
+        Origin {
+            actor,
+            at: Timestamp::now(),
+            conversation: conversation.map(str::to_owned),
+            workspace: self.workspace.clone(),
+            marks,
+        }
+    }
+
+    pub fn by_user(&self) -> Origin {
+        self.origin(Actor::User, None, Marks::NONE)
+    }
+
+    /// The version that a context with these marks works on.
+    pub(in crate::learning) fn working_copy(&self, item: &str, marks: Marks) -> Result<Files> {
+        let trusted = self.files(item)?;
+        Ok(match self.draft(item)? {
+            Some(draft) if marks.untrusted => draft.onto(trusted),
+            _ => trusted,
+        })
+    }
+
+    /// Records what `edit` does to an item's files. `None`: it did nothing.
+    pub(in crate::learning) fn edit(
+        &self,
+        item: &str,
+        action: &str,
+        origin: &Origin,
+        edit: impl FnOnce(&mut Files) -> Result<()>,
+    ) -> Result<Option<Change>> {
+        let _lock = self.lock()?;
+        let start = self.working_copy(item, origin.marks)?;
+        let mut files = start.clone();
+        edit(&mut files)?;
+        if files == start {
+            return Ok(None);
+        }
+        let edits = Edit::between(&self.files(item)?, &files);
+        self.check_writable(item, &edits)?;
+        let change = Change::new(item, action, origin.clone(), edits);
+        match origin.marks.untrusted {
+            true => self.queue(change),
+            false => self.apply(change, None),
+        }
+        .map(Some)
+    }
+
+    fn queue(&self, mut draft: Change) -> Result<Change> {
+        let earlier = self.draft(&draft.item)?;
+        if let Some(earlier) = &earlier {
+            draft.origin.marks = draft.origin.marks | earlier.origin.marks;
+        } else if self.drafts()?.len() >= DRAFTS {
+            return Err(mistake(format!(
+                "not saved: {DRAFTS} changes already wait for the user in `hotcell review`"
+            )));
+        }
+        draft.state = match draft.edits.is_empty() {
+            true => State::Folded,
+            false => State::Unreviewed,
+        };
+        self.transaction(|| self.record(draft, earlier.map(|earlier| (earlier.id, State::Folded))))
+    }
+
+    /// The record comes first, so that the next process finishes a write that a kill cut off.
+    fn apply(&self, change: Change, settles: Option<(i64, State)>) -> Result<Change> {
+        let change = self.transaction(|| {
+            let change = self.record(change, settles)?;
+            self.db
+                .execute("INSERT INTO unwritten VALUES (?)", [change.id])?;
+            Ok(change)
+        })?;
+        self.write_recorded()?;
+        Ok(change)
+    }
+
+    pub(super) fn write_recorded(&self) -> Result<()> {
+        for change in self.unwritten()? {
+            let written = change.edits.iter().try_for_each(|edit| self.write(edit));
+            self.db
+                .execute("DELETE FROM unwritten WHERE change = ?", [change.id])?;
+            if written.is_err() {
+                // A folder that cannot be written must not block every later change.
+                for edit in &change.edits {
+                    let _ = self.write(&edit.reversed());
+                }
+                self.set_state(change.id, State::RolledBack)?;
+            }
+            written?;
+        }
+        Ok(())
+    }
+
+    /// `settles` is the change that this one follows, and its new state.
+    pub(super) fn record(
+        &self,
+        mut change: Change,
+        settles: Option<(i64, State)>,
+    ) -> Result<Change> {
+        if let Some((id, state)) = settles {
+            self.set_state(id, state)?;
+            change.follows = Some(id);
+        }
+        self.db.execute(
+            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            (
+                &change.item,
+                &change.action,
+                change.state.to_string(),
+                change.follows,
+                serde_json::to_string(&change.origin)?,
+                serde_json::to_string(&change.edits)?,
+            ),
+        )?;
+        change.id = self.db.last_insert_rowid();
+        Ok(change)
+    }
+
+    fn set_state(&self, id: i64, state: State) -> Result<()> {
+        self.db.execute(
+            "UPDATE changes SET state = ? WHERE id = ?",
+            (state.to_string(), id),
+        )?;
+        Ok(())
+    }
+
+    /// A draft gets a new number each time it grows, so a yes covers only what was shown.
+    fn waiting(&self, id: i64) -> Result<Change> {
+        let draft = self.change(id)?;
+        match draft.state {
+            State::Unreviewed => Ok(draft),
+            state => Err(mistake(format!(
+                "change {id} is {state}; `hotcell review` shows what waits now"
+            ))),
+        }
+    }
+
+    pub fn approve(&self, id: i64) -> Result<Change> {
+        let _lock = self.lock()?;
+        let draft = self.waiting(id)?;
+        let trusted = self.files(&draft.item)?;
+        let edits = Edit::between(&trusted, &draft.onto(trusted.clone()));
+        self.check_writable(&draft.item, &edits)?;
+        let mut origin = draft.origin;
+        origin.marks.untrusted = false;
+        origin.at = Timestamp::now();
+        let change = Change::new(&draft.item, "approve", origin, edits);
+        self.apply(change, Some((id, State::Approved)))
+    }
+
+    /// Takes a draft out of the queue and out of use, as `Rejected` or `Archived`.
+    pub fn set_aside(&self, id: i64, state: State) -> Result<()> {
+        let _lock = self.lock()?;
+        self.set_state(self.waiting(id)?.id, state)
+    }
+
+    /// Takes one change back and keeps those made since. Says what happened.
+    pub fn roll_back(&self, id: i64) -> Result<String> {
+        let _lock = self.lock()?;
+        let change = self.change(id)?;
+        let item = &change.item;
+        match change.state {
+            State::Applied => {
+                let undo = self.undo(&change)?;
+                Ok(format!(
+                    "Rolled back change {id} of {item} (change {}).",
+                    undo.id
+                ))
+            }
+            State::Unreviewed => self.transaction(|| {
+                self.set_state(id, State::RolledBack)?;
+                if let Some(earlier) = change.follows {
+                    self.set_state(earlier, State::Unreviewed)?;
+                }
+                Ok(format!("Rolled back change {id} of {item}."))
+            }),
+            State::Rejected | State::Archived if self.draft(item)?.is_none() => {
+                self.set_state(id, State::Unreviewed)?;
+                Ok(format!("Change {id} of {item} waits for review again."))
+            }
+            State::Rejected | State::Archived => Err(mistake(format!(
+                "another change of {item} waits; settle it first, with `hotcell review`"
+            ))),
+            state => Err(mistake(format!(
+                "change {id} is {state}; roll back the later change of {item} that followed it"
+            ))),
+        }
+    }
+
+    fn undo(&self, change: &Change) -> Result<Change> {
+        let mut edits = Vec::new();
+        for edit in change.edits.iter().map(Edit::reversed) {
+            let before = match change.item.as_str() {
+                STORE => self.live_text(&edit.path)?,
+                _ => self.read(&edit.path)?,
+            };
+            let after = edit.carry(before.as_deref()).ok_or_else(|| {
+                mistake(format!(
+                    "{} has changed in the same place since change {}; roll back the later change first",
+                    edit.path, change.id
+                ))
+            })?;
+            edits.push(Edit {
+                before,
+                after,
+                ..edit
+            });
+        }
+        let undo = Change::new(&change.item, "rollback", self.by_user(), edits);
+        let settles = Some((change.id, State::RolledBack));
+        match change.item.as_str() {
+            STORE => self.transaction(|| self.apply_to_entries(undo, settles)),
+            _ => self.apply(undo, settles),
+        }
+    }
+}
+
+impl Change {
+    pub(super) fn new(item: &str, action: &str, origin: Origin, edits: Vec<Edit>) -> Self {
+        Self {
+            id: 0,
+            item: item.to_owned(),
+            action: action.to_owned(),
+            state: State::Applied,
+            follows: None,
+            origin,
+            edits,
+        }
+    }
+}
