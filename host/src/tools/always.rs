@@ -36,12 +36,17 @@ impl Always {
         Ok(file.workspaces.remove(&self.workspace).unwrap_or_default())
     }
 
-    pub fn change<R>(&self, change: impl FnOnce(&mut ToolGrants) -> Result<R>) -> Result<R> {
+    pub fn add(&self, tool: &str, grants: Grants) -> Result<()> {
+        self.change(|tools| tools.entry(tool.to_owned()).or_default().add(grants))
+    }
+
+    pub fn change(&self, change: impl FnOnce(&mut ToolGrants)) -> Result<()> {
         stored::change(&self.file, |file: &mut File| {
             let tools = file.workspaces.entry(self.workspace.clone()).or_default();
-            let result = change(tools);
+            change(tools);
             tools.retain(|_, grants| *grants != Grants::default());
-            result
+            file.workspaces.retain(|_, tools| !tools.is_empty());
+            Ok(())
         })
     }
 

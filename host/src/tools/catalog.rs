@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
+use sha2::{Digest, Sha256};
 
 use super::always::Always;
 use super::builtin::{self, Builtins};
-use super::describe::Description;
+use super::describe::{Binary, Description};
 use super::input::wrong_input;
 use super::installed::{Allowance, Installed, Store};
 use super::python;
 use crate::config::{Home, Settings};
 use crate::policy::Grants;
-use crate::sandbox::Code;
+use crate::sandbox::{Code, Source};
 
 /// From the command line, for the built-in tools.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +34,26 @@ pub struct Component {
     pub allowance: Allowance,
     /// `None` for a built-in.
     pub installed: Option<Installed>,
+}
+
+impl Component {
+    /// One that is not installed, and so is granted nothing.
+    pub(super) fn of_binary(name: String, binary: Binary) -> Result<Self> {
+        let description = binary.describe(&name);
+        let bytes = binary.into_component()?;
+        let sha256 = format!("{:x}", Sha256::digest(&bytes));
+        let code = Code {
+            sha256,
+            source: Source::Bytes(bytes.into()),
+        };
+        Ok(Self {
+            name,
+            description,
+            code,
+            allowance: Allowance::default(),
+            installed: None,
+        })
+    }
 }
 
 pub struct Catalog {
@@ -105,6 +126,26 @@ impl Catalog {
         }
     }
 
+    /// A person may also say `COMPONENT_TOOL`, or just `COMPONENT` where that has one tool.
+    pub(super) fn unalias(&self, name: &str) -> Result<Option<String>> {
+        if self.builtins.with_tool(name).is_some() {
+            return Ok(None);
+        }
+        let index = self.store.index()?;
+        let meant = index.components.iter().find_map(|(component, installed)| {
+            match (
+                name.strip_prefix(&super::canonical_name(component))?,
+                &installed.tools[..],
+            ) {
+                ("", [only]) => Some(only),
+                (rest, tools) => tools
+                    .iter()
+                    .find(|tool| rest.strip_prefix('_') == Some(tool)),
+            }
+        });
+        Ok(meant.filter(|_| index.with_tool(name).is_none()).cloned())
+    }
+
     /// What the user must set up before a built-in is offered.
     pub fn what_is_missing(&self, component: &Component) -> Option<&'static str> {
         match component.name.as_str() {
@@ -134,7 +175,7 @@ impl Catalog {
         })
     }
 
-    fn installed(&self, name: &str, installed: &Installed) -> Result<Component> {
+    pub(super) fn installed(&self, name: &str, installed: &Installed) -> Result<Component> {
         let mut description = self.store.description(installed)?;
         // A newer hotcell may have built in a name that was free at the time.
         description

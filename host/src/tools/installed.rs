@@ -5,6 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -26,6 +27,8 @@ pub struct Installed {
     pub description_sha256: String,
     pub tools: Vec<String>,
     pub allowance: Allowance,
+    /// Calls on record from before this were to another tool of the same name.
+    pub added: Timestamp,
 }
 
 /// All that the user gave an installed component.

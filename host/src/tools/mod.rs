@@ -1,6 +1,7 @@
 //! Built-in and installed tools.
 
 mod always;
+pub mod audit;
 pub mod authoring;
 mod builtin;
 mod catalog;
@@ -8,17 +9,25 @@ pub mod command;
 mod describe;
 mod input;
 mod installed;
+mod manage;
+mod oci;
 mod outcome;
+mod permit;
 pub mod python;
 mod requests;
 mod stored;
 mod toolbox;
 mod values;
+pub mod wassette;
 pub mod wit;
 
-pub use catalog::BuiltinGrants;
-pub use describe::embed;
+pub use catalog::{BuiltinGrants, Catalog, Component};
+pub use describe::{Export, Kind, embed};
+pub use input::wrong_input;
+pub use installed::Allowance;
+pub use manage::Candidate;
 pub use outcome::Outcome;
+pub use permit::{Permit, permits};
 pub use requests::Requests;
 pub use toolbox::{Toolbox, arguments};
 pub use values::canonical_name;

@@ -7,7 +7,6 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use wasmtime::component::Val;
 
 use super::catalog::{BuiltinGrants, Catalog, Component, unknown_tool};
@@ -18,14 +17,14 @@ use super::{Outcome, builtin};
 use crate::config::{Home, Settings};
 use crate::message::ToolSpec;
 use crate::policy::{Access, Grants};
-use crate::sandbox::{Call, Code, HostCall, Interfaces, Loaded, Sandbox, Scope, Source};
+use crate::sandbox::{Call, HostCall, Interfaces, Loaded, Sandbox, Scope};
 
 type OnCompile = Box<dyn Fn(&str, bool) + Send + Sync>;
 
 pub struct Toolbox {
-    catalog: Catalog,
+    pub catalog: Catalog,
     sandbox: Sandbox,
-    component_mib: u64,
+    pub(super) component_mib: u64,
     on_compile: OnceLock<OnCompile>,
     purpose: Purpose,
 }
@@ -81,21 +80,7 @@ impl Toolbox {
 
     fn read_component(&self, file: &Path) -> Result<Component> {
         let binary = Binary::read(file, self.component_mib)?;
-        let name = super::name_of_file(file);
-        let description = binary.describe(&name);
-        let bytes = binary.into_component()?;
-        let sha256 = format!("{:x}", Sha256::digest(&bytes));
-        let code = Code {
-            sha256,
-            source: Source::Bytes(bytes.into()),
-        };
-        Ok(Component {
-            name,
-            description,
-            code,
-            allowance: Default::default(),
-            installed: None,
-        })
+        Component::of_binary(super::name_of_file(file), binary)
     }
 
     /// A built-in whose host interface is not served is not offered.
@@ -141,7 +126,8 @@ impl Toolbox {
     }
 
     pub fn is_installed(&self, name: &str) -> bool {
-        self.tool(name).is_ok_and(|tool| tool.component.installed.is_some())
+        self.tool(name)
+            .is_ok_and(|tool| tool.component.installed.is_some())
     }
 
     /// More for the built-ins, as if it had been on the command line.
@@ -150,10 +136,7 @@ impl Toolbox {
     }
 
     pub fn store_always(&self, tool: &str, grants: Grants) -> Result<()> {
-        self.catalog.always.change(|tools| {
-            tools.entry(canonical_name(tool)).or_default().add(grants);
-            Ok(())
-        })
+        self.catalog.always.add(&canonical_name(tool), grants)
     }
 
     /// Told a component's name with `false` before its one compile, and with `true` after it.
@@ -164,7 +147,10 @@ impl Toolbox {
     pub fn uncompiled_builtins(&self) -> Result<Vec<String>> {
         let mut components = self.catalog.builtin_components();
         components.retain(|component| !self.sandbox.is_compiled(&component.code));
-        Ok(components.into_iter().map(|component| component.name).collect())
+        Ok(components
+            .into_iter()
+            .map(|component| component.name)
+            .collect())
     }
 
     pub async fn compile_builtins(&self) -> Result<()> {
@@ -213,7 +199,7 @@ impl Toolbox {
         ))
     }
 
-    async fn load(&self, component: &Component) -> Result<Loaded> {
+    pub(super) async fn load(&self, component: &Component) -> Result<Loaded> {
         let progress = self
             .on_compile
             .get()
@@ -225,7 +211,10 @@ impl Toolbox {
     }
 
     fn tool(&self, name: &str) -> Result<Tool> {
-        let name = canonical_name(name);
+        let mut name = canonical_name(name);
+        if matches!(self.purpose, Purpose::Call) {
+            name = self.catalog.unalias(&name)?.unwrap_or(name);
+        }
         let (component, always) = match &self.purpose {
             Purpose::CallFile(component) => (*component.clone(), None),
             _ => (

@@ -1,10 +1,104 @@
+//! `hotcell tool` and `hotcell audit`.
+
+mod add;
+mod audit;
+mod grants;
+mod list;
+mod markdown;
+mod show;
+
 use anyhow::Result;
 
-use super::{Context, Exit};
+use super::{Context, Exit, authoring};
+use crate::tools::{BuiltinGrants, Catalog};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Write, install and manage tools
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  hotcell tool list\n  hotcell tool add weather.wasm"
+    )]
+    Tool(ToolCommand),
+    /// Show what tools can reach, without running them
+    #[command(
+        after_help = "Examples:\n  hotcell audit\n  hotcell audit weather.wasm --against old.wasm\n  \
+        hotcell audit wit/ --deny sockets,unknown --markdown"
+    )]
+    Audit(audit::Options),
+}
 
-pub async fn run(command: Command, _context: &Context) -> Result<Exit> {
-    match command {}
+#[derive(clap::Subcommand)]
+pub enum ToolCommand {
+    #[command(flatten)]
+    Authoring(authoring::Command),
+    /// Install or update a tool, from a file or an OCI registry
+    #[command(
+        after_help = "Examples:\n  hotcell tool add weather.wasm --allow-net api.example.com\n  \
+        hotcell tool add registry.example.com/tools/weather:1.2 --policy policy.yaml"
+    )]
+    Add(add::Options),
+    /// List the tools and their grants
+    #[command(after_help = "Examples:\n  hotcell tool list\n  hotcell tool list --json")]
+    List {
+        /// One entry a tool, with its schema
+        #[arg(long)]
+        json: bool,
+    },
+    /// Store a grant: for an installed tool everywhere, for a built-in in this workspace
+    #[command(
+        after_help = "Examples:\n  hotcell tool grant weather --secret API_KEY@api.example.com\n  \
+        hotcell tool grant fetch --allow-net docs.rs"
+    )]
+    Grant {
+        /// A component, or one of its tools
+        name: String,
+        #[command(flatten)]
+        given: grants::Given,
+    },
+    /// Take back stored grants and "always" answers; with no flag, all of a tool's
+    #[command(
+        after_help = "Examples:\n  hotcell tool revoke weather --allow-net api.example.com\n  \
+        hotcell tool revoke fetch"
+    )]
+    #[command(mut_arg("env", |arg| arg.value_name("NAME").value_parser(grants::variable_name)))]
+    Revoke {
+        /// A component, or one of its tools
+        name: String,
+        #[command(flatten)]
+        given: grants::Given,
+    },
+    /// Uninstall a component, with its tools and grants
+    #[command(after_help = "Examples:\n  hotcell tool remove weather")]
+    Remove {
+        /// A component, or one of its tools
+        name: String,
+    },
+}
+
+pub async fn run(command: Command, context: &Context) -> Result<Exit> {
+    let command = match command {
+        Command::Audit(options) => return audit::run(&options, context),
+        Command::Tool(command) => command,
+    };
+    match command {
+        ToolCommand::Authoring(command) => return authoring::run(command, context).await,
+        ToolCommand::Add(options) => return add::run(options, context).await,
+        ToolCommand::List { json } => list::run(json, context)?,
+        ToolCommand::Grant { name, given } => grants::grant(&name, &given, context)?,
+        ToolCommand::Revoke { name, given } => grants::revoke(&name, &given, context)?,
+        ToolCommand::Remove { name } => {
+            super::terminal::print(format!("Removed {}.", catalog(context)?.remove(&name)?));
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn catalog(context: &Context) -> Result<Catalog> {
+    Catalog::open(
+        &context.home,
+        &context.settings,
+        &context.workspace,
+        BuiltinGrants::default(),
+    )
 }

@@ -73,6 +73,11 @@ impl Export {
         self.interface.as_deref().is_some_and(is_command_interface)
     }
 
+    /// What makes it the same export in another version, whatever it is called there.
+    pub fn identity(&self) -> (Option<&str>, &str) {
+        (self.interface.as_deref().map(unversioned), &self.function)
+    }
+
     pub fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: self.name.clone(),

@@ -46,7 +46,7 @@ pub fn worlds(resolve: &Resolve, package: PackageId) -> impl Iterator<Item = Wor
     resolve.packages[package].worlds.values().copied()
 }
 
-fn is_wit(path: &Path) -> bool {
+pub fn is_wit(path: &Path) -> bool {
     path.extension()
         .is_some_and(|found| found.eq_ignore_ascii_case("wit"))
 }

@@ -1,0 +1,129 @@
+//! `tool add`: show, ask, then install.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::grants::{Given, joined};
+use super::show;
+use crate::cli::{Context, Exit, GrantFlags, session, terminal};
+use crate::tools::audit::{Report, growth, warn};
+use crate::tools::{Candidate, Catalog, Permit};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A .wasm file, or REGISTRY/NAME[:TAG][@sha256:DIGEST]
+    #[arg(value_name = "FILE-OR-OCI-REF")]
+    source: String,
+    /// What to call the component; by default, what its file or repository is called
+    #[arg(long)]
+    name: Option<String>,
+    /// The WIT file or folder to take its descriptions from
+    #[arg(long, value_name = "PATH")]
+    wit: Option<PathBuf>,
+    /// Install without asking. It grants nothing that the tool asks for
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    given: Given,
+}
+
+pub async fn run(options: Options, context: &Context) -> Result<Exit> {
+    let allowance = options.given.allowance(context)?;
+    let toolbox = session::toolbox(context, &GrantFlags::default())?;
+    let (name, wit) = (options.name.as_deref(), options.wit.as_deref());
+    let candidate = toolbox
+        .candidate(&options.source, name, wit, allowance)
+        .await?;
+    let report = audit(&candidate, &toolbox.catalog, context)?;
+    show::print_report(&report);
+
+    let name = &report.name;
+    let question = match &candidate.old {
+        None => Some(format!("Install {name}?")),
+        Some(old) => {
+            let changes = growth(&old.description, &report.description);
+            for change in &changes {
+                show::print_line(
+                    "  changed: ",
+                    &format!("this version {change}"),
+                    &show::caution(),
+                );
+            }
+            (!changes.is_empty()).then(|| format!("Update {name}, and keep its grants?"))
+        }
+    };
+    if let Some(question) = question.filter(|_| !options.yes) {
+        if !terminal::is_interactive() {
+            terminal::note(format!(
+                "{name} needs a yes, and nobody is there to give one. Read the above, then add --yes."
+            ));
+            return Ok(Exit::NeededYes);
+        }
+        if !terminal::confirm(&question) {
+            terminal::note("Nothing was changed.");
+            return Ok(Exit::Failed);
+        }
+    }
+    let done = if candidate.old.is_some() {
+        "Updated"
+    } else {
+        "Installed"
+    };
+    toolbox.install(candidate).await?;
+    let tools: Vec<&str> = report
+        .description
+        .exports
+        .iter()
+        .map(|export| &*export.name)
+        .collect();
+    terminal::print(format!("\n{done} {name}: {}", tools.join(", ")));
+    print_ungranted(&report, context);
+    Ok(Exit::Done)
+}
+
+fn audit(candidate: &Candidate, catalog: &Catalog, context: &Context) -> Result<Report> {
+    let always = catalog.always.read()?;
+    let others = catalog
+        .components()?
+        .into_iter()
+        .filter(|other| other.name != candidate.new.name);
+    let others: Vec<Report> = others
+        .map(|other| Report::of_component(&other, &always))
+        .collect();
+    let mut report = Report::of_component(&candidate.new, &always);
+    warn(
+        std::slice::from_mut(&mut report),
+        &others,
+        &context.workspace,
+    );
+    Ok(report)
+}
+
+fn print_ungranted(report: &Report, context: &Context) {
+    let is_granted = |request: &Permit| {
+        let as_granted = match request {
+            Permit::Path(access, path) => Permit::Path(*access, context.workspace.join(path)),
+            Permit::AllowNet(rule) => Permit::AskNet(rule.clone()),
+            other => other.clone(),
+        };
+        report.grants.iter().any(|grant| grant.covers(&as_granted))
+    };
+    let ungranted = report
+        .requests
+        .iter()
+        .filter(|request| !is_granted(request));
+    let ungranted: Vec<Permit> = ungranted
+        .map(|request| match request {
+            Permit::Env(name) => Permit::Env(format!("{name}=VALUE")),
+            other => other.clone(),
+        })
+        .collect();
+    if !ungranted.is_empty() {
+        terminal::print(format!(
+            "It asks for more than it has. If you agree to that:\n  hotcell tool grant {} {}",
+            report.name,
+            joined(&ungranted)
+        ));
+    }
+}

@@ -1,0 +1,80 @@
+//! `tool grant` and `tool revoke`.
+
+use std::convert::Infallible;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use crate::cli::flags::resolve_all;
+use crate::cli::{Context, GrantFlags, terminal};
+use crate::policy::Grants;
+use crate::tools::{Allowance, Permit, wassette, wrong_input};
+
+#[derive(clap::Args)]
+pub struct Given {
+    #[command(flatten)]
+    flags: GrantFlags,
+    /// The grants in a policy file in Wassette's YAML
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+}
+
+impl Given {
+    pub fn allowance(&self, context: &Context) -> Result<Allowance> {
+        if self.flags.read_only {
+            bail!(wrong_input(
+                "--read-only is not a grant to store; give --allow-read and no --allow-write"
+            ));
+        }
+        let mut allowance = Allowance::from(self.flags.grants(context)?);
+        if let Some(file) = &self.policy {
+            let policy = wassette::read(&context.workspace.join(file)).map_err(wrong_input)?;
+            allowance.add(Allowance {
+                grants: Grants {
+                    read: resolve_all(&context.workspace, &policy.allows.read)?,
+                    write: resolve_all(&context.workspace, &policy.allows.write)?,
+                    allow_net: policy.allows.net,
+                    ..Grants::default()
+                },
+                passed_env: policy.allows.env,
+                memory_mib: policy.memory_mib,
+            });
+        }
+        Ok(allowance)
+    }
+}
+
+/// A variable is revoked by its name, whatever value follows it.
+pub fn variable_name(text: &str) -> Result<(String, String), Infallible> {
+    let name = text.split_once('=').map_or(text, |(name, _)| name);
+    Ok((name.to_owned(), String::new()))
+}
+
+pub fn grant(name: &str, given: &Given, context: &Context) -> Result<()> {
+    let allowance = given.allowance(context)?;
+    if allowance == Allowance::default() {
+        bail!(wrong_input(
+            "name what to grant, as in --allow-read PATH or --allow-net HOST"
+        ));
+    }
+    let permits = joined(&allowance.permits());
+    terminal::print(match super::catalog(context)?.grant(name, allowance)? {
+        Some(component) => format!("Granted to {component}, in every workspace: {permits}"),
+        None => format!("Granted to {name}, in this workspace: {permits}"),
+    });
+    Ok(())
+}
+
+pub fn revoke(name: &str, given: &Given, context: &Context) -> Result<()> {
+    let taken = super::catalog(context)?.revoke(name, given.allowance(context)?.permits())?;
+    terminal::print(match taken.as_slice() {
+        [] => format!("{name} has no stored grant."),
+        taken => format!("Revoked from {name}: {}", joined(taken)),
+    });
+    Ok(())
+}
+
+pub fn joined(permits: &[Permit]) -> String {
+    let flags: Vec<String> = permits.iter().map(Permit::to_string).collect();
+    terminal::one_line(&flags.join(" "))
+}

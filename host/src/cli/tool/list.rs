@@ -1,0 +1,77 @@
+//! `tool list`.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::grants::joined;
+use super::show::{Line, print_columns};
+use crate::cli::{Context, terminal};
+use crate::message::ToolSpec;
+use crate::tools::audit::{Origin, Report};
+use crate::tools::{Permit, permits};
+
+#[derive(Serialize)]
+struct Entry {
+    #[serde(flatten)]
+    spec: ToolSpec,
+    component: String,
+    origin: Origin,
+    source: Option<String>,
+    sha256: Option<String>,
+    grants: Vec<Permit>,
+    /// In this workspace alone.
+    always: Vec<Permit>,
+    /// What a built-in waits for before it is offered.
+    needs: Option<&'static str>,
+}
+
+pub fn run(json: bool, context: &Context) -> Result<()> {
+    let catalog = super::catalog(context)?;
+    let always = catalog.always.read()?;
+    let mut entries = Vec::new();
+    for component in catalog.components()? {
+        let report = Report::of_component(&component, &Default::default());
+        entries.extend(component.description.exports.iter().map(|export| Entry {
+            spec: export.spec(),
+            component: report.name.clone(),
+            origin: report.origin,
+            source: report.source.clone(),
+            sha256: report.sha256.clone(),
+            grants: report.grants.clone(),
+            always: always.get(&export.name).map(permits).unwrap_or_default(),
+            needs: catalog.what_is_missing(&component),
+        }));
+    }
+    if json {
+        return terminal::print_json(&entries);
+    }
+    print_columns(
+        &["TOOL", "FROM", "GRANTS"],
+        entries.iter().map(line).collect(),
+        "",
+    );
+    Ok(())
+}
+
+fn line(entry: &Entry) -> Line {
+    let from = match entry.origin {
+        Origin::BuiltIn => "built in",
+        _ => &entry.component,
+    };
+    let mut grants = match (entry.needs, entry.grants.as_slice()) {
+        (Some(needs), _) => vec![format!("not offered: it needs {needs}")],
+        (None, []) => vec!["none".to_owned()],
+        (None, grants) => grants.iter().map(Permit::to_string).collect(),
+    };
+    if !entry.always.is_empty() {
+        grants.push(format!(
+            "always, in this workspace: {}",
+            joined(&entry.always)
+        ));
+    }
+    Line::plain(vec![
+        vec![entry.spec.name.clone()],
+        vec![from.to_owned()],
+        grants,
+    ])
+}

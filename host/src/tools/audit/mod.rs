@@ -1,0 +1,149 @@
+//! What a tool can reach, worked out from its imports, requests and grants. Nothing is run.
+
+mod checks;
+mod reach;
+mod usage;
+mod warnings;
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+pub use checks::{Checks, growth, read_policy};
+pub use reach::{Level, Reach};
+pub use usage::Usage;
+pub use warnings::warn;
+
+use super::always::ToolGrants;
+use super::catalog::Component;
+use super::describe::{Binary, Description, Export, describe_wit};
+use super::input::read_bytes;
+use super::{Permit, name_of_file, wit};
+use crate::sandbox::Source;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    BuiltIn,
+    Installed,
+    /// Not installed, so granted nothing.
+    File,
+}
+
+/// The audit of one component or world.
+pub struct Report {
+    pub name: String,
+    pub origin: Origin,
+    pub source: Option<String>,
+    pub sha256: Option<String>,
+    pub description: Description,
+    pub requests: Vec<Permit>,
+    /// With the "always" grants of its tools in this workspace.
+    pub grants: Vec<Permit>,
+    pub usage: Option<Usage>,
+    pub warnings: Vec<String>,
+    /// The checks that it did not pass.
+    pub failures: Vec<String>,
+}
+
+impl Report {
+    fn new(name: String, description: Description) -> Self {
+        Self {
+            name,
+            origin: Origin::File,
+            source: None,
+            sha256: None,
+            requests: description.requests.permits(),
+            description,
+            grants: Vec::new(),
+            usage: None,
+            warnings: Vec::new(),
+            failures: Vec::new(),
+        }
+    }
+
+    /// One report for a binary, or for each world of a WIT file or folder.
+    pub fn of_path(path: &Path, component_mib: u64) -> Result<Vec<Self>> {
+        let source = Some(path.display().to_string());
+        if !path.is_dir() && !wit::is_wit(path) {
+            let binary = Binary::read(path, component_mib)?;
+            let name = name_of_file(path);
+            let report = Self::new(name.clone(), binary.describe(&name));
+            return Ok(vec![Self {
+                source,
+                sha256: Some(binary.sha256),
+                ..report
+            }]);
+        }
+        let mut reports = Vec::new();
+        for (resolve, package) in wit::load(path)? {
+            for world in wit::worlds(&resolve, package) {
+                let name = &resolve.worlds[world].name;
+                let report = Self::new(name.clone(), describe_wit(&resolve, world, name));
+                reports.push(Self {
+                    source: source.clone(),
+                    ..report
+                });
+            }
+        }
+        ensure!(
+            !reports.is_empty(),
+            "{} has no world, so there is nothing to audit",
+            path.display()
+        );
+        Ok(reports)
+    }
+
+    pub fn of_component(component: &Component, always: &ToolGrants) -> Self {
+        let mut allowance = component.allowance.clone();
+        for export in &component.description.exports {
+            allowance
+                .grants
+                .add(always.get(&export.name).cloned().unwrap_or_default());
+        }
+        let installed = component.installed.as_ref();
+        Self {
+            origin: installed.map_or(Origin::BuiltIn, |_| Origin::Installed),
+            source: installed.map(|installed| installed.source.clone()),
+            sha256: Some(
+                installed
+                    .map_or(&component.code.sha256, |installed| &installed.sha256)
+                    .clone(),
+            ),
+            grants: allowance.permits(),
+            ..Self::new(component.name.clone(), component.description.clone())
+        }
+    }
+
+    /// A built-in is described by its WIT, but an audit answers for the code that runs.
+    pub fn take_imports(&mut self, component: &Component, component_mib: u64) -> Result<()> {
+        let bytes = match &component.code.source {
+            Source::Embedded(bytes) => bytes.to_vec(),
+            Source::Bytes(bytes) => bytes.to_vec(),
+            Source::File(path) => read_bytes(path, component_mib)?,
+        };
+        self.description.imports = Binary::parse(bytes)?.describe(&self.name).imports;
+        Ok(())
+    }
+
+    pub fn to_json(&self) -> Value {
+        json!({
+            "name": self.name,
+            "origin": self.origin,
+            "source": self.source,
+            "sha256": self.sha256,
+            "tools": self.description.exports.iter().map(Export::spec).collect::<Vec<_>>(),
+            "skipped": self.description.skipped,
+            "imports": self.description.imports,
+            "requests": self.requests,
+            "grants": self.grants,
+            "can": self.abilities(),
+            "reach": self.reach(),
+            "usage": self.usage,
+            "warnings": self.warnings,
+            "failures": self.failures,
+        })
+    }
+}

@@ -1,0 +1,197 @@
+//! Grants and requests taken one at a time, to be shown, compared and revoked.
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+
+use super::Requests;
+use super::builtin::COMMAND;
+use super::describe::{Description, Kind};
+use super::installed::Allowance;
+use crate::policy::{Access, Grants, List, NetRule, SecretGrant, flag, list_of, path_flag};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Permit {
+    Workspace(Access),
+    Path(Access, PathBuf),
+    AllowNet(NetRule),
+    AskNet(NetRule),
+    /// The name alone, so that no report shows the value.
+    Env(String),
+    Secret(SecretGrant),
+    Interface(String),
+    Command(String),
+}
+
+impl Permit {
+    /// Whether this gives all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Path(access, path), Self::Path(other_access, other)) => {
+                access >= other_access && path_covers(&normal(path), *other_access, &normal(other))
+            }
+            (Self::AllowNet(rule), Self::AllowNet(other) | Self::AskNet(other))
+            | (Self::AskNet(rule), Self::AskNet(other)) => rule.covers(other),
+            _ => self == other,
+        }
+    }
+
+    /// The kind of import through which it is used.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Workspace(_) | Self::Path(..) => Kind::Files,
+            Self::AllowNet(_) | Self::AskNet(_) => Kind::Network,
+            Self::Env(_) | Self::Secret(_) => Kind::Environment,
+            Self::Interface(_) | Self::Command(_) => Kind::Host,
+        }
+    }
+
+    pub fn host_interface(&self) -> Option<&str> {
+        match self {
+            Self::Interface(name) => Some(name),
+            Self::Command(_) => Some(COMMAND),
+            _ => None,
+        }
+    }
+
+    pub fn is_usable_by(&self, description: &Description) -> bool {
+        description.imports.iter().any(|import| match self.kind() {
+            Kind::Host => import.host_interface() == self.host_interface(),
+            Kind::Environment => matches!(import.kind, Kind::Environment | Kind::Config),
+            kind => import.kind == kind,
+        })
+    }
+}
+
+/// The hidden and protected lists yield only to a grant that names the path, so its folder does not cover it.
+fn path_covers(folder: &Path, access: Access, path: &Path) -> bool {
+    let Ok(rest) = path.strip_prefix(folder) else {
+        return false;
+    };
+    let leaves = rest.is_absolute() || rest.starts_with("..") || rest.starts_with("~");
+    // Two names, for `.github/workflows`.
+    let below = Path::new(
+        folder
+            .file_name()
+            .filter(|_| list_of(folder).is_none())
+            .unwrap_or_default(),
+    )
+    .join(rest);
+    let is_listed =
+        list_of(&below).is_some_and(|list| list == List::Hidden || access == Access::Write);
+    path == folder || !(leaves || is_listed)
+}
+
+/// Without `.`, and with `..` only at the start.
+fn normal(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if normal.file_name().is_some_and(|name| name != "~") => {
+                normal.pop();
+            }
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// As the flag that grants it.
+impl fmt::Display for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&match self {
+            Self::Workspace(Access::Read) => "workspace (read)".to_owned(),
+            Self::Workspace(Access::Write) => "workspace (read, write)".to_owned(),
+            Self::Path(Access::Read, path) => path_flag("allow-read", path),
+            Self::Path(Access::Write, path) => path_flag("allow-write", path),
+            Self::AllowNet(rule) => flag("allow-net", &rule.to_string()),
+            Self::AskNet(rule) => flag("ask-net", &rule.to_string()),
+            Self::Env(name) => flag("env", name),
+            Self::Secret(secret) => flag("secret", &secret.to_string()),
+            Self::Interface(name) => flag("allow-interface", name),
+            Self::Command(command) => flag("ask-command", command),
+        })
+    }
+}
+
+impl serde::Serialize for Permit {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+pub fn permits(grants: &Grants) -> Vec<Permit> {
+    let grants = grants.clone();
+    let mut permits = Vec::from_iter(grants.workspace.map(Permit::Workspace));
+    permits.extend(
+        grants
+            .read
+            .into_iter()
+            .map(|path| Permit::Path(Access::Read, path)),
+    );
+    permits.extend(
+        grants
+            .write
+            .into_iter()
+            .map(|path| Permit::Path(Access::Write, path)),
+    );
+    permits.extend(grants.allow_net.into_iter().map(Permit::AllowNet));
+    permits.extend(grants.ask_net.into_iter().map(Permit::AskNet));
+    permits.extend(grants.env.into_keys().map(Permit::Env));
+    permits.extend(grants.secrets.into_iter().map(Permit::Secret));
+    permits.extend(grants.interfaces.into_iter().map(Permit::Interface));
+    permits.extend(grants.commands.into_iter().map(Permit::Command));
+    permits
+}
+
+pub fn remove(grants: &mut Grants, permit: &Permit) {
+    match permit {
+        Permit::Workspace(_) => grants.workspace = None,
+        Permit::Path(Access::Read, path) => grants.read.retain(|held| held != path),
+        Permit::Path(Access::Write, path) => grants.write.retain(|held| held != path),
+        Permit::AllowNet(rule) => grants.allow_net.retain(|held| held != rule),
+        Permit::AskNet(rule) => grants.ask_net.retain(|held| held != rule),
+        Permit::Env(name) => grants.env.retain(|held, _| held != name),
+        Permit::Secret(secret) => grants.secrets.retain(|held| held != secret),
+        Permit::Interface(name) => grants.interfaces.retain(|held| held != name),
+        Permit::Command(command) => grants.commands.retain(|held| held != command),
+    }
+}
+
+impl Allowance {
+    pub fn permits(&self) -> Vec<Permit> {
+        let mut permits = permits(&self.grants);
+        let passed = self
+            .passed_env
+            .iter()
+            .filter(|name| !self.grants.env.contains_key(*name));
+        permits.extend(passed.cloned().map(Permit::Env));
+        permits
+    }
+
+    pub fn remove(&mut self, permit: &Permit) {
+        remove(&mut self.grants, permit);
+        self.passed_env
+            .retain(|name| Permit::Env(name.clone()) != *permit);
+    }
+}
+
+impl Requests {
+    pub fn permits(&self) -> Vec<Permit> {
+        let requests = self.clone();
+        let grants = Grants {
+            read: requests.read,
+            write: requests.write,
+            allow_net: requests.net,
+            secrets: requests.secrets,
+            interfaces: requests.interfaces.into_iter().collect(),
+            ..Grants::default()
+        };
+        Allowance {
+            grants,
+            passed_env: requests.env,
+            memory_mib: None,
+        }
+        .permits()
+    }
+}
