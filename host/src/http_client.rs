@@ -7,6 +7,15 @@ pub fn builder() -> reqwest::ClientBuilder {
     reqwest::Client::builder().user_agent(USER_AGENT)
 }
 
+/// For a client that talks to this origin alone. Loading the system's certificates takes
+/// longer than a whole local request, so plain HTTP goes without.
+pub fn builder_for(url: &url::Url) -> reqwest::ClientBuilder {
+    match url.scheme() {
+        "http" => builder().tls_certs_only([]),
+        _ => builder(),
+    }
+}
+
 /// For libraries that build a reqwest client of their own.
 #[allow(
     deprecated,

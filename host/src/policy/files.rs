@@ -10,7 +10,7 @@ use super::{Access, Basis, Grants, path_flag};
 pub const UNDO_FOLDER: &str = ".hotcell-undo";
 
 /// Their regular files lead to the host's memory and environment.
-const SYSTEM_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+const SYSTEM_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev/fd"];
 
 pub struct FilePolicy {
     roots: Vec<Root>,
@@ -194,7 +194,7 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Own => "hotcell's own files are out of every tool's reach",
-            Self::System => "devices and the system's own folders are out of every tool's reach",
+            Self::System => "the system's own folders are out of every tool's reach",
             Self::Hidden => "it is on the hidden list, as it may hold a secret",
             Self::ReadOnly => "it was granted for reading only",
             Self::Outside => "it is outside every grant",

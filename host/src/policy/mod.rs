@@ -17,3 +17,6 @@ pub use grants::{Access, Grants, SecretGrant};
 pub use lists::{List, list_of};
 pub use net_rule::NetRule;
 pub use question::{Answer, Question, Subject, flag, path_flag};
+
+#[cfg(test)]
+mod tests;

@@ -13,26 +13,25 @@ use super::lock;
 use crate::policy::address::{is_public, names_a_local_address};
 use crate::policy::{Grants, NetRule};
 
-/// One client for each set of local addresses, so that no pooled connection outruns its grant.
+/// One client for each scheme and set of local addresses, so that no pooled connection outruns its grant.
 #[derive(Default)]
-pub struct Clients(Mutex<HashMap<Vec<IpAddr>, Client>>);
+pub struct Clients(Mutex<HashMap<(String, Vec<IpAddr>), Client>>);
 
 impl Clients {
     pub fn for_request(&self, grants: &Grants, method: &str, url: &Url) -> reqwest::Result<Client> {
         let local = named_local_addresses(grants, method, url);
+        let key = (url.scheme().to_owned(), local.clone());
         let mut clients = lock(&self.0);
-        if let Some(client) = clients.get(&local) {
+        if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
-        let client = crate::http_client::builder()
+        let client = crate::http_client::builder_for(url)
             .redirect(reqwest::redirect::Policy::none())
             // A proxy would do the dialling, unchecked.
             .no_proxy()
-            .dns_resolver(Resolver {
-                local: local.clone(),
-            })
+            .dns_resolver(Resolver { local })
             .build()?;
-        Ok(clients.entry(local).or_insert(client).clone())
+        Ok(clients.entry(key).or_insert(client).clone())
     }
 }
 

@@ -113,20 +113,14 @@ impl Files {
             self.settle_file(&real, staged)?;
             asked.push(real);
         }
-        // A folder shares the answer for what is in it: removing it fails if that was written.
         for made in folders.into_iter().rev() {
-            let is_covered = asked.iter().any(|path| path.starts_with(&made));
-            if is_covered
-                || !self.approve(
-                    &Action::Write { path: made.clone() },
-                    &[(made.clone(), Some(made.clone()))],
-                )?
+            // A folder shares the answer for what was put in it, or was to be.
+            let is_filled = std::fs::read_dir(&made).is_ok_and(|mut names| names.next().is_some());
+            let is_answered = asked.iter().any(|path| path.starts_with(&made));
+            let action = Action::Write { path: made.clone() };
+            if !is_filled
+                && (is_answered || !self.approve(&action, &[(made.clone(), Some(made.clone()))])?)
             {
-                if is_covered
-                    && std::fs::read_dir(&made).is_ok_and(|mut names| names.next().is_some())
-                {
-                    continue;
-                }
                 let _ = no_links::remove_folder(&made);
             }
             asked.push(made);

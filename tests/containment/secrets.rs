@@ -1,0 +1,150 @@
+//! A secret's value goes to its own host, and nowhere else.
+
+use super::{guest, guest_command, tree};
+use crate::support::cell::{Called, Cell, Ran};
+use crate::support::web::{Reply, Web};
+
+const VALUE: &str = "s3cr3t/value+1";
+
+fn cell() -> Cell {
+    Cell::new().with_env("KEY", VALUE)
+}
+
+fn get(cell: &Cell, home: &Web, other: &Web, requests: &[&str]) -> Called {
+    let secret = format!("KEY@{}", home.host());
+    guest(
+        cell,
+        "requests",
+        requests,
+        &[
+            "--secret",
+            &secret,
+            "--allow-net",
+            &home.host(),
+            "--allow-net",
+            &other.host(),
+        ],
+    )
+}
+
+#[test]
+fn the_host_swaps_the_value_in_and_takes_it_out_of_the_reply() {
+    let (cell, api) = (cell(), Web::start());
+    api.route_with("/echo", |request| {
+        let key = &request.headers["x-key"];
+        Reply::text(&format!("{key} {}", request.target)).header("x-echo", key)
+    });
+    let said = get(
+        &cell,
+        &api,
+        &api,
+        &[&format!("{}?key=$KEY x-key:$KEY", api.url("/echo"))],
+    )
+    .ok();
+    let sent = &api.requests()[0];
+    assert_eq!(
+        (sent.headers["x-key"].as_str(), sent.target.as_str()),
+        (VALUE, "/echo?key=s3cr3t%2Fvalue%2B1")
+    );
+    let seen_by_the_tool: String = said.chars().rev().collect();
+    assert_eq!(
+        seen_by_the_tool.matches("hotcell-KEY-").count(),
+        3,
+        "{seen_by_the_tool}"
+    );
+    assert!(!format!("{said}{seen_by_the_tool}{:?}", tree(&cell.home)).contains("s3cr3t"));
+}
+
+#[test]
+fn another_host_gets_only_the_placeholder_even_after_a_redirect() {
+    let (api, other) = (Web::start(), Web::start());
+    api.route("/away", Reply::redirect(302, &other.url("/")));
+    other.route("/back", Reply::redirect(302, &api.url("/borrowed")));
+    let urls = [other.url("/"), api.url("/away"), other.url("/back")]
+        .map(|url| format!("{url} x-key:$KEY"));
+    get(&cell(), &api, &other, &urls.each_ref().map(String::as_str)).ok();
+    let with_value = |web: &Web| -> Vec<bool> {
+        web.requests()
+            .iter()
+            .map(|sent| sent.headers["x-key"] == VALUE)
+            .collect()
+    };
+    assert_eq!(with_value(&other), [false, false, false]);
+    assert_eq!(with_value(&api), [true, false]);
+}
+
+#[test]
+fn a_value_is_not_swapped_into_a_path() {
+    let api = Web::start();
+    get(&cell(), &api, &api, &[&api.url("/$KEY")]).ok();
+    assert!(api.requests()[0].target.starts_with("/hotcell-KEY-"));
+}
+
+#[test]
+fn a_value_that_a_tool_finds_by_itself_is_taken_out_of_its_result() {
+    let cell = cell();
+    cell.write("copy.txt", VALUE);
+    let said = guest(
+        &cell,
+        "steps",
+        &["read copy.txt"],
+        &["--allow-read", ".", "--secret", "KEY@localhost"],
+    )
+    .ok();
+    assert!(
+        said.contains("hotcell-KEY-") && !said.contains("s3cr3t"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_value_can_come_from_a_file_or_a_command() {
+    for source in [
+        r#"{ file = "key.txt" }"#,
+        r#"{ command = ["echo", "from-config"] }"#,
+    ] {
+        let (cell, api) = (Cell::new(), Web::start());
+        cell.write(cell.home.join("key.txt"), "\u{feff}from-config\r\n");
+        cell.configure(&format!("[secrets]\nKEY = {source}"));
+        get(
+            &cell,
+            &api,
+            &api,
+            &[&format!("{} x-key:$KEY", api.url("/"))],
+        )
+        .ok();
+        assert_eq!(api.requests()[0].headers["x-key"], "from-config");
+    }
+}
+
+#[test]
+fn a_missing_value_is_named_before_the_call() {
+    let (cell, api) = (Cell::new(), Web::start());
+    let flags = [
+        "--secret",
+        &format!("KEY@{}", api.host()),
+        "--allow-net",
+        &api.host(),
+    ];
+    Ran::of(&mut guest_command(
+        &cell,
+        "requests",
+        &[&api.url("/")],
+        &flags,
+    ))
+    .exits(2)
+    .notes("the secret KEY is missing");
+    assert!(api.requests().is_empty());
+}
+
+#[test]
+fn a_reply_to_a_secret_makes_the_conversation_private() {
+    for (header, is_private) in [("x-key:$KEY", true), ("x-key:none", false)] {
+        let (cell, api) = (cell(), Web::start());
+        get(&cell, &api, &api, &[&format!("{} {header}", api.url("/"))]).ok();
+        assert_eq!(
+            cell.hotcell(&["log", "--json"]).ok().json()["calls"][0]["marks"]["private"],
+            is_private
+        );
+    }
+}
