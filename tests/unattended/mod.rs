@@ -1,1 +1,11 @@
-//! unattended
+//! The heartbeat, Pending Human Actions and the board.
+
+mod approvals;
+mod board;
+mod goals;
+mod month;
+mod office;
+mod requests;
+mod schedule;
+mod table;
+mod workers;

@@ -1,10 +1,79 @@
+//! `heartbeat`, `actions` and `board`, and what the other commands need of them.
+
+mod actions;
+mod board;
+mod columns;
+mod heartbeat;
+mod work;
+
+use std::sync::Arc;
+
 use anyhow::Result;
 
-use super::{Context, Exit};
+pub use actions::open_actions_notice;
+
+use super::{Context, Exit, interrupt};
+use crate::sandbox::{Interfaces, Watcher};
+use crate::unattended::{Desk, Store};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Work unattended from HEARTBEAT.md and STATE.md
+    #[command(after_help = "Examples:
+  echo '- Summarise new files in inbox/ (every: 1d)' > HEARTBEAT.md
+  hotcell heartbeat --quiet-hours 22:00-07:00
+  hotcell heartbeat --once
+  hotcell heartbeat --status")]
+    Heartbeat(Box<heartbeat::Arguments>),
+    /// List and answer the Pending Human Actions
+    #[command(after_help = "Examples:
+  hotcell actions
+  hotcell actions approve 3
+  hotcell actions done 2 --note 'Use the staging account.'")]
+    Actions(actions::Arguments),
+    /// The kanban board that you, the agent and its workers share
+    #[command(after_help = "Examples:
+  hotcell board
+  hotcell board add 'Write the changelog' --after 1
+  hotcell board work")]
+    Board(board::Arguments),
+}
 
-pub async fn run(command: Command, _context: &Context) -> Result<Exit> {
-    match command {}
+pub async fn run(command: Command, context: &Context) -> Result<Exit> {
+    match command {
+        Command::Heartbeat(arguments) => heartbeat::run(*arguments, context).await,
+        Command::Actions(arguments) => actions::run(arguments, context),
+        Command::Board(arguments) => board::run(arguments, context).await,
+    }
+}
+
+pub fn interfaces(context: &Context) -> Interfaces {
+    Desk::new(store(context), Vec::new(), None).interfaces()
+}
+
+/// Keeps tools from changing the table in STATE.md.
+pub fn watcher(context: &Context) -> Arc<dyn Watcher> {
+    Arc::new(store(context))
+}
+
+/// Hold it over an undo: an older STATE.md would look as if a person had deleted the newer rows.
+pub fn keep_table(context: &Context) -> Result<Option<Box<dyn Send>>> {
+    store(context).keep_table()
+}
+
+fn store(context: &Context) -> Store {
+    Store::new(
+        &context.home,
+        &context.workspace,
+        &context.settings.heartbeat,
+    )
+}
+
+/// A service manager's SIGTERM is how such a process is meant to end.
+fn stopped() -> Exit {
+    if interrupt::is_terminated() {
+        Exit::Done
+    } else {
+        Exit::Interrupted
+    }
 }

@@ -1,0 +1,243 @@
+//! `hotcell actions`.
+
+use anyhow::{Context as _, Result, ensure};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::cli::{Context, Exit, GrantFlags, ask, session, terminal};
+use crate::config::UsageError;
+use crate::policy::Question;
+use crate::unattended::actions::{Row, Verdict};
+use crate::unattended::{Store, clock};
+
+const NOTE_BYTES: usize = 8000;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// List the closed rows too
+    #[arg(long)]
+    all: bool,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show all that is known of a row
+    #[command(after_help = "Examples:\n  hotcell actions show 3")]
+    Show { number: u32 },
+    /// Say yes; a stored request then goes through once
+    #[command(
+        after_help = "Examples:\n  hotcell actions approve 3\n  hotcell actions approve 3 --always"
+    )]
+    Approve {
+        #[command(flatten)]
+        reply: Reply,
+        /// Grant this tool the same method and origin, or the same path, in this workspace
+        #[arg(long)]
+        always: bool,
+        /// Do not ask for confirmation
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Say no; the agent cannot file it again for a week
+    #[command(after_help = "Examples:\n  hotcell actions reject 3 --note 'Never post on Fridays.'")]
+    Reject(Reply),
+    /// Say that you have done it
+    #[command(after_help = "Examples:\n  hotcell actions done 2 --note 'The new key is in place.'")]
+    Done(Reply),
+}
+
+#[derive(clap::Args)]
+struct Reply {
+    /// The row's number
+    number: u32,
+    /// Reaches the agent as your own words
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+}
+
+pub fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
+    let (store, as_json) = (super::store(context), arguments.json);
+    let (reply, verdict) = match &arguments.command {
+        None => return list(&store, &arguments),
+        Some(Command::Show { number }) => return show(&store, *number, as_json),
+        Some(Command::Approve { reply, .. }) => (reply, Verdict::Approved),
+        Some(Command::Reject(reply)) => (reply, Verdict::Rejected),
+        Some(Command::Done(reply)) => (reply, Verdict::Done),
+    };
+    let (number, note) = (
+        reply.number,
+        reply.note.clone().filter(|note| !note.trim().is_empty()),
+    );
+    let is_short = note.as_ref().is_none_or(|note| note.len() <= NOTE_BYTES);
+    ensure!(
+        is_short,
+        UsageError(format!("the note is over the limit of {NOTE_BYTES} bytes"))
+    );
+    let (row, question, now) = store.with_actions(|ledger| {
+        let row = ledger.find_open(number)?.clone();
+        Ok((row.clone(), ledger.question(row.id)?, ledger.now))
+    })?;
+
+    let mut grant = None;
+    if let Some(Command::Approve { always, yes, .. }) = arguments.command {
+        if always {
+            let found = question
+                .as_ref()
+                .and_then(|question| Some((question, question.subject.grant()?)));
+            grant = Some(found.context(UsageError(format!(
+                "no grant could cover row {number}; approve it without --always"
+            )))?);
+        }
+        if !as_json {
+            print_row(&row, question.as_ref(), &store, now);
+        }
+        let flag = grant
+            .as_ref()
+            .and_then(|(question, _)| question.subject.flag());
+        let asked = flag.map_or("Approve this?".to_owned(), |flag| {
+            format!("Always allow {}?", terminal::one_line(&flag))
+        });
+        if !yes && terminal::is_interactive() && !terminal::confirm(&asked) {
+            terminal::note("Nothing was approved.");
+            return Ok(Exit::Failed);
+        }
+    }
+    let answered = store.with_actions(|ledger| {
+        ensure!(
+            ledger.find_open(number)?.id == row.id,
+            "the table changed meanwhile; look at row {number} again"
+        );
+        if let Some((question, grant)) = grant {
+            session::toolbox(context, &GrantFlags::default())?
+                .store_always(&question.tool, grant)?;
+        }
+        ledger.answer(number, verdict, note)?;
+        Ok(ledger.find(number)?.clone())
+    })?;
+    match as_json {
+        true => terminal::print_json(&row_json(&answered, now))?,
+        false => terminal::print(format!("Row {number}: {}.", answered.status)),
+    }
+    Ok(Exit::Done)
+}
+
+fn rows(store: &Store) -> Result<(Vec<Row>, Vec<String>)> {
+    match store.may_have_actions() {
+        true => store.with_actions(|ledger| Ok((ledger.listed(), ledger.warnings.clone()))),
+        false => Ok(Default::default()),
+    }
+}
+
+fn list(store: &Store, arguments: &Arguments) -> Result<Exit> {
+    let ((mut rows, warnings), now) = (rows(store)?, clock::now()?);
+    rows.retain(|row| row.open || arguments.all);
+    warnings.iter().for_each(terminal::warn);
+    if arguments.json {
+        terminal::print_json(&Vec::from_iter(rows.iter().map(|row| row_json(row, now))))?;
+    } else if rows.is_empty() {
+        terminal::print("No pending human actions.");
+    } else {
+        let cells = rows.into_iter().map(|row| {
+            let (age, urgent) = (
+                clock::roughly(row.age(now)),
+                if row.urgent { "yes" } else { "" },
+            );
+            vec![
+                row.number.to_string(),
+                row.impact.name().into(),
+                urgent.into(),
+                age,
+                row.status,
+                row.action,
+            ]
+        });
+        terminal::table(&["#", "IMPACT", "URGENT", "AGE", "STATUS", "ACTION"], cells);
+    }
+    Ok(Exit::Done)
+}
+
+fn show(store: &Store, number: u32, as_json: bool) -> Result<Exit> {
+    let (row, question, now) = store.with_actions(|ledger| {
+        let row = ledger.find(number)?.clone();
+        Ok((row.clone(), ledger.question(row.id)?, ledger.now))
+    })?;
+    if as_json {
+        let mut shown = row_json(&row, now);
+        shown["request"] = json!(question);
+        terminal::print_json(&shown)?;
+    } else {
+        print_row(&row, question.as_ref(), store, now);
+    }
+    Ok(Exit::Done)
+}
+
+fn print_row(row: &Row, question: Option<&Question>, store: &Store, now: Timestamp) {
+    let (age, impact, status) = (
+        clock::roughly(row.age(now)),
+        row.impact.name(),
+        terminal::one_line(&row.status),
+    );
+    let urgent = if row.urgent { ", urgent" } else { "" };
+    terminal::print(format!(
+        "Row {} ({impact}{urgent}), filed {age} ago: {status}",
+        row.number
+    ));
+    // The stored request, and not the row's text, which anybody can edit.
+    if let Some(question) = question {
+        return terminal::print_styled(ask::show(question, &store.workspace));
+    }
+    let field = |name: &str, text: &str| {
+        terminal::print(format!("  {name:<9}{}", terminal::one_line(text)))
+    };
+    field("action", &row.action);
+    if let Some(blocker) = &row.blocker {
+        field(
+            "category",
+            &format!("{:?}", blocker.category).to_lowercase(),
+        );
+        blocker.tried.iter().for_each(|tried| field("tried", tried));
+        field("repro", &blocker.repro);
+    }
+}
+
+fn row_json(row: &Row, now: Timestamp) -> Value {
+    let blocker = row.blocker.as_ref();
+    json!({
+        "number": row.number,
+        "action": row.action,
+        "impact": row.impact,
+        "urgent": row.urgent,
+        "filed": clock::local(row.filed).date(),
+        "age_days": row.age_days(now),
+        "status": row.status,
+        "open": row.open,
+        "needs_approval": row.open && row.request.is_some(),
+        "category": blocker.map(|blocker| blocker.category),
+        "tried": blocker.map(|blocker| &blocker.tried),
+        "repro": blocker.map(|blocker| &blocker.repro),
+    })
+}
+
+/// For the start of a chat. Safe to print.
+pub fn open_actions_notice(context: &Context) -> Option<String> {
+    let open: Vec<Row> = match rows(&super::store(context)) {
+        Ok((rows, _)) => rows.into_iter().filter(|row| row.open).collect(),
+        Err(error) => return Some(terminal::one_line(&format!("{error:#}"))),
+    };
+    let first = open.first()?;
+    let action = console::truncate_str(&terminal::one_line(&first.action), 80, "…").into_owned();
+    let count = match open.len() {
+        1 => "1 pending human action".to_owned(),
+        count => format!("{count} pending human actions"),
+    };
+    Some(format!(
+        "{count} (see `hotcell actions`): #{} {} {action}",
+        first.number,
+        first.impact.name()
+    ))
+}

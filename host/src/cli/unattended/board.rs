@@ -1,0 +1,227 @@
+//! `hotcell board`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{columns, work};
+use crate::cli::{Context, Exit, terminal};
+use crate::unattended::board::{Author, Board, NewCard, Status};
+use crate::unattended::{Store, clock};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List every card, one a line
+    #[command(after_help = "Examples:\n  hotcell board list --json")]
+    List,
+    /// Show a card with its comments
+    #[command(after_help = "Examples:\n  hotcell board show 3")]
+    Show { id: u32 },
+    #[command(flatten)]
+    Edit(Edit),
+    /// Take ready cards and do them, until none is left; start several for more hands
+    #[command(
+        after_help = "Examples:\n  hotcell board work\n  hotcell board work --watch --allow-net docs.rs"
+    )]
+    Work(Box<work::Arguments>),
+}
+
+#[derive(clap::Subcommand)]
+enum Edit {
+    /// Add a card, which is ready unless it waits for others
+    #[command(
+        after_help = "Examples:\n  hotcell board add 'Translate the guide' --body 'Into German.' --after 1,2"
+    )]
+    Add {
+        title: String,
+        /// The brief
+        #[arg(
+            long,
+            value_name = "TEXT",
+            default_value = "",
+            hide_default_value = true
+        )]
+        body: String,
+        /// Cards that must be done first
+        #[arg(long, value_name = "ID", value_delimiter = ',')]
+        after: Vec<u32>,
+        /// Higher goes first
+        #[arg(
+            long,
+            value_name = "N",
+            default_value_t = 0,
+            allow_negative_numbers = true
+        )]
+        priority: i32,
+        /// Keep it in todo until you move it
+        #[arg(long)]
+        todo: bool,
+        /// Send the finished card to review, not to done
+        #[arg(long)]
+        review: bool,
+    },
+    /// Comment on a card; whoever works on it next reads that as your words
+    #[command(after_help = "Examples:\n  hotcell board comment 3 'Keep the examples in English.'")]
+    Comment { id: u32, text: String },
+    /// Move a card to todo, ready, review or done; a worker that holds it stops
+    #[command(after_help = "Examples:\n  hotcell board move 3 done")]
+    Move {
+        id: u32,
+        #[arg(value_parser = status)]
+        status: Status,
+    },
+    /// Make a card wait for others
+    #[command(after_help = "Examples:\n  hotcell board link 3 --after 1,2")]
+    Link(Link),
+    /// Stop a card waiting for others
+    #[command(after_help = "Examples:\n  hotcell board unlink 3 --after 2")]
+    Unlink(Link),
+    /// Make a card wait for a pending human action
+    #[command(after_help = "Examples:\n  hotcell board block 3 --action 1")]
+    Block {
+        id: u32,
+        /// The row's number
+        #[arg(long, value_name = "N")]
+        action: u32,
+    },
+    /// Delete a card and its comments
+    #[command(after_help = "Examples:\n  hotcell board remove 3")]
+    Remove { id: u32 },
+}
+
+#[derive(clap::Args)]
+struct Link {
+    id: u32,
+    /// The other cards
+    #[arg(long, value_name = "ID", value_delimiter = ',', required = true)]
+    after: Vec<u32>,
+}
+
+fn status(text: &str) -> Result<Status, &'static str> {
+    let status = Status::ALL
+        .into_iter()
+        .find(|status| status.to_string().eq_ignore_ascii_case(text));
+    status.ok_or("choose todo, ready, review or done")
+}
+
+pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
+    let (store, as_json) = (super::store(context), arguments.json);
+    // A row that was closed by hand frees its card. A fault in STATE.md does not keep anybody from the board.
+    if let Err(error) = store.with_actions(|_| Ok(())) {
+        terminal::warn(format!("{error:#}"));
+    }
+    let cards = || store.with_board(|board| board.cards());
+    match arguments.command {
+        None | Some(Command::List) if as_json => terminal::print_json(&cards()?)?,
+        None => columns::draw(&cards()?),
+        Some(Command::List) => {
+            let cells = cards()?.into_iter().map(|card| {
+                vec![
+                    card.id.to_string(),
+                    card.status.to_string(),
+                    card.waits_for(),
+                    card.title,
+                ]
+            });
+            terminal::table(&["#", "STATUS", "WAITS FOR", "TITLE"], cells);
+        }
+        Some(Command::Show { id }) => show(&store, id, as_json)?,
+        Some(Command::Edit(edit)) => {
+            let is_removal = matches!(edit, Edit::Remove { .. });
+            let id = apply(edit, &store)?;
+            match (!is_removal)
+                .then(|| store.with_board(|board| board.card(id)))
+                .transpose()?
+            {
+                card if as_json => terminal::print_json(&card)?,
+                Some(card) => terminal::print(format!("Card {id} is in {}.", card.status)),
+                None => terminal::print(format!("Card {id} is removed.")),
+            }
+        }
+        Some(Command::Work(arguments)) => return work::run(*arguments, as_json, context).await,
+    }
+    Ok(Exit::Done)
+}
+
+/// Gives the card's ID.
+fn apply(edit: Edit, store: &Store) -> Result<u32> {
+    let on = |id: u32, change: &dyn Fn(&Board) -> Result<()>| store.with_board(change).map(|()| id);
+    match edit {
+        Edit::Add {
+            title,
+            body,
+            after,
+            priority,
+            todo,
+            review,
+        } => {
+            let card = NewCard {
+                title,
+                body,
+                author: Author::User,
+                after,
+                priority,
+                parked: todo,
+                wants_review: review,
+            };
+            store.with_board(|board| board.add(card))
+        }
+        Edit::Comment { id, text } => on(id, &|board| board.comment(id, Author::User, &text)),
+        Edit::Move { id, status } => on(id, &|board| board.move_to(id, status)),
+        Edit::Link(Link { id, after }) => on(id, &|board| board.link(id, &after)),
+        Edit::Unlink(Link { id, after }) => on(id, &|board| board.unlink(id, &after)),
+        Edit::Block { id, action } => {
+            let row = store.with_actions(|ledger| Ok(ledger.find_open(action)?.id))?;
+            on(id, &|board| board.block(id, &[row]))
+        }
+        Edit::Remove { id } => on(id, &|board| board.remove(id)),
+    }
+}
+
+fn show(store: &Store, id: u32, as_json: bool) -> Result<()> {
+    let (card, comments) = store.with_board(|board| Ok((board.card(id)?, board.comments(id)?)))?;
+    if as_json {
+        let mut shown = json!(card);
+        shown["comments"] = json!(comments);
+        return terminal::print_json(&shown);
+    }
+    let byline = |author: Author| match author.marks().untrusted {
+        true => format!("{}, after untrusted text", author.name()),
+        false => author.name().to_owned(),
+    };
+    let facts = [
+        card.status.to_string(),
+        card.worker.clone().unwrap_or_default(),
+        card.waits_for(),
+        format!("by {}", byline(card.author)),
+    ];
+    let facts: Vec<_> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
+    terminal::print(format!(
+        "#{id} {}\n{}",
+        terminal::one_line(&card.title),
+        facts.join("; ")
+    ));
+    // Indented, so that no text can pass for the next comment's byline.
+    let quote = |text: &str| {
+        text.lines()
+            .for_each(|line| terminal::print(format!("    {line}")))
+    };
+    quote(&card.body);
+    for comment in comments {
+        terminal::print(format!(
+            "{}  {}",
+            clock::to_minute(comment.at),
+            byline(comment.author)
+        ));
+        quote(&comment.text);
+    }
+    Ok(())
+}

@@ -1,0 +1,219 @@
+//! `hotcell heartbeat`.
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::work::{note_waiting, open_session};
+use crate::cli::session::{self, AgentFlags};
+use crate::cli::{Context, Exit, interrupt, terminal};
+use crate::config::unattended::{Period, QuietHours};
+use crate::unattended::heartbeat::{self, Beat, Entry, Heartbeat, Metered, Outcome, Rest};
+use crate::unattended::{Shift, Store, clock};
+
+const BEATS_SHOWN: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Run one beat, whatever the idle back-off, and exit: for cron and timers
+    #[arg(long)]
+    once: bool,
+    /// The time between beats [default: 30m]
+    #[arg(long, value_name = "LENGTH")]
+    every: Option<Period>,
+    /// Tokens for all the beats of one day [default: 2000000]
+    #[arg(long, value_name = "N")]
+    daily_tokens: Option<u64>,
+    /// No beats in this part of the day, in local time
+    #[arg(long, value_name = "HH:MM-HH:MM")]
+    quiet_hours: Option<QuietHours>,
+    /// End a pause that failures caused, before the first beat
+    #[arg(long)]
+    unpause: bool,
+    /// Show the goals, the day's tokens and the log, and run nothing
+    #[arg(long, conflicts_with_all = ["once", "unpause"])]
+    status: bool,
+    /// Print JSON: one line for each beat, rest, error and sleep
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    agent: AgentFlags,
+}
+
+struct Runner<'a> {
+    arguments: &'a Arguments,
+    context: &'a Context,
+    store: Store,
+    heartbeat: Heartbeat,
+}
+
+pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
+    let mut store = super::store(context);
+    let settings = &mut store.settings;
+    settings.every = arguments.every.unwrap_or(settings.every);
+    settings.daily_tokens = arguments.daily_tokens.unwrap_or(settings.daily_tokens);
+    settings.quiet_hours = arguments.quiet_hours.or(settings.quiet_hours);
+    if arguments.status {
+        return show_status(&store, arguments.json);
+    }
+    interrupt::listen()?;
+    let heartbeat = Heartbeat::start(store.clone())?;
+    if arguments.unpause {
+        heartbeat.end_pause()?;
+    }
+    let runner = Runner {
+        arguments: &arguments,
+        context,
+        store,
+        heartbeat,
+    };
+    interrupt::cancellable(async |cancel| match arguments.once {
+        true => runner.tick(clock::now()?, &cancel).await,
+        false => runner.keep_beating(&cancel).await,
+    })
+    .await
+}
+
+impl Runner<'_> {
+    async fn keep_beating(&self, cancel: &CancellationToken) -> Result<Exit> {
+        let mut is_first = true;
+        while !cancel.is_cancelled() {
+            let started = clock::now()?;
+            match self.tick(started, cancel).await {
+                // Whoever started it is still there to put that right.
+                Err(error) if is_first => return Err(error),
+                Err(error) => self.report_error(&error)?,
+                Ok(_) => {}
+            }
+            is_first = false;
+            let until = heartbeat::next_beat(started, clock::now()?, self.store.settings.every.0);
+            if self.arguments.json && !cancel.is_cancelled() {
+                terminal::print_json_line(&json!({ "type": "sleep", "until": until }))?;
+            }
+            cancel
+                .run_until_cancelled(clock::sleep_until(until))
+                .await
+                .transpose()?;
+        }
+        Ok(super::stopped())
+    }
+
+    /// A beat that fails is logged and is no error. An error is what kept one from starting.
+    async fn tick(&self, now: Timestamp, cancel: &CancellationToken) -> Result<Exit> {
+        let plan = self.heartbeat.plan(now, !self.arguments.once)?;
+        if let Some(Err(error)) = cancel.run_until_cancelled(self.store.send_pages()).await {
+            terminal::warn(format!("{error:#}"));
+        }
+        match plan {
+            Ok(beat) => self.beat(beat, now, cancel).await,
+            Err(rest) => self.report_rest(&rest, now),
+        }
+    }
+
+    async fn beat(&self, beat: Beat, now: Timestamp, cancel: &CancellationToken) -> Result<Exit> {
+        let (session, view) = open_session(self.context, &self.arguments.agent).await?;
+        let mut setup = session.setup.clone();
+        let meter = Metered::new(setup.model, &self.store);
+        setup.model = meter.clone();
+        setup.interfaces =
+            session::interfaces(self.context, &session.learning, Some(meter.clone()));
+        let input = |conversation: &_, parts, marks| session.input(conversation, parts, marks);
+        let shift = Shift {
+            setup,
+            input: &input,
+            cancel: cancel.clone(),
+        };
+        let finished = self.heartbeat.beat(beat, shift, &meter).await;
+        view.end_turn();
+        let Some((entry, worked)) = finished? else {
+            return self.report_rest(&Rest::NothingDue, now);
+        };
+        if self.arguments.json {
+            let mut line = json!(entry);
+            (line["type"], line["waiting_on"]) = (json!("beat"), json!(worked.waiting_on));
+            terminal::print_json_line(&line)?;
+        } else {
+            terminal::print(log_line(&entry));
+            note_waiting(&worked.waiting_on);
+        }
+        Ok(match (entry.outcome, worked.turn) {
+            (Outcome::Failed, Err(error)) if self.arguments.once => return Err(error),
+            (Outcome::Failed, _) => Exit::Failed,
+            (Outcome::Limit | Outcome::Budget, _) => Exit::Limit,
+            (Outcome::Interrupted, _) => super::stopped(),
+            _ => Exit::Done,
+        })
+    }
+
+    fn report_rest(&self, rest: &Rest, now: Timestamp) -> Result<Exit> {
+        match self.arguments.json {
+            true => terminal::print_json_line(&json!({ "type": "rest", "reason": rest.name() }))?,
+            false => terminal::print(format!("{}  resting: {rest}", clock::to_minute(now))),
+        }
+        Ok(Exit::Done)
+    }
+
+    fn report_error(&self, error: &anyhow::Error) -> Result<()> {
+        terminal::warn(format!("This beat could not run: {error:#}"));
+        if self.arguments.json {
+            terminal::print_json_line(
+                &json!({ "type": "error", "message": format!("{error:#}") }),
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn log_line(entry: &Entry) -> String {
+    let Entry {
+        beat,
+        outcome,
+        tokens,
+        ..
+    } = entry;
+    let (time, summary) = (
+        clock::to_minute(entry.started),
+        terminal::one_line(&entry.summary),
+    );
+    let card = entry
+        .card
+        .map(|id| format!(", card {id}"))
+        .unwrap_or_default();
+    format!("{time}  beat {beat} ({outcome}{card}, {tokens} tokens)  {summary}")
+}
+
+fn show_status(store: &Store, as_json: bool) -> Result<Exit> {
+    let status = heartbeat::status(store)?;
+    if as_json {
+        return terminal::print_json(&status).map(|()| Exit::Done);
+    }
+    terminal::print(format!(
+        "Today: {} of {} tokens.",
+        status.tokens_today, status.daily_tokens
+    ));
+    if let Some(until) = status.paused_until {
+        terminal::print(format!(
+            "Paused until {}, after failed beats.",
+            clock::to_minute(until)
+        ));
+    }
+    let goals = status.goals.into_iter().map(|goal| {
+        let every = goal
+            .every_seconds
+            .map(|seconds| format!("{:#}", SignedDuration::from_secs(seconds)));
+        let last = goal.last_run.map_or("never".to_owned(), clock::to_minute);
+        let due = if goal.due { "yes" } else { "no" };
+        vec![
+            every.unwrap_or("beat".to_owned()),
+            last,
+            due.to_owned(),
+            goal.text,
+        ]
+    });
+    terminal::table(&["EVERY", "LAST", "DUE", "GOAL"], goals);
+    for entry in status.log.iter().take(BEATS_SHOWN).rev() {
+        terminal::print(log_line(entry));
+    }
+    Ok(Exit::Done)
+}

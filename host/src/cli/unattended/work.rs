@@ -1,0 +1,137 @@
+//! `hotcell board work`: one worker process.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use crate::cli::session::{AgentFlags, Session};
+use crate::cli::view::{Mode, View};
+use crate::cli::{Context, Exit, interrupt, terminal};
+use crate::config::unattended::Period;
+use crate::unattended::board::Status;
+use crate::unattended::{Shift, Store, Worked};
+
+const GLANCE: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Take one card at most
+    #[arg(long)]
+    once: bool,
+    /// Wait for new cards when none is left
+    #[arg(long, conflicts_with = "once")]
+    watch: bool,
+    /// How long the card stays this worker's if it dies [default: 1m]
+    #[arg(long, value_name = "LENGTH")]
+    lease: Option<Period>,
+    /// The name on its cards [default: worker PID]
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    agent: AgentFlags,
+}
+
+pub async fn run(arguments: Arguments, as_json: bool, context: &Context) -> Result<Exit> {
+    let mut store = super::store(context);
+    store.settings.lease = arguments.lease.unwrap_or(store.settings.lease);
+    interrupt::listen()?;
+    interrupt::cancellable(async |cancel| work(&arguments, as_json, context, &store, cancel).await)
+        .await
+}
+
+async fn work(
+    arguments: &Arguments,
+    as_json: bool,
+    context: &Context,
+    store: &Store,
+    cancel: CancellationToken,
+) -> Result<Exit> {
+    let name = arguments
+        .name
+        .clone()
+        .unwrap_or_else(|| format!("worker {}", std::process::id()));
+    let mut failures = 0;
+    while !cancel.is_cancelled() {
+        // A row that was closed by hand frees its card.
+        store.with_actions(|_| Ok(()))?;
+        let (ready, running) = store
+            .with_board(|board| Ok((board.count(Status::Ready)?, board.count(Status::Running)?)))?;
+        if ready == 0 {
+            // A running card can come back, or free others.
+            if arguments.once || (running == 0 && !arguments.watch) {
+                terminal::note("No card is ready.");
+                return Ok(Exit::Done);
+            }
+            cancel.run_until_cancelled(tokio::time::sleep(GLANCE)).await;
+            continue;
+        }
+        let (session, view) = open_session(context, &arguments.agent).await?;
+        let input = |conversation: &_, parts, marks| session.input(conversation, parts, marks);
+        let shift = Shift {
+            setup: session.setup.clone(),
+            input: &input,
+            cancel: cancel.clone(),
+        };
+        let worked = shift.work_a_card(store, &name).await;
+        view.end_turn();
+        let Some(worked) = worked? else { continue };
+        report(&worked, as_json)?;
+        match worked.turn {
+            Ok(_) if arguments.once && !cancel.is_cancelled() => return Ok(Exit::Done),
+            Ok(_) => failures = 0,
+            Err(error) if arguments.once || failures + 1 >= store.settings.pause_after.get() => {
+                return Err(error);
+            }
+            Err(error) => {
+                failures += 1;
+                terminal::warn(format!("{error:#}"));
+            }
+        }
+    }
+    Ok(super::stopped())
+}
+
+/// Opened anew for each turn, so that a grant given or revoked meanwhile counts.
+pub async fn open_session(context: &Context, flags: &AgentFlags) -> Result<(Session, View)> {
+    for notice in context.journals().recover()? {
+        terminal::warn(notice);
+    }
+    let view = View::new(context, Mode::Progress);
+    Ok((Session::open(context, flags, view.events()).await?, view))
+}
+
+fn report(worked: &Worked, as_json: bool) -> Result<()> {
+    let Some((id, status)) = worked.card else {
+        return Ok(());
+    };
+    let answer = worked.turn.as_ref().map_or("", |turn| &turn.answer);
+    if as_json {
+        return terminal::print_json_line(&json!({
+            "type": "card",
+            "id": id,
+            "status": status,
+            "answer": answer,
+            "conversation": worked.conversation,
+            "waiting_on": worked.waiting_on,
+        }));
+    }
+    let went = status.map_or("taken from this worker".to_owned(), |status| {
+        status.to_string()
+    });
+    terminal::print(format!(
+        "card {id} ({went})  {}",
+        terminal::one_line(answer)
+    ));
+    note_waiting(&worked.waiting_on);
+    Ok(())
+}
+
+pub fn note_waiting(rows: &[u32]) {
+    for number in rows {
+        terminal::note(format!(
+            "Row {number} of Pending Human Actions waits for you: hotcell actions show {number}"
+        ));
+    }
+}

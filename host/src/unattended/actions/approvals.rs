@@ -1,0 +1,154 @@
+//! With nobody to ask, a question becomes a row, and a stored yes answers exactly that question, once.
+
+use anyhow::{Result, ensure};
+use async_trait::async_trait;
+use sha2::{Digest, Sha256};
+
+use super::cells::Impact;
+use super::ledger::Ledger;
+use super::row::{Request, Row, Verdict};
+use crate::policy::{Answer, Effect, Question, Subject};
+use crate::sandbox::Approver;
+use crate::unattended::{Desk, checked_text, clock, shorten, store};
+
+/// Nobody can read more than this before saying yes.
+const LARGEST_SHOWN: usize = 1 << 20;
+
+#[async_trait]
+impl Approver for Desk {
+    async fn ask(&self, question: &Question) -> Answer {
+        self.store
+            .with_actions(|ledger| self.decide(ledger, question))
+            .unwrap_or_else(|error| {
+                tracing::warn!("a request for a yes was not filed: {error:#}");
+                Answer::Nobody
+            })
+    }
+}
+
+impl Desk {
+    fn decide(&self, ledger: &mut Ledger, question: &Question) -> Result<Answer> {
+        let (digest, now) = (digest(question)?, ledger.now);
+        for index in 0..ledger.rows.len() {
+            let row = &ledger.rows[index];
+            if row
+                .request
+                .as_ref()
+                .is_none_or(|request| request.digest != digest)
+            {
+                continue;
+            }
+            if row.stands(Verdict::Rejected, now) {
+                return Ok(Answer::No);
+            }
+            if row.has_unspent_yes(now)
+                && ledger
+                    .question(row.id)?
+                    .is_some_and(|shown| covers(&shown, question))
+            {
+                // Spent before the effect, so that a crash cannot let it through twice.
+                ledger.rows[index]
+                    .request
+                    .iter_mut()
+                    .for_each(|request| request.unspent_yes = false);
+                return Ok(Answer::Once);
+            }
+        }
+        let action = question.subject.action();
+        let text = shorten(&format!("Allow {} to {action}", question.tool), 200);
+        let row = Row {
+            action: checked_text("action", &text, 200)?,
+            impact: Impact::High,
+            marks: question.marks,
+            request: Some(Request {
+                digest,
+                action,
+                unspent_yes: false,
+            }),
+            ..Row::default()
+        };
+        let filed = self.file(ledger, row)?;
+        if filed.is_new {
+            let sql = "INSERT INTO questions VALUES (?, ?)";
+            ledger
+                .db
+                .execute(sql, (filed.id, serde_json::to_string(question)?))?;
+        }
+        Ok(Answer::Nobody)
+    }
+}
+
+/// Of the tool and all that it would send or write.
+fn digest(question: &Question) -> Result<String> {
+    let mut subject = question.subject.clone();
+    let size = match &mut subject {
+        Subject::Request { body, .. } => body.len(),
+        Subject::ProtectedChange { diff, .. } => diff.len(),
+        Subject::JournalFull { .. } => 0,
+        // Each beat is a new conversation, with a new list: see `covers`.
+        Subject::Command { changed, .. } => {
+            changed.clear();
+            0
+        }
+    };
+    ensure!(
+        size <= LARGEST_SHOWN,
+        "its {size} bytes are over the limit of {LARGEST_SHOWN}"
+    );
+    Ok(hex::encode(Sha256::digest(serde_json::to_vec(&(
+        &question.tool,
+        subject,
+    ))?)))
+}
+
+/// A yes to a command does not cover a run after changes to files that it did not list.
+fn covers(shown: &Question, asked: &Question) -> bool {
+    match (&shown.subject, &asked.subject) {
+        (Subject::Command { changed: shown, .. }, Subject::Command { changed, .. }) => {
+            changed.iter().all(|path| shown.contains(path))
+        }
+        _ => true,
+    }
+}
+
+impl Ledger<'_> {
+    pub fn question(&self, id: u32) -> Result<Option<Question>> {
+        Ok(store::select(
+            self.db,
+            "SELECT question FROM questions WHERE action = ?",
+            [id],
+        )?
+        .pop())
+    }
+
+    /// A grant that was given since can make a row's question moot.
+    pub fn close_granted(&mut self, effects: &[Effect]) {
+        let is_granted = |effect: &&Effect| {
+            matches!(
+                effect.verdict,
+                crate::policy::Verdict::Allowed {
+                    by: crate::policy::Basis::Grant(_)
+                }
+            )
+        };
+        let status = format!(
+            "Fixed {}: a grant allowed it",
+            clock::local(self.now).date()
+        );
+        for row in &mut self.rows {
+            let Some(request) = &mut row.request else {
+                continue;
+            };
+            if effects
+                .iter()
+                .filter(is_granted)
+                .any(|effect| effect.action == request.action)
+            {
+                request.unspent_yes = false;
+                if row.open {
+                    row.close(status.clone());
+                }
+            }
+        }
+    }
+}

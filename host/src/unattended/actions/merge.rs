@@ -1,0 +1,203 @@
+//! Takes a person's edits of the table into the store's rows, and the store's changes into the table.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+
+use super::cells::{self, Column, Impact};
+use super::ledger::Ledger;
+use super::row::{Answer, Place, Row, Verdict};
+use super::table::{Document, Entry};
+use crate::unattended::clock;
+
+impl Ledger<'_> {
+    pub(super) fn merge(&mut self, document: &mut Document) -> Result<()> {
+        let entries = document.entries();
+        let owners = self.owners(&entries);
+        let owned: HashSet<usize> = owners.iter().flatten().copied().collect();
+        for (index, row) in self.rows.iter_mut().enumerate() {
+            if !owned.contains(&index) && matches!(row.place, Place::Written | Place::Changed) {
+                row.place = Place::Removed;
+                if std::mem::take(&mut row.open) {
+                    row.answer = Some(Answer::new(Verdict::Done, None, self.now));
+                }
+            }
+        }
+        let highest = entries.iter().filter_map(number_of).max().unwrap_or(0);
+        self.file.last_number = self.file.last_number.max(highest);
+
+        let mut taken = HashSet::new();
+        for (entry, owner) in entries.iter().zip(owners) {
+            let index = owner.unwrap_or_else(|| {
+                self.push(Row {
+                    place: Place::Written,
+                    ..Row::default()
+                })
+            });
+            let wanted = number_of(entry).unwrap_or(self.rows[index].number);
+            self.rows[index].number = self.free_number(wanted, &mut taken);
+            if self.rows[index].place == Place::Written {
+                self.adopt(index, entry);
+            }
+            write_changes(&mut self.rows[index], entry, document);
+        }
+        for index in 0..self.rows.len() {
+            if self.rows[index].place == Place::Unwritten {
+                self.rows[index].number = self.free_number(self.rows[index].number, &mut taken);
+                let row = &mut self.rows[index];
+                document.append(|column| row.cell(column))?;
+                row.place = Place::Written;
+            }
+        }
+        Ok(())
+    }
+
+    /// The stored row of each entry: by number and text, then by text (renumbered), then by number (reworded).
+    fn owners(&self, entries: &[Entry]) -> Vec<Option<usize>> {
+        let mut owners = vec![None; entries.len()];
+        for (by_number, by_text) in [(true, true), (false, true), (true, false)] {
+            let key = |number: Option<u32>, text: &str| {
+                (
+                    number.filter(|_| by_number),
+                    by_text.then(|| text.to_owned()),
+                )
+            };
+            let owned: HashSet<usize> = owners.iter().flatten().copied().collect();
+            let mut free: HashMap<_, VecDeque<usize>> = HashMap::new();
+            for (index, row) in self.rows.iter().enumerate() {
+                // A row that never reached the file was not reworded there.
+                let could_be =
+                    row.place != Place::Removed && (by_text || row.place != Place::Unwritten);
+                if could_be && !owned.contains(&index) {
+                    free.entry(key(Some(row.number), &row.action))
+                        .or_default()
+                        .push_back(index);
+                }
+            }
+            for (entry, owner) in entries
+                .iter()
+                .zip(&mut owners)
+                .filter(|(_, owner)| owner.is_none())
+            {
+                *owner = free
+                    .get_mut(&key(number_of(entry), &action_of(entry)))
+                    .and_then(VecDeque::pop_front);
+            }
+        }
+        owners
+    }
+
+    fn free_number(&mut self, wanted: u32, taken: &mut HashSet<u32>) -> u32 {
+        let number = if wanted == 0 || taken.contains(&wanted) {
+            self.next_number()
+        } else {
+            wanted
+        };
+        taken.insert(number);
+        number
+    }
+
+    fn adopt(&mut self, index: usize, entry: &Entry) {
+        let (row, now) = (&mut self.rows[index], self.now);
+        let cell = |column| entry.cells.get(&column).map(|cell| cells::unescape(cell));
+        let mut doubts = Vec::new();
+        let is_new = row.action.is_empty();
+        row.action = action_of(entry);
+        row.urgent = cell(Column::Urgent).map_or(row.urgent, |cell| cells::is_yes(&cell));
+
+        if let Some(cell) = cell(Column::Impact).filter(|cell| !cell.is_empty()) {
+            row.impact = Impact::read(&cell).unwrap_or_else(|| {
+                doubts.push(format!(
+                    "`{cell}` is not CRITICAL, HIGH or MEDIUM, and counts as MEDIUM"
+                ));
+                Impact::Medium
+            });
+        }
+        if let Some(cell) = cell(Column::Filed).filter(|cell| !cell.is_empty()) {
+            let readings = cells::dates(&cell, now);
+            let known = clock::local(row.filed).date();
+            // The store knows the hour, too, of a row that the host filed.
+            if let Some(date) = readings
+                .last()
+                .filter(|_| is_new || !readings.contains(&known))
+            {
+                row.filed = date
+                    .to_zoned_datetime(TimeZone::system())
+                    .map_or(now, |day| day.timestamp());
+            }
+            if readings.len() != 1 {
+                let fault = if readings.is_empty() {
+                    "is not a date"
+                } else {
+                    "can be read two ways"
+                };
+                let date = row.cell(Column::Filed);
+                doubts.push(format!(
+                    "`{cell}` {fault}, and counts as {date}; write it as YYYY-MM-DD"
+                ));
+            }
+        }
+
+        let is_struck = entry.cells[&Column::Action].trim_start().starts_with("~~");
+        let status = if is_struck {
+            Some("Done".to_owned())
+        } else {
+            cell(Column::Status)
+        };
+        if let Some(status) = status.filter(|status| *status != row.status) {
+            let was_open = std::mem::replace(&mut row.open, !cells::is_closed(&status));
+            let is_rejected = status.to_lowercase().contains("rejected");
+            if row.open {
+                row.answer = None;
+            } else if !is_new && (was_open || is_rejected) {
+                let verdict = if is_rejected {
+                    Verdict::Rejected
+                } else {
+                    Verdict::Done
+                };
+                row.answer = Some(Answer::new(verdict, None, now));
+            }
+            row.status = status;
+        }
+        if row.open && row.status.to_lowercase().contains("approved") {
+            doubts.push(format!(
+                "text cannot approve a row; run `hotcell actions approve {}`",
+                row.number
+            ));
+        }
+        if row.open {
+            let line = entry.line + 1;
+            self.warnings.extend(
+                doubts
+                    .iter()
+                    .map(|doubt| format!("STATE.md, line {line}: {doubt}")),
+            );
+        }
+    }
+}
+
+fn write_changes(row: &mut Row, entry: &Entry, document: &mut Document) {
+    if number_of(entry) != Some(row.number) {
+        document.set(entry.line, Column::Number, &row.cell(Column::Number));
+    }
+    if std::mem::replace(&mut row.place, Place::Written) != Place::Written {
+        // The host closes a row, or raises an open one.
+        let changed: &[Column] = if row.open {
+            &[Column::Impact, Column::Urgent]
+        } else {
+            &[Column::Status]
+        };
+        for &column in changed {
+            document.set(entry.line, column, &row.cell(column));
+        }
+    }
+}
+
+fn number_of(entry: &Entry) -> Option<u32> {
+    cells::number(entry.cells.get(&Column::Number)?)
+}
+
+fn action_of(entry: &Entry) -> String {
+    cells::unescape(&entry.cells[&Column::Action])
+}

@@ -1,0 +1,27 @@
+//! Pending Human Actions: the table in STATE.md, and the store behind it.
+
+mod approvals;
+mod cells;
+mod filing;
+mod guard;
+mod ledger;
+mod merge;
+mod page;
+mod row;
+mod table;
+mod tool;
+
+pub use filing::Filed;
+pub use ledger::Ledger;
+pub use row::{Row, Verdict};
+pub(super) use tool::HumanActions;
+
+use super::files::STATE;
+use super::store::Store;
+
+impl Store {
+    /// False in most workspaces, where a look at the rows should then create nothing.
+    pub fn may_have_actions(&self) -> bool {
+        self.exists() || self.workspace.join(STATE.name).symlink_metadata().is_ok()
+    }
+}

@@ -1,0 +1,374 @@
+//! STATE.md as lines, with its table found. An edit changes only the lines that it must.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::{Context, Result};
+
+use super::cells::{self, Column, Impact};
+use crate::config::UsageError;
+use crate::unattended::markdown::{self, Line, is_heading, words};
+
+const HEADING: &str = "## Pending Human Actions";
+const EMPTY_TABLE: &str =
+    "| # | Action | Impact | Urgent | Filed | Status |\n|---|---|---|---|---|---|";
+
+pub struct Document {
+    /// With their line ends.
+    lines: Vec<String>,
+    newline: &'static str,
+    table: Option<Table>,
+}
+
+struct Table {
+    heading: String,
+    /// From the header to the last row.
+    lines: Range<usize>,
+    columns: Vec<Option<Column>>,
+}
+
+/// One row as the file has it. A column that the table lacks is absent.
+pub struct Entry {
+    /// From 0.
+    pub line: usize,
+    pub cells: BTreeMap<Column, String>,
+}
+
+/// The table as a person or the host last left it.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Snapshot {
+    pub heading: String,
+    table: String,
+}
+
+impl Default for Snapshot {
+    fn default() -> Self {
+        Self {
+            heading: HEADING.to_owned(),
+            table: EMPTY_TABLE.to_owned(),
+        }
+    }
+}
+
+impl Document {
+    /// Where several headings would do, `known_heading` is the one.
+    pub fn parse(text: &str, known_heading: &str) -> Result<Self> {
+        let seen = markdown::lines(text);
+        let heading = headings(&seen, known_heading).into_iter().next();
+        let table = heading.and_then(|heading| Some((heading, table_under(&seen, heading)?)));
+        let table = table.map(|(heading, lines)| {
+            let header = split(&seen[lines.start].text);
+            let columns: Vec<_> = header.into_iter().map(Column::named).collect();
+            if !columns.contains(&Some(Column::Action)) {
+                let line = lines.start + 1;
+                return Err(UsageError(format!(
+                    "STATE.md, line {line}: the table of pending actions has no Action column; its header should be `| # | Action | Impact | Urgent | Filed | Status |`"
+                )));
+            }
+            Ok(Table { heading: seen[heading].text.clone(), lines, columns })
+        });
+        Ok(Self {
+            table: table.transpose()?,
+            ..Self::plain(text)
+        })
+    }
+
+    fn plain(text: &str) -> Self {
+        Self {
+            lines: text.split_inclusive('\n').map(str::to_owned).collect(),
+            newline: if text.contains("\r\n") { "\r\n" } else { "\n" },
+            table: None,
+        }
+    }
+
+    /// `text` with `snapshot` in place of whatever table it has.
+    pub fn with_table(text: &str, snapshot: &Snapshot) -> Result<Self> {
+        let seen = markdown::lines(text);
+        let mut document = Self::plain(text);
+        let newline = document.newline;
+        let table = snapshot.table.replace('\n', newline) + newline;
+        let section = format!("{}{newline}{newline}{table}", as_heading(&snapshot.heading));
+        let headings = headings(&seen, &snapshot.heading);
+        // A second table under the same heading would mislead whoever reads the file.
+        for &twin in headings
+            .iter()
+            .skip(1)
+            .filter(|&&other| seen[other].text == seen[headings[0]].text)
+        {
+            table_under(&seen, twin)
+                .into_iter()
+                .flatten()
+                .for_each(|line| document.lines[line].clear());
+        }
+        if let Some(last) = document
+            .lines
+            .last_mut()
+            .filter(|last| !last.ends_with('\n'))
+        {
+            last.push_str(newline);
+        }
+        match headings
+            .first()
+            .map(|&heading| (heading, table_under(&seen, heading)))
+        {
+            Some((_, Some(old))) => drop(document.lines.splice(old, [table])),
+            Some((heading, None)) => {
+                let end = (heading + 1..seen.len()).find(|&line| is_heading(&seen, line));
+                let after = if end.is_some() { newline } else { "" };
+                document.lines.insert(
+                    end.unwrap_or(seen.len()),
+                    format!("{newline}{table}{after}"),
+                );
+            }
+            None if text.is_empty() => document.lines.push(section.clone()),
+            None => document.lines.push(format!("{newline}{section}")),
+        }
+        match Self::parse(&document.text(), &snapshot.heading) {
+            Ok(placed)
+                if placed
+                    .snapshot()
+                    .is_some_and(|found| found.table == snapshot.table) =>
+            {
+                Ok(placed)
+            }
+            // The text swallowed the table, as an unclosed comment does. Nothing can at the top.
+            _ => Self::parse(
+                &format!("{section}{newline}## Notes{newline}{newline}{text}"),
+                &snapshot.heading,
+            ),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        self.lines.concat()
+    }
+
+    pub fn text_outside_table(&self) -> String {
+        let table = self
+            .table
+            .as_ref()
+            .map_or(0..0, |table| table.lines.clone());
+        self.lines[..table.start].concat() + &self.lines[table.end..].concat()
+    }
+
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        let table = self.table.as_ref()?;
+        let lines = self.lines[table.lines.clone()].concat();
+        let text = lines.lines().collect::<Vec<_>>().join("\n");
+        Some(Snapshot {
+            heading: table.heading.clone(),
+            table: text,
+        })
+    }
+
+    pub fn entries(&self) -> Vec<Entry> {
+        let Some(table) = &self.table else {
+            return Vec::new();
+        };
+        let seen = markdown::lines(&self.lines[table.lines.clone()].concat());
+        let entry = |(line, seen): (usize, Line)| {
+            let mut cells = BTreeMap::new();
+            for (column, cell) in table.columns.iter().zip(table.cells_of(&seen.text)) {
+                cells.entry(*column).or_insert(cell);
+            }
+            let cells = cells
+                .into_iter()
+                .filter_map(|(column, cell)| Some((column?, cell)));
+            Entry {
+                line,
+                cells: cells.collect(),
+            }
+        };
+        let is_row = |entry: &Entry| {
+            let is_header_again =
+                split(&self.lines[entry.line]) == split(&self.lines[table.lines.start]);
+            !is_header_again && !cells::is_placeholder(&entry.cells[&Column::Action])
+        };
+        table
+            .lines
+            .clone()
+            .zip(seen)
+            .map(entry)
+            .filter(is_row)
+            .collect()
+    }
+
+    /// Does nothing for a column that the table lacks, except that Status is added: a closed row must look closed.
+    pub fn set(&mut self, line: usize, column: Column, text: &str) {
+        if column == Column::Status {
+            self.add_status_column();
+        }
+        let Some(table) = &self.table else { return };
+        if let Some(index) = table
+            .columns
+            .iter()
+            .position(|known| *known == Some(column))
+        {
+            let mut cells = table.cells_of(&self.lines[line]);
+            cells[index] = format!(" {} ", cells::escape(text));
+            self.lines[line] = self.join(&cells);
+        }
+    }
+
+    fn add_status_column(&mut self) {
+        let Some(table) = self
+            .table
+            .as_ref()
+            .filter(|table| !table.columns.contains(&Some(Column::Status)))
+        else {
+            return;
+        };
+        for line in table
+            .lines
+            .clone()
+            .filter(|&line| self.lines[line].contains('|'))
+            .collect::<Vec<_>>()
+        {
+            let cell = match line {
+                _ if line == table.lines.start => " Status ",
+                _ if is_delimiter(&self.lines[line]) => "---",
+                _ => " ",
+            };
+            let mut cells = table.cells_of(&self.lines[line]);
+            cells.insert(table.columns.len(), cell.to_owned());
+            self.lines[line] = self.join(&cells);
+        }
+        self.table
+            .iter_mut()
+            .for_each(|table| table.columns.push(Some(Column::Status)));
+    }
+
+    pub fn append(&mut self, cell: impl Fn(Column) -> String) -> Result<()> {
+        let table = self
+            .table
+            .as_ref()
+            .context("STATE.md has no table to add a row to")?;
+        let text = |column: &Option<Column>| column.map(|column| cells::escape(&cell(column)));
+        let cells: Vec<_> = table
+            .columns
+            .iter()
+            .map(|column| format!(" {} ", text(column).unwrap_or_default()))
+            .collect();
+        let end = table.lines.end;
+        if !self.lines[end - 1].ends_with('\n') {
+            self.lines[end - 1].push_str(self.newline);
+        }
+        self.lines.insert(end, self.join(&cells));
+        self.table.iter_mut().for_each(|table| table.lines.end += 1);
+        Ok(())
+    }
+
+    fn join(&self, cells: &[String]) -> String {
+        format!("|{}|{}", cells.join("|"), self.newline)
+    }
+}
+
+impl Table {
+    /// At least one cell a column, still escaped and padded.
+    fn cells_of(&self, line: &str) -> Vec<String> {
+        let mut cells: Vec<String> = split(line).into_iter().map(str::to_owned).collect();
+        let position = |column| self.columns.iter().position(|known| *known == Some(column));
+        let surplus = cells.len().saturating_sub(self.columns.len());
+        // A bare pipe typed in the action shows as surplus cells that push the impact aside.
+        if let Some(action) = position(Column::Action).filter(|_| surplus > 0) {
+            let impact = position(Column::Impact).filter(|&impact| impact > action);
+            if impact.is_none_or(|impact| Impact::read(&cells[impact]).is_none()) {
+                let whole = cells[action..=action + surplus].join("\\|");
+                cells.splice(action..=action + surplus, [whole]);
+            }
+        }
+        cells.resize(cells.len().max(self.columns.len()), " ".to_owned());
+        cells
+    }
+}
+
+/// The lines that read "Pending SOMEBODY Actions", the likeliest first.
+fn headings(lines: &[Line], known: &str) -> Vec<usize> {
+    let is_ours = |&index: &usize| {
+        let Line { text, is_code } = &lines[index];
+        let is_bold =
+            !is_code && text.starts_with("**") && text.trim_end_matches(':').ends_with("**");
+        if !is_bold && !is_heading(lines, index) {
+            return false;
+        }
+        let words = words(text);
+        let after_pending = words.iter().skip_while(|word| *word != "pending");
+        after_pending
+            .skip(2)
+            .take(3)
+            .any(|word| word == "actions" || word == "action")
+    };
+    let mut found: Vec<usize> = (0..lines.len()).filter(is_ours).collect();
+    found.sort_by_key(|&index| {
+        let text = &lines[index].text;
+        (
+            words(text) != words(known),
+            !text.to_lowercase().contains("human"),
+        )
+    });
+    found
+}
+
+fn as_heading(line: &str) -> String {
+    if line.trim_start().starts_with(['#', '*']) {
+        line.to_owned()
+    } else {
+        format!("## {line}")
+    }
+}
+
+/// The first table before the next heading. Blank lines and comments between its rows do not end it.
+fn table_under(lines: &[Line], heading: usize) -> Option<Range<usize>> {
+    let has_pipe = |index: usize| !lines[index].is_code && lines[index].text.contains('|');
+    let is_barred = |index: usize| lines[index].text.trim_start().starts_with('|');
+    let is_header = |index: usize| {
+        lines
+            .get(index + 1)
+            .is_some_and(|next| is_delimiter(&next.text))
+    };
+    let mut section = (heading + 1..lines.len())
+        .take_while(|&index| is_barred(index) || !is_heading(lines, index));
+    let names_columns = |index: usize| {
+        split(&lines[index].text)
+            .into_iter()
+            .filter_map(Column::named)
+            .count()
+            > 2
+    };
+    let start = section.find(|&index| {
+        has_pipe(index) && (is_header(index) || is_barred(index) || names_columns(index))
+    })?;
+    let mut end = start + 1;
+    for index in section.filter(|&index| !lines[index].text.is_empty()) {
+        let goes_on = index == end || (is_barred(index) && !is_header(index));
+        if !has_pipe(index) || !goes_on {
+            break;
+        }
+        end = index + 1;
+    }
+    Some(start..end)
+}
+
+fn is_delimiter(line: &str) -> bool {
+    line.contains('|')
+        && line.contains('-')
+        && line.chars().all(|c| "|-:".contains(c) || c.is_whitespace())
+}
+
+/// The cells between the pipes that no backslash escapes.
+fn split(line: &str) -> Vec<&str> {
+    let mut escaped = false;
+    let is_border = |c: char| {
+        let is_border = c == '|' && !escaped;
+        escaped = c == '\\' && !escaped;
+        is_border
+    };
+    let line = line.trim();
+    let mut cells: Vec<&str> = line
+        .strip_prefix('|')
+        .unwrap_or(line)
+        .split(is_border)
+        .collect();
+    cells.pop_if(|last| last.is_empty());
+    cells
+}

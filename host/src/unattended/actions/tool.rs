@@ -1,0 +1,162 @@
+//! The `human-action` host interface.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use async_trait::async_trait;
+use serde::Deserialize;
+
+use super::cells::{self, Impact};
+use super::row::{Blocker, Category, Row};
+use crate::message::Status;
+use crate::sandbox::{HostCall, HostInterface, Scope};
+use crate::tools::arguments;
+use crate::unattended::markdown::words;
+use crate::unattended::{Desk, checked_text, clock, shorten};
+
+const LINE_CHARS: usize = 500;
+const MOST_WORKAROUNDS: usize = 10;
+/// These neither try a workaround nor check a fix.
+const BOOKKEEPING: [&str; 7] = [
+    "request_human_action",
+    "resolve_human_action",
+    "board",
+    "memory",
+    "skill_view",
+    "skill_manage",
+    "behaviour_adjustment",
+];
+
+pub struct HumanActions(pub Arc<Desk>);
+
+#[derive(Deserialize)]
+struct Request {
+    action: String,
+    category: Category,
+    impact: Impact,
+    tried: Vec<String>,
+    repro: String,
+    urgent: bool,
+}
+
+#[derive(Deserialize)]
+struct Resolve {
+    number: u32,
+    evidence: String,
+}
+
+#[async_trait]
+impl HostInterface for HumanActions {
+    async fn call(&self, call: HostCall) -> Result<String, String> {
+        let scope = call.gate.scope();
+        let result = match call.function.as_str() {
+            "request" => {
+                // A slow pager is not the tool's time.
+                let _paused = call.gate.pause_clock();
+                self.request(arguments(&call)?, scope).await
+            }
+            "resolve" => self.resolve(arguments(&call)?, scope),
+            other => return Err(format!("human-action has no function `{other}`")),
+        };
+        result.map_err(|error| format!("{error:#}"))
+    }
+}
+
+impl HumanActions {
+    async fn request(&self, request: Request, scope: &Scope) -> Result<String> {
+        let (desk, urgent) = (&self.0, request.urgent);
+        let row = checked(request, scope)?;
+        let filed = desk.store.with_actions(|ledger| desk.file(ledger, row))?;
+        let mut reply = match filed.is_new {
+            true => format!("Filed as row {}.", filed.number),
+            false => format!("This is open already, as row {}.", filed.number),
+        };
+        if urgent && !desk.store.can_page() {
+            reply += " No pager is configured, so nobody was paged.";
+        } else if urgent && let Err(error) = desk.store.send_pages().await {
+            tracing::warn!("{error:#}");
+            reply += " The page failed; the next beat sends it again.";
+        }
+        Ok(reply)
+    }
+
+    fn resolve(&self, Resolve { number, evidence }: Resolve, scope: &Scope) -> Result<String> {
+        let evidence = checked_text("evidence", &evidence, LINE_CHARS)?;
+        ensure!(
+            !evidence.is_empty(),
+            "`evidence` is empty; say what you ran and saw"
+        );
+        self.0.store.with_actions(|ledger| {
+            let today = clock::local(ledger.now).date();
+            let row = ledger.find_open(number)?;
+            let is_policy = row.blocker.as_ref().is_some_and(|blocker| blocker.category == Category::Policy);
+            ensure!(!is_policy && row.request.is_none(), "row {number} waits for the user's decision, so only the user can close it");
+            ensure!(
+                attempts(scope).any(|status| status == Status::Ok),
+                "no check has succeeded in this conversation; run the row's repro first, and close it only if that works"
+            );
+            row.marks = row.marks | scope.flow.marks();
+            row.close(format!("Fixed {today}: {}", shorten(&evidence, 120)));
+            Ok(())
+        })?;
+        self.0.tally().changed_something = true;
+        Ok(format!("Row {number} is closed."))
+    }
+}
+
+fn checked(request: Request, scope: &Scope) -> Result<Row> {
+    let action = checked_text("action", &request.action, LINE_CHARS)?;
+    ensure!(
+        !cells::is_placeholder(&action),
+        "`action` is empty; say what the user must do"
+    );
+    let repro = checked_text("repro", &request.repro, LINE_CHARS)?;
+    ensure!(
+        !repro.is_empty() && !repro.contains('\n'),
+        "`repro` must be one line that shows the blocker"
+    );
+    ensure!(
+        request.tried.len() <= MOST_WORKAROUNDS,
+        "`tried` takes at most {MOST_WORKAROUNDS} workarounds"
+    );
+    let tried = request
+        .tried
+        .iter()
+        .map(|text| checked_text("workaround", text, LINE_CHARS));
+    let mut tried = tried.collect::<Result<Vec<_>>>()?;
+    let mut seen = BTreeSet::from([Vec::new()]);
+    tried.retain(|text| seen.insert(words(text)));
+
+    if matches!(request.category, Category::Auth | Category::Infra) {
+        if tried.len() < 2 {
+            bail!(
+                "not filed: `tried` must name at least two different workarounds; try them first"
+            );
+        }
+        if attempts(scope).next().is_none() {
+            bail!(
+                "not filed: this conversation shows no attempt; run the workarounds, and file it if they fail"
+            );
+        }
+    }
+    Ok(Row {
+        action,
+        impact: request.impact,
+        urgent: request.urgent,
+        marks: scope.flow.marks(),
+        blocker: Some(Blocker {
+            category: request.category,
+            tried,
+            repro,
+        }),
+        ..Row::default()
+    })
+}
+
+fn attempts(scope: &Scope) -> impl Iterator<Item = Status> {
+    let attempts = scope.caller.attempts().into_iter();
+    attempts
+        .filter(|(tool, _)| !BOOKKEEPING.contains(&tool.as_str()))
+        .map(|(_, status)| status)
+}

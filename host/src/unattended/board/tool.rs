@@ -1,0 +1,170 @@
+//! The `board` host interface.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use async_trait::async_trait;
+use serde::Deserialize;
+
+use super::{Author, Board, Card, Ending, NewCard, Status};
+use crate::policy::Flow;
+use crate::sandbox::{HostCall, HostInterface};
+use crate::tools::arguments;
+use crate::unattended::Desk;
+
+/// Cards that add cards must come to an end.
+const MOST_WAITING: u32 = 1000;
+
+pub struct BoardTool(pub Arc<Desk>);
+
+#[derive(Deserialize)]
+struct Act {
+    action: Action,
+    id: Option<u32>,
+    title: Option<String>,
+    text: Option<String>,
+    after: Vec<u32>,
+    human_action: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Action {
+    List,
+    Show,
+    Add,
+    Comment,
+    Link,
+    Block,
+    Review,
+    Done,
+    Release,
+}
+
+#[async_trait]
+impl HostInterface for BoardTool {
+    async fn call(&self, call: HostCall) -> Result<String, String> {
+        let done = self.act(arguments(&call)?, &call.gate.scope().flow);
+        done.map_err(|error| format!("{error:#}"))
+    }
+}
+
+impl BoardTool {
+    fn act(&self, act: Act, flow: &Flow) -> Result<String> {
+        let (desk, author) = (&self.0, Author::Agent(flow.marks()));
+        let id = || {
+            act.id
+                .or(desk.card)
+                .context("this action needs the card's `id`")
+        };
+        let text = act.text.clone().unwrap_or_default();
+        let ending = match act.action {
+            Action::List => return desk.store.with_board(|board| list(board, flow)),
+            Action::Show => return desk.store.with_board(|board| show(board, id()?, flow)),
+            Action::Comment => {
+                desk.store
+                    .with_board(|board| board.comment(id()?, author, &text))?;
+                return Ok("The comment is added.".to_owned());
+            }
+            Action::Link => {
+                ensure!(
+                    !act.after.is_empty(),
+                    "link needs the cards to wait for, in `after`"
+                );
+                desk.store
+                    .with_board(|board| board.link(id()?, &act.after))?;
+                return Ok("The cards are linked.".to_owned());
+            }
+            Action::Add => return self.add(act, author),
+            Action::Block => {
+                let number = act.human_action.context("block needs `human_action`, the number of a row that request_human_action has filed")?;
+                Ending::Blocked(vec![
+                    desk.store
+                        .with_actions(|ledger| Ok(ledger.find_open(number)?.id))?,
+                ])
+            }
+            Action::Review => Ending::Review,
+            Action::Done => Ending::Done,
+            Action::Release => Ending::Unfinished,
+        };
+        let id = id()?;
+        if desk.card == Some(id) {
+            desk.tally().ending = Some((ending, text));
+            return Ok(format!("Card {id} moves when this turn ends."));
+        }
+        let status = desk
+            .store
+            .with_board(|board| board.end_unheld(id, &ending, author, &text))?;
+        desk.tally().changed_something = true;
+        Ok(format!("Card {id} is in {status}."))
+    }
+
+    fn add(&self, act: Act, author: Author) -> Result<String> {
+        let card = NewCard {
+            title: act.title.context("add needs a `title`")?,
+            body: act.text.unwrap_or_default(),
+            author,
+            after: act.after,
+            priority: 0,
+            parked: false,
+            wants_review: false,
+        };
+        let id = self.0.store.with_board(|board| {
+            let waiting = board.count(Status::Todo)? + board.count(Status::Ready)?;
+            ensure!(
+                waiting < MOST_WAITING,
+                "{waiting} cards are waiting already, which is the limit"
+            );
+            board.add(card)
+        })?;
+        self.0.tally().changed_something = true;
+        Ok(format!("Added card {id}."))
+    }
+}
+
+fn list(board: &Board, flow: &Flow) -> Result<String> {
+    let mut text = String::new();
+    for card in board.cards_where("status != 'done'", [])? {
+        flow.mark(card.author.marks());
+        writeln!(text, "{}", headline(&card))?;
+    }
+    Ok(format!("{text}Done: {}", board.count(Status::Done)?))
+}
+
+fn show(board: &Board, id: u32, flow: &Flow) -> Result<String> {
+    let card = board.card(id)?;
+    flow.mark(card.author.marks());
+    let mut text = format!("{}\n{}\n", headline(&card), card.body);
+    for comment in board.comments(id)? {
+        flow.mark(comment.author.marks());
+        write!(text, "\n{}: {}", comment.author.name(), comment.text)?;
+    }
+    Ok(text)
+}
+
+fn headline(card: &Card) -> String {
+    let line = format!(
+        "#{} {} {:?} {}",
+        card.id,
+        card.status,
+        card.title,
+        card.waits_for()
+    );
+    line.trim_end().to_owned()
+}
+
+impl Board<'_> {
+    /// The agent may end a card that anybody could claim, and no other.
+    fn end_unheld(&self, id: u32, ending: &Ending, author: Author, report: &str) -> Result<Status> {
+        let status = self.card(id)?.status;
+        match self.claim_card(id, "the agent", jiff::SignedDuration::from_mins(1))? {
+            Some(claim) => self
+                .finish(&claim, ending, author, report)?
+                .context("the card was lost"),
+            None => {
+                bail!("card {id} is in {status}, and you can end only your own card or a ready one")
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! One entry a beat. The oldest go, and their conversations with them.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+
+use crate::conversation::{Conversation, Kind};
+use crate::unattended::store::{self, Store};
+
+/// Pruning reads every conversation's header, so it is not done at each beat.
+const PRUNE_EVERY: u32 = 25;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Entry {
+    pub beat: u32,
+    pub started: Timestamp,
+    pub outcome: Outcome,
+    pub tokens: u64,
+    pub conversation: String,
+    pub card: Option<u32>,
+    /// The start of the agent's last words, or of the error.
+    pub summary: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// It is still running, or it was killed.
+    #[default]
+    Unfinished,
+    Worked,
+    /// It changed nothing but STATE.md.
+    Idle,
+    Failed,
+    /// A step or token limit of the turn ended it.
+    Limit,
+    /// The day's tokens ran out.
+    Budget,
+    Interrupted,
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Newest first.
+pub fn latest(db: &Connection, count: u32) -> Result<Vec<Entry>> {
+    store::select(
+        db,
+        "SELECT entry FROM beats ORDER BY id DESC LIMIT ?",
+        [count],
+    )
+}
+
+pub fn write(db: &Connection, entry: &Entry) -> Result<()> {
+    db.execute(
+        "INSERT OR REPLACE INTO beats VALUES (?, ?)",
+        (entry.beat, serde_json::to_string(entry)?),
+    )?;
+    Ok(())
+}
+
+pub fn rotate(store: &Store, beat: u32) -> Result<()> {
+    let keep = store.settings.log_beats.get();
+    if beat <= keep {
+        return Ok(());
+    }
+    store.transact(|db| Ok(db.execute("DELETE FROM beats WHERE id <= ?", [beat - keep])?))?;
+    if beat.is_multiple_of(PRUNE_EVERY) {
+        Conversation::prune(&store.home, &store.workspace, Kind::Beat, keep as usize)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,52 @@
+//! What the heartbeat has done and will do, read without disturbing it.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::budget::Day;
+use super::log::{self, Entry};
+use super::schedule::Schedule;
+use super::{SCHEDULE, goals};
+use crate::unattended::clock;
+use crate::unattended::files::GOALS;
+use crate::unattended::store::{self, Store};
+
+#[derive(Serialize)]
+pub struct Status {
+    pub tokens_today: u64,
+    pub daily_tokens: u64,
+    pub paused_until: Option<Timestamp>,
+    pub goals: Vec<GoalStatus>,
+    /// Newest first.
+    pub log: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+pub struct GoalStatus {
+    pub text: String,
+    pub every_seconds: Option<i64>,
+    pub last_run: Option<Timestamp>,
+    pub due: bool,
+}
+
+pub fn status(store: &Store) -> Result<Status> {
+    let goals = goals::parse(&GOALS.read(&store.workspace)?.unwrap_or_default())?;
+    let now = clock::now()?;
+    store.transact(|db| {
+        let schedule: Schedule = store::load(db, SCHEDULE)?;
+        let goals = goals.into_iter().map(|goal| GoalStatus {
+            every_seconds: goal.every.map(|every| every.as_secs()),
+            last_run: schedule.last_run(&goal),
+            due: schedule.is_due(&goal, now),
+            text: goal.text,
+        });
+        Ok(Status {
+            tokens_today: Day::load(db, now)?.spent,
+            daily_tokens: store.settings.daily_tokens,
+            paused_until: schedule.paused_until(now),
+            goals: goals.collect(),
+            log: log::latest(db, u32::MAX)?,
+        })
+    })
+}

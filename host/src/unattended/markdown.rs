@@ -1,0 +1,95 @@
+//! The little of Markdown that both files need, line by line, so that edits keep every other byte.
+
+/// Each line as a reader sees it: without its line end, HTML comments or a byte-order mark.
+pub struct Line {
+    pub text: String,
+    /// Inside a fenced code block, or one of its fences.
+    pub is_code: bool,
+}
+
+pub fn lines(text: &str) -> Vec<Line> {
+    let mut fence: Option<String> = None;
+    let mut in_comment = false;
+    let read = |line: &str| {
+        let line = line.trim_start_matches('\u{feff}').trim_end();
+        let start = line.trim_start();
+        let was_code = fence.is_some();
+        match &fence {
+            Some(open) if start.starts_with(open) => fence = None,
+            None if !in_comment => fence = opening_fence(start),
+            _ => {}
+        }
+        let is_code = was_code || fence.is_some();
+        let text = if is_code {
+            line.to_owned()
+        } else {
+            without_comments(line, &mut in_comment)
+        };
+        Line { text, is_code }
+    };
+    text.split_inclusive('\n').map(read).collect()
+}
+
+fn opening_fence(line: &str) -> Option<String> {
+    let mark = line.chars().next().filter(|mark| "`~".contains(*mark))?;
+    let rest = line.trim_start_matches(mark);
+    let fence = &line[..line.len() - rest.len()];
+    (fence.len() >= 3 && !rest.contains(mark)).then(|| fence.to_owned())
+}
+
+fn without_comments(line: &str, in_comment: &mut bool) -> String {
+    let (mut kept, mut rest) = (String::new(), line);
+    loop {
+        if *in_comment {
+            let Some((_, after)) = rest.split_once("-->") else {
+                break;
+            };
+            rest = after;
+        } else {
+            // In a table's row, a comment that is never closed is only text.
+            let is_row = line.trim_start().starts_with('|');
+            match rest.split_once("<!--") {
+                Some((before, after)) if !is_row || after.contains("-->") => {
+                    kept.push_str(before);
+                    rest = after;
+                }
+                _ => {
+                    kept.push_str(rest);
+                    break;
+                }
+            }
+        }
+        *in_comment = !*in_comment;
+    }
+    kept.truncate(kept.trim_end().len());
+    kept
+}
+
+/// Whether the line at `index` is a heading: after `#`, or underlined.
+pub fn is_heading(lines: &[Line], index: usize) -> bool {
+    let line = &lines[index];
+    let title = line.text.trim_start().trim_start_matches('#');
+    let has_hashes = title.len() < line.text.trim_start().len();
+    // `#12 is late` is a sentence, and `# | Action` starts a table.
+    let is_hashed = has_hashes
+        && !title.starts_with(|c: char| c.is_ascii_digit())
+        && !title.trim_start().starts_with('|');
+    let is_underlined = line.text.starts_with(char::is_alphabetic)
+        && lines
+            .get(index + 1)
+            .is_some_and(|next| is_underline(&next.text));
+    !line.is_code && (is_hashed || is_underlined)
+}
+
+fn is_underline(line: &str) -> bool {
+    line.len() >= 3
+        && (line.bytes().all(|byte| byte == b'=') || line.bytes().all(|byte| byte == b'-'))
+}
+
+/// The runs of letters and digits, in lower case.
+pub fn words(text: &str) -> Vec<String> {
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
+}
