@@ -1,1 +1,139 @@
-//! Serves the sandboxed tools to MCP clients.
+//! Serves the sandboxed tools to an MCP client.
+//!
+//! The client's context cannot be seen, so it counts as untrusted and private from the start.
+
+mod call;
+mod elicit;
+pub mod http;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::transport::io::stdio_pipes;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::json;
+use tokio::sync::{Mutex, RwLock};
+
+use self::call::Running;
+use self::elicit::Parked;
+use crate::config::{Limits, Prompts};
+use crate::conversation::CallLog;
+use crate::message::ToolSpec;
+use crate::policy::{Marks, Question};
+use crate::sandbox::Scope;
+use crate::tools::Toolbox;
+
+/// Words a question for a person.
+pub type Describe = Box<dyn Fn(&Question) -> String + Send + Sync>;
+
+pub struct Setup {
+    pub toolbox: Arc<Toolbox>,
+    /// What every call starts from. Cancelling it stops the server.
+    pub scope: Scope,
+    pub log: CallLog,
+    pub prompts: Prompts,
+    pub limits: Limits,
+    pub describe: Describe,
+}
+
+/// Clones are the same server, and all its calls are one conversation.
+#[derive(Clone)]
+pub struct Server(Arc<Shared>);
+
+struct Shared {
+    setup: Setup,
+    instructions: String,
+    parked: Parked,
+    /// Calls that can write go one at a time.
+    writing: Arc<Mutex<()>>,
+    /// Each call holds it for reading, so that the server can wait for them all.
+    calls: Arc<RwLock<()>>,
+}
+
+impl Server {
+    pub fn new(setup: Setup) -> Result<Self> {
+        setup.scope.flow.mark(Marks::BOTH);
+        let values = json!({"workspace": setup.scope.workspace.to_string_lossy()});
+        Ok(Self(Arc::new(Shared {
+            instructions: setup.prompts.render("mcp/instructions.md", values)?,
+            parked: Parked::default(),
+            writing: Arc::default(),
+            calls: Arc::default(),
+            setup,
+        })))
+    }
+
+    /// Until the client closes stdin.
+    pub async fn serve_stdio(self) -> Result<()> {
+        let stop = self.0.setup.scope.cancel.child_token();
+        match self.clone().serve_with_ct(stdio_pipes(), stop).await {
+            Ok(service) => drop(service.waiting().await?),
+            Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {}
+            Err(error) => return Err(error.into()),
+        }
+        self.stop().await;
+        Ok(())
+    }
+
+    /// Cuts off the calls under way, and waits until their changes are rolled back.
+    async fn stop(&self) {
+        self.0.setup.scope.cancel.cancel();
+        drop(self.0.calls.write().await);
+    }
+
+    fn tool(&self, spec: ToolSpec) -> Tool {
+        let toolbox = &self.0.setup.toolbox;
+        let grants = toolbox.grants(&spec.name);
+        let reaches_out = !(grants.allow_net.is_empty()
+            && grants.ask_net.is_empty()
+            && grants.commands.is_empty());
+        let hints = ToolAnnotations::new()
+            .read_only(!reaches_out && !toolbox.can_write(&spec.name))
+            .open_world(reaches_out);
+        let schema = spec.input_schema.as_object().cloned().unwrap_or_default();
+        Tool::new(spec.name, spec.description, schema).with_annotations(hints)
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("hotcell", env!("CARGO_PKG_VERSION")))
+            .with_instructions(&self.0.instructions)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let Setup { toolbox, scope, .. } = &self.0.setup;
+        let specs = toolbox.specs(&scope.interfaces).map_err(internal_error)?;
+        let tools = specs.into_iter().map(|spec| self.tool(spec));
+        Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let running = match &request.request_state {
+            Some(handle) => self.0.parked.resume(handle, request.input_responses)?,
+            None => {
+                let arguments = request.arguments.unwrap_or_default().into();
+                Running::start(self.0.clone(), request.name.into(), arguments)
+            }
+        };
+        elicit::attend(running, &self.0, &context).await
+    }
+}
+
+fn internal_error(error: impl Into<anyhow::Error>) -> ErrorData {
+    ErrorData::internal_error(format!("{:#}", error.into()), None)
+}
