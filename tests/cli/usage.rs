@@ -70,7 +70,7 @@ fn completions_name_the_commands_even_with_a_broken_config() {
     for shell in ["bash", "zsh", "fish"] {
         cell.hotcell(&["completions", shell])
             .ok()
-            .prints("heartbeat")
+            .prints("doctor")
             .prints("allow-net");
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::ask::Person;
-use super::pending::{Hooks, LearningFlags};
+use super::learning::{Hooks, LearningFlags};
 use super::view::refusals::{self, Remedy};
 use super::{Context, Exit, GrantFlags, interrupt, session, stdin, terminal};
 use crate::config::UsageError;

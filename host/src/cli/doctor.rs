@@ -7,7 +7,6 @@ use anyhow::{Context as _, Result, bail};
 use console::style;
 use serde::Serialize;
 
-use super::pending as authoring;
 use super::{Context, Exit, GrantFlags, ModelFlags, session, terminal};
 use crate::config::{Prompts, Settings};
 use crate::message::{Message, Part};
@@ -83,14 +82,10 @@ impl Check {
 impl Doctor {
     /// A context that could not be opened is the first finding.
     pub async fn run(self, context: Result<Context>) -> Result<Exit> {
-        let mut checks = match context {
+        let checks = match context {
             Ok(context) => self.check(&context).await,
             Err(error) => vec![Check::needed("config", Err(error))],
         };
-        for (language, found) in authoring::check_toolchains() {
-            let found = found.map(|()| "`hotcell tool build` can build it".to_owned());
-            checks.push(Check::optional(&format!("tools in {language}"), found));
-        }
         if self.json {
             terminal::print_json(&checks)?;
         } else {

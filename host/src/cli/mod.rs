@@ -13,7 +13,6 @@ mod interrupt;
 mod learning;
 mod logging;
 mod mcp;
-mod pending;
 mod record;
 mod run;
 mod session;

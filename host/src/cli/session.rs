@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::pending::{Hooks, LearningFlags};
-use super::{Context, GrantFlags, ModelFlags, pending as unattended, terminal};
+use super::learning::{Hooks, LearningFlags};
+use super::{Context, GrantFlags, ModelFlags, terminal, unattended};
 use crate::agent::{Agent, Input, Learned, Setup, TurnEnd};
 use crate::config::{Prompts, UsageError};
 use crate::conversation::{Conversation, Kind};

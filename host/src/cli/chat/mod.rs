@@ -15,7 +15,7 @@ use super::ask::Person;
 use super::context::load_settings;
 use super::session::{self, AgentFlags, ResumeFlags, Session};
 use super::view::{self, Mode, View};
-use super::{Context, Exit, first_run, interrupt, pending as unattended, run, terminal};
+use super::{Context, Exit, first_run, interrupt, run, terminal, unattended};
 use crate::agent::{Agent, TurnEnd};
 use crate::conversation::{End, Kind};
 use crate::message::{Message, Part};

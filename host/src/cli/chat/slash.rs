@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::Parser;
 
 use super::Chat;
-use crate::cli::{GrantFlags, first_run, interrupt, session, terminal};
+use crate::cli::{GrantFlags, first_run, interrupt, session, terminal, unattended};
 use crate::conversation::{Conversation, Kind};
 use crate::policy::{Access, Grants};
 
@@ -155,6 +155,7 @@ impl Chat {
     }
 
     fn undo(&mut self) -> Result<()> {
+        let _table = unattended::keep_table(&self.context)?;
         let undone = self
             .session
             .setup
