@@ -15,7 +15,7 @@ use super::shared::Shared;
 use super::turn::Turn;
 use super::{End, Setup};
 use crate::conversation::Conversation;
-use crate::message::{Event, Events, Part, defuse};
+use crate::message::{Event, Events, Part};
 use crate::policy::Marks;
 use crate::sandbox::{Gate, HostCall, HostInterface, Interfaces};
 use crate::tools::command::Commands;
@@ -78,7 +78,7 @@ impl Children {
             ..self.parent.clone()
         };
         // A model wrote it, so it is never `Part::Typed`: a URL in it is not the user's.
-        let values = json!({ "task": defuse(&brief.task) });
+        let values = json!({ "task": brief.task });
         let parts = vec![Part::Host(setup.prompts.render("agent/child.md", values)?)];
         let _paused = gate.pause_clock();
         let _living = self.shared.living.read().await;

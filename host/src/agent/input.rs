@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Setup;
 use super::turn::Turn;
 use crate::conversation::{CallRecord, Conversation, Record, Shown};
-use crate::message::{Envelope, Part, Status};
+use crate::message::{Envelope, Part, Status, defuse};
 use crate::policy::Marks;
 
 impl Turn<'_> {
@@ -29,7 +29,8 @@ impl Turn<'_> {
     }
 }
 
-/// Clips attached data to half the window, and adds the mark that foreign text brings.
+/// Clips attached data to half the window, defuses all but the user's own words, and adds the mark
+/// that foreign text brings.
 pub fn admit(setup: &Setup, parts: Vec<Part>, mut marks: Marks) -> Result<(Vec<Part>, Marks)> {
     let room = setup.window_bytes() / 2;
     let mut admitted = Vec::new();
@@ -45,6 +46,8 @@ pub fn admit(setup: &Setup, parts: Vec<Part>, mut marks: Marks) -> Result<(Vec<P
                 ));
                 Part::Data(setup.clip_envelope(&data, room)?)
             }
+            Part::Pasted(text) => Part::Pasted(defuse(&text)),
+            Part::Host(text) => Part::Host(defuse(&text)),
             part => part,
         });
     }

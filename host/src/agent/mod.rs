@@ -131,7 +131,10 @@ impl Agent {
         }
         let end = ended.as_ref().ok().map(|ended| ended.end);
         let usage = shared.usage();
-        self.conversation.append(Record::End { end, usage })?;
+        // A turn that could not begin leaves no trace.
+        if self.conversation.turn() == shared.id.turn {
+            self.conversation.append(Record::End { end, usage })?;
+        }
         ended.map(|ended| TurnEnd { usage, ..ended })
     }
 

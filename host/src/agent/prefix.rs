@@ -195,6 +195,7 @@ fn describe_grants(grants: &Grants) -> Value {
         "allow_net": grants.allow_net,
         "ask_net": grants.ask_net,
         "secrets": grants.secrets,
+        "interfaces": grants.interfaces,
         "commands": grants.commands,
     })
 }

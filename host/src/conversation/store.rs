@@ -41,19 +41,30 @@ impl Transcript {
 }
 
 impl Conversation {
-    /// Newest first. A file that cannot be read is left out, and `load` says why.
+    /// Newest first. A file that cannot be read is left out, with a warning.
     pub fn list(home: &Home, workspace: &Path) -> Result<Vec<Summary>> {
-        Ok(summaries(home, workspace)?.collect())
+        let readable = |summary: Result<Summary>| {
+            summary
+                .inspect_err(|error| tracing::warn!("{error:#}"))
+                .ok()
+        };
+        Ok(summaries(home, workspace)?.filter_map(readable).collect())
     }
 
-    /// The ID of the one last written to, among those of a wanted kind.
+    /// The ID of the one last written to, among those of a wanted kind. A newer file that cannot be
+    /// read is an error, or `undo` would silently take an older conversation for the latest.
     pub fn latest(
         home: &Home,
         workspace: &Path,
         wanted: impl Fn(Kind) -> bool,
     ) -> Result<Option<String>> {
-        let found = summaries(home, workspace)?.find(|summary| wanted(summary.kind));
-        Ok(found.map(|summary| summary.id))
+        for summary in summaries(home, workspace)? {
+            let summary = summary?;
+            if wanted(summary.kind) {
+                return Ok(Some(summary.id));
+            }
+        }
+        Ok(None)
     }
 
     /// Reads without a lock. `id` may be the start of an ID.
@@ -74,7 +85,9 @@ impl Conversation {
 
     /// Deletes all but the newest `keep` of one kind.
     pub fn prune(home: &Home, workspace: &Path, kind: Kind, keep: usize) -> Result<()> {
-        let of_kind = summaries(home, workspace)?.filter(|summary| summary.kind == kind);
+        let of_kind = summaries(home, workspace)?
+            .flatten()
+            .filter(|summary| summary.kind == kind);
         for old in of_kind.skip(keep) {
             let path = path(home, workspace, &old.id);
             fs::remove_file(&path).with_context(|| format!("cannot delete {}", path.display()))?;
@@ -125,23 +138,24 @@ fn files(folder: &Path) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
-/// Opens a file only when the iterator reaches it.
-fn summaries(home: &Home, workspace: &Path) -> Result<impl Iterator<Item = Summary> + use<>> {
-    let mut dated: Vec<(Timestamp, PathBuf)> = files(&folder(home, workspace))?
-        .into_iter()
-        .filter_map(|path| {
-            Some((
-                path.metadata().ok()?.modified().ok()?.try_into().ok()?,
-                path,
-            ))
-        })
+/// Newest first. Opens a file only when the iterator reaches it.
+fn summaries(
+    home: &Home,
+    workspace: &Path,
+) -> Result<impl Iterator<Item = Result<Summary>> + use<>> {
+    let date = |path: &Path| {
+        // An empty file is one that another process has only just made.
+        let metadata = path.metadata().ok().filter(|file| file.len() > 0)?;
+        Timestamp::try_from(metadata.modified().ok()?).ok()
+    };
+    let files = files(&folder(home, workspace))?.into_iter();
+    let mut dated: Vec<_> = files
+        .filter_map(|path| Some((date(&path)?, path)))
         .collect();
     dated.sort();
-    Ok(dated.into_iter().rev().filter_map(|(updated, path)| {
-        let header = file::read_header(&path)
-            .inspect_err(|error| tracing::warn!("{error:#}"))
-            .ok()?;
-        Some(Summary {
+    Ok(dated.into_iter().rev().map(|(updated, path)| {
+        let header = file::read_header(&path)?;
+        Ok(Summary {
             id: id_of(&path).to_owned(),
             kind: header.kind,
             title: header.title,

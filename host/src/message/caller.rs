@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::{Part, Status};
+use super::{Part, Status, defuse};
 
 /// Clones share their content. With no agent, as under `call`, nothing reads what is delivered.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +22,7 @@ impl Caller {
 
     /// Trusted text reaches the model as an instruction, after this step's results and never through the tool.
     pub fn deliver(&self, text: String) {
-        lock(&self.inbox).push(Part::Host(text));
+        lock(&self.inbox).push(Part::Host(defuse(&text)));
     }
 
     pub fn take_delivered(&self) -> Vec<Part> {
