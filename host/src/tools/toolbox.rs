@@ -1,7 +1,7 @@
 //! Offers the tools and calls them: JSON in, an outcome out.
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -17,7 +17,7 @@ use super::{Outcome, builtin};
 use crate::config::{Home, Settings};
 use crate::message::ToolSpec;
 use crate::policy::{Access, Grants};
-use crate::sandbox::{Call, HostCall, Interfaces, Loaded, Sandbox, Scope};
+use crate::sandbox::{Call, HostCall, Interfaces, Loaded, Sandbox, Scope, Watcher};
 
 type OnCompile = Box<dyn Fn(&str, bool) + Send + Sync>;
 
@@ -142,6 +142,10 @@ impl Toolbox {
     /// Told a component's name with `false` before its one compile, and with `true` after it.
     pub fn on_compile(&self, progress: impl Fn(&str, bool) + Send + Sync + 'static) {
         self.on_compile.get_or_init(|| Box::new(progress));
+    }
+
+    pub fn watch(&self, watcher: Arc<dyn Watcher>) {
+        self.sandbox.watch(watcher);
     }
 
     pub fn uncompiled_builtins(&self) -> Result<Vec<String>> {
