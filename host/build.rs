@@ -29,6 +29,9 @@ fn embed() -> Result<()> {
         None => build_guests(&root, &out, &names)?,
     };
 
+    // The benchmark runs a built-in under bare wasmtime.
+    println!("cargo::rustc-env=HOTCELL_GUESTS={}", folder.display());
+
     let mut code = String::from("pub static GUESTS: &[Guest] = &[\n");
     for name in &names {
         let file = folder.join(format!("{}.wasm", name.replace('-', "_")));

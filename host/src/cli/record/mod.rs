@@ -8,7 +8,7 @@ use super::{Context, Exit, terminal};
 use crate::config::UsageError;
 use crate::conversation::{CallRecord, Conversation, Transcript};
 use crate::message::Status;
-use crate::sandbox::Journals;
+use crate::sandbox::{Journals, Undone};
 
 const ARGUMENT_CHARACTERS: usize = 100;
 
@@ -41,7 +41,7 @@ pub struct Which {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let journals = Journals::new(&context.home, &context.workspace, &context.settings.limits);
+    let journals = context.journals();
     match command {
         Command::Log(which) => log(&which.load(context)?, which.json)?,
         Command::Diff(which) => {
@@ -59,11 +59,7 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
         }
         Command::Undo { which, force } => {
             let id = which.load(context)?.header.id;
-            let undone = if force {
-                journals.force_undo(&id)?
-            } else {
-                journals.undo(&id)?
-            };
+            let undone = undo(context, &id, force)?;
             if which.json {
                 terminal::print_json(&undone)?;
             } else {
@@ -75,6 +71,15 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
         }
     }
     Ok(Exit::Done)
+}
+
+pub fn undo(context: &Context, conversation: &str, force: bool) -> Result<Undone> {
+    // Or else an older STATE.md would look like a person deleting the newer rows.
+    let _table = super::unattended::keep_table(context)?;
+    match force {
+        true => context.journals().force_undo(conversation),
+        false => context.journals().undo(conversation),
+    }
 }
 
 impl Which {

@@ -165,6 +165,10 @@ impl Files {
                 }
             })
         })?;
+        // The host reads a watched file into later prompts, so moving one there is as good as reading it.
+        if !self.changes().watches.is_empty() {
+            self.gate().mark_private();
+        }
         self.follow_rename(from, to, !protected.is_empty());
         Ok(())
     }

@@ -1,0 +1,151 @@
+//! The library's public face. All of it is kept working in later releases, so it stays small.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::config::{Home, Settings};
+use crate::conversation::{CallLog, Kind};
+use crate::policy::Grants;
+use crate::sandbox::{Journals, Nobody, Scope, TurnId, resolve_path};
+use crate::tools::{self, BuiltinGrants, Toolbox};
+
+/// Tools in a sandbox, which have only what they are granted.
+///
+/// Their calls form one conversation, which `hotcell log`, `diff` and `undo` see in the workspace.
+/// The limits are those of the user's config.toml. Nobody is asked: what needs a yes is refused.
+pub struct Tools {
+    toolbox: Toolbox,
+    log: CallLog,
+    scope: Scope,
+}
+
+/// How a call ended.
+#[derive(Clone, Debug)]
+pub struct Outcome(tools::Outcome);
+
+impl Tools {
+    /// The exports of one component, with no files and no network.
+    /// The relative paths of its grants and calls start at `workspace`.
+    pub fn load(component: impl AsRef<Path>, workspace: impl AsRef<Path>) -> Result<Self> {
+        Self::open(Some(component.as_ref()), workspace.as_ref())
+    }
+
+    /// The built-in and installed tools, with the grants that `hotcell call` gives them.
+    pub fn installed(workspace: impl AsRef<Path>) -> Result<Self> {
+        Self::open(None, workspace.as_ref())
+    }
+
+    fn open(component: Option<&Path>, workspace: &Path) -> Result<Self> {
+        let workspace = workspace
+            .canonicalize()
+            .with_context(|| format!("cannot open {}", workspace.display()))?;
+        let home = Home::locate()?;
+        let settings = Settings::load(&home)?;
+        for notice in Journals::new(&home, &workspace, &settings.limits).recover()? {
+            tracing::warn!("{notice}");
+        }
+        let toolbox = Toolbox::open(&home, &settings, &workspace, BuiltinGrants::default())?
+            .for_call(component)?;
+        let log = CallLog::create(&home, &workspace, Kind::Call);
+        let scope = Scope {
+            workspace,
+            turn: TurnId {
+                conversation: log.id().to_owned(),
+                turn: CallLog::TURN,
+            },
+            flow: log.flow().clone(),
+            approver: Arc::new(Nobody),
+            interfaces: Default::default(),
+            cancel: Default::default(),
+            caller: Default::default(),
+        };
+        Ok(Self {
+            toolbox,
+            log,
+            scope,
+        })
+    }
+
+    /// Grants a file or folder for reading, as `--allow-read` does.
+    pub fn allow_read(self, path: impl AsRef<Path>) -> Result<Self> {
+        let read = vec![resolve_path(&self.scope.workspace, path.as_ref())?];
+        Ok(self.with(Grants {
+            read,
+            ..Grants::default()
+        }))
+    }
+
+    /// Grants a file or folder for reading and writing, as `--allow-write` does.
+    pub fn allow_write(self, path: impl AsRef<Path>) -> Result<Self> {
+        let write = vec![resolve_path(&self.scope.workspace, path.as_ref())?];
+        Ok(self.with(Grants {
+            write,
+            ..Grants::default()
+        }))
+    }
+
+    /// Lets the requests of a rule go out, as `--allow-net` does: `POST api.github.com/repos/me/*`.
+    pub fn allow_net(self, rule: &str) -> Result<Self> {
+        let allow_net = vec![rule.parse()?];
+        Ok(self.with(Grants {
+            allow_net,
+            ..Grants::default()
+        }))
+    }
+
+    /// Sets a variable that the tools see, as `--env` does.
+    pub fn env(self, name: &str, value: &str) -> Self {
+        let env = [(name.to_owned(), value.to_owned())].into();
+        self.with(Grants {
+            env,
+            ..Grants::default()
+        })
+    }
+
+    fn with(self, grants: Grants) -> Self {
+        self.toolbox.allow(grants);
+        self
+    }
+
+    /// Calls a tool in a fresh instance. It needs a tokio runtime with time and I/O enabled.
+    ///
+    /// An error means that the call never started, as for an unknown tool or a wrong argument.
+    /// Dropping the future ends the call and rolls it back.
+    pub async fn call(&self, tool: &str, arguments: Value) -> Result<Outcome> {
+        let started = Instant::now();
+        let outcome = self
+            .toolbox
+            .try_call(tool, arguments.clone(), &self.scope)
+            .await?;
+        self.log.record(
+            tool,
+            &arguments,
+            outcome.status,
+            "",
+            &outcome.effects,
+            started.elapsed(),
+        )?;
+        Ok(Outcome(outcome))
+    }
+}
+
+impl Outcome {
+    /// `ok`, `error`, `denied`, `timeout`, `limit` or `trap`.
+    pub fn status(&self) -> String {
+        self.0.status.to_string()
+    }
+
+    /// The tool's result. It is untrusted data.
+    pub fn output(&self) -> &Value {
+        &self.0.output
+    }
+
+    /// What the call read, wrote, sent and was refused, a line each.
+    pub fn effects(&self) -> Vec<String> {
+        self.0.effects.iter().map(ToString::to_string).collect()
+    }
+}
