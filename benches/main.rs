@@ -1,0 +1,36 @@
+//! Runs each pair side by side and prints the ratios. docs/performance.md has the method.
+
+mod calls;
+mod in_process;
+mod mcp;
+mod measure;
+mod recall;
+mod steps;
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+fn main() {
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
+    let pairs: [(&str, fn()); 10] = [
+        ("mcp", mcp::read_file),
+        ("in-process", in_process::read_file),
+        ("search", calls::search),
+        ("call", calls::whole_call),
+        ("steps", steps::late_against_early),
+        ("start-up", calls::start_up),
+        ("memory", mcp::resident_memory),
+        ("write", mcp::journalled_write),
+        ("scripts", mcp::one_line_scripts),
+        ("recall", recall::among_many),
+    ];
+    println!("| work | hotcell | against | ratio | goal |\n| --- | --- | --- | --- | --- |");
+    for (name, run) in pairs {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            run();
+        }
+    }
+}

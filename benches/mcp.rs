@@ -1,0 +1,202 @@
+//! Calls over MCP stdio, from the client's write to its read of the reply.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::measure::{Goal, bubblewrap_cat, four_kibibytes, is_installed, row, run, side_by_side};
+use crate::support::cell::Cell;
+
+struct Client {
+    server: Child,
+    replies: BufReader<ChildStdout>,
+    id: u64,
+}
+
+impl Client {
+    fn start(mut command: Command) -> Self {
+        let mut server = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let replies = BufReader::new(server.stdout.take().unwrap());
+        let mut client = Self {
+            server,
+            replies,
+            id: 0,
+        };
+        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "0"}});
+        client.request("initialize", hello);
+        client.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        client
+    }
+
+    fn send(&mut self, message: Value) {
+        self.server
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{message}\n").as_bytes())
+            .unwrap();
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> String {
+        self.id += 1;
+        self.send(json!({"jsonrpc": "2.0", "id": self.id, "method": method, "params": params}));
+        let mut reply = String::new();
+        self.replies.read_line(&mut reply).unwrap();
+        assert!(
+            reply.contains("\"result\"") && !reply.contains("\"isError\":true"),
+            "{reply}"
+        );
+        reply
+    }
+
+    fn call(&mut self, tool: &str, arguments: Value) -> String {
+        self.request("tools/call", json!({"name": tool, "arguments": arguments}))
+    }
+
+    fn read(&mut self, path: &std::path::Path) {
+        assert!(self.call("read_file", json!({ "path": path })).len() > 4096);
+    }
+
+    fn resident_mb(&self) -> f64 {
+        let output = Command::new("ps")
+            .args(["-o", "rss=", "-p", &self.server.id().to_string()])
+            .output()
+            .unwrap();
+        String::from_utf8(output.stdout)
+            .unwrap()
+            .trim()
+            .parse::<f64>()
+            .unwrap()
+            * 1024.0
+            / 1e6
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        let _ = self.server.kill();
+        let _ = self.server.wait();
+    }
+}
+
+/// The compiler has run in another process, as it has for all but a user's first call.
+fn served() -> (Cell, Client) {
+    let cell = Cell::new();
+    cell.hotcell(&["setup"]).ok();
+    let client = Client::start(cell.command(&["mcp"]));
+    (cell, client)
+}
+
+pub fn read_file() {
+    const WORK: &str = "`read_file` of 4 KiB over MCP stdio";
+    let (cell, mut client) = served();
+    let file = cell.write("file.txt", four_kibibytes());
+    if is_installed("bwrap", WORK) {
+        let times = side_by_side(
+            1000,
+            || client.read(&file),
+            || run(&mut bubblewrap_cat(&file)),
+        );
+        row(
+            WORK,
+            "`cat` under bubblewrap",
+            times,
+            Goal::TimesFaster(15.0),
+        );
+    }
+    if is_installed("act", WORK) {
+        let mut act = Command::new("act");
+        act.args([
+            "run",
+            "--mcp",
+            "--allow",
+            &format!("fs={}/**:ro", cell.workspace.display()),
+        ]);
+        act.arg(std::env::var_os("ACT_READER").expect("`make bench` builds ACT's component"))
+            .env("HOME", &cell.outside);
+        let mut act = Client::start(act);
+        row(
+            "the same",
+            "ACT",
+            side_by_side(5000, || client.read(&file), || act.read(&file)),
+            Goal::TimesFaster(2.0),
+        );
+    }
+}
+
+pub fn resident_memory() {
+    let (cell, mut client) = served();
+    let file = cell.write("file.txt", four_kibibytes());
+    let [early, late] = [1000, 99_000].map(|calls| {
+        (0..calls).for_each(|_| client.read(&file));
+        client.resident_mb()
+    });
+    let verdict = if late < 60.0 && late < early * 1.1 {
+        "met"
+    } else {
+        "missed"
+    };
+    println!(
+        "| resident memory after 100,000 calls | {late:.1} MB | after 1,000: {early:.1} MB | {:.2}× | flat, under 60 MB: {verdict} |",
+        late / early
+    );
+}
+
+pub fn journalled_write() {
+    let (cell, mut client) = served();
+    let (content, mut count) = (four_kibibytes(), 0);
+    let native = || {
+        let mut file = std::fs::File::create(cell.outside.join("native.txt")).unwrap();
+        file.write_all(content.as_bytes())
+            .and_then(|()| file.sync_all())
+            .unwrap();
+    };
+    for (work, is_new) in [
+        ("`write_file` of 4 KiB over MCP: a new file", true),
+        ("the same, over a file", false),
+    ] {
+        let write = || {
+            count += 1;
+            let path = format!("{}.txt", if is_new { count } else { 0 });
+            client.call(
+                "write_file",
+                json!({"path": path, "content": format!("{count}{content}")}),
+            );
+        };
+        row(
+            work,
+            "a native write and `fsync`",
+            side_by_side(300, write, native),
+            Goal::None,
+        );
+    }
+}
+
+pub fn one_line_scripts() {
+    let cell = Cell::new();
+    let has_python = cell.hotcell(&["setup", "python"]).code == 0;
+    for (tool, program, flag, code, millis) in [
+        ("run_shell", "bash", "-c", "echo $((6 * 7))", 20),
+        ("run_javascript", "node", "-e", "console.log(6 * 7)", 20),
+        ("run_python", "python3", "-c", "print(6 * 7)", 50),
+    ] {
+        let work = format!("a one-line `{tool}` over MCP");
+        if is_installed(program, &work) && (has_python || tool != "run_python") {
+            let (_cell, mut client) = served();
+            let ours = || assert!(client.call(tool, json!({ "code": code })).contains("42\\n"));
+            let times = side_by_side(100, ours, || run(Command::new(program).args([flag, code])));
+            row(
+                &work,
+                &format!("`{program}`"),
+                times,
+                Goal::UnderMillis(millis),
+            );
+        }
+    }
+}
