@@ -3,13 +3,14 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Entry, Learning, Note, Store, clip, lines};
+use super::{Entry, Learning, Note, Store, clip, lines, utility};
 use crate::agent::Input;
 use crate::conversation::Conversation;
 use crate::message::{Envelope, Message, Part, Status, defuse};
 use crate::model::Model;
 use crate::policy::Marks;
 
+const SHORTEST_DESCRIPTION: usize = 100;
 const RECALL: &str = "recall";
 const UNREVIEWED: &str = "unreviewed";
 
@@ -42,7 +43,7 @@ impl Learning {
         briefing.add_recall()?;
         if !model.is_small() {
             if conversation.prefix().is_none_or(|prefix| prefix.small) {
-                briefing.add_sections(memory_only)?;
+                briefing.add_sections(memory_only, utility::room(model) / 4)?;
             }
             briefing.add_unreviewed()?;
         }
@@ -78,7 +79,7 @@ impl Briefing<'_> {
         Ok(())
     }
 
-    fn add_sections(&mut self, memory_only: bool) -> Result<()> {
+    fn add_sections(&mut self, memory_only: bool, skill_bytes: usize) -> Result<()> {
         let (user, memory) = (self.note(Note::User)?, self.note(Note::Memory)?);
         let values = json!({"user": user, "memory": memory, "memory_only": memory_only});
         self.input
@@ -88,8 +89,10 @@ impl Briefing<'_> {
         if memory_only {
             return Ok(());
         }
-        let catalog = self.learning.skills(&self.store)?;
-        for skill in &catalog.trusted {
+        let mut catalog = self.learning.skills(&self.store)?;
+        let share = skill_bytes / catalog.trusted.len().max(1);
+        for skill in &mut catalog.trusted {
+            skill.description = clip(&skill.description, share.max(SHORTEST_DESCRIPTION));
             self.mark(self.store.skill_marks(skill, &skill.text)?);
         }
         let skills = self

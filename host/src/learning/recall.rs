@@ -47,9 +47,9 @@ impl Learning {
     pub fn recall(&self, store: &Store, message: &str, is_first: bool) -> Result<Recalled> {
         let mut recalled = Recalled::default();
         for strategy in self.strategies()? {
-            let mut best = store.relevant(&strategy.name, message, BEST)?;
+            let mut best = store.relevant(&strategy, message, BEST)?;
             if is_first && strategy.keeps == Keeps::Summary {
-                let relevant = store.relevant(&strategy.name, message, BEST * 10)?;
+                let relevant = store.relevant(&strategy, message, BEST * 10)?;
                 let bears = |last: &Entry| relevant.iter().any(|entry| entry.id == last.id);
                 let last = store.latest(&strategy.name, None)?;
                 if let Some(last) = last.filter(|last| asks_to_go_on(message) || bears(last)) {

@@ -24,6 +24,8 @@ pub struct Strategy {
     pub reads: Reads,
     pub keeps: Keeps,
     pub scope: Scope,
+    /// How much of a message an entry must have to be recalled.
+    pub relevance: Option<f64>,
     /// In a turn that recalls one of its entries, only these tools run.
     pub tools: Option<BTreeSet<String>>,
     disabled: bool,

@@ -179,7 +179,7 @@ impl Extraction<'_> {
                 .iter()
                 .filter(|passage| !passage.starts_with("Tool: "));
             for passage in said.rev().take(KNOWN) {
-                known.extend(self.store.relevant(name, passage, KNOWN)?);
+                known.extend(self.store.relevant(self.strategy, passage, KNOWN)?);
             }
         }
         if self.strategy.reads == Reads::Typed {
@@ -224,7 +224,7 @@ impl Extraction<'_> {
 
     fn keep(&self, finding: Finding, known: &[Entry], origin: &Origin) -> Result<bool> {
         let text = clip(&lines::one_line(&finding.text), FINDING_BYTES);
-        let similar = self.store.relevant(&self.strategy.name, &text, KNOWN)?;
+        let similar = self.store.relevant(self.strategy, &text, KNOWN)?;
         // What the user now says for themselves is no repeat of what a page once said.
         let is_repeat = |entry: &Entry| {
             lines::key(&entry.text) == lines::key(&text)

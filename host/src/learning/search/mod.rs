@@ -8,6 +8,7 @@ use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use super::store::CONVERSATIONS;
+use super::strategy::Strategy;
 use super::{Entry, Store, clip};
 use words::Term;
 
@@ -65,13 +66,19 @@ impl Store {
         self.best(scored, limit)
     }
 
-    /// One strategy's entries that have enough of what `text` is about: one word of four, two of
-    /// sixteen, and half as much as the best entry has.
-    pub(super) fn relevant(&self, strategy: &str, text: &str, limit: usize) -> Result<Vec<Entry>> {
-        let postings = self.postings(strategy, &words::terms(&clip(text, QUERY_BYTES)))?;
+    /// One strategy's entries that have enough of what `text` is about, and half as much as the
+    /// best entry has. At a `relevance` of 0.5, enough is one word of four, or two of sixteen.
+    pub(super) fn relevant(
+        &self,
+        strategy: &Strategy,
+        text: &str,
+        limit: usize,
+    ) -> Result<Vec<Entry>> {
+        let postings = self.postings(&strategy.name, &words::terms(&clip(text, QUERY_BYTES)))?;
         let whole: f64 = postings.iter().map(|term| term.weight).sum();
         let mut scored = scores(&postings);
-        let enough = scored.values().copied().fold(whole.sqrt(), f64::max) / 2.0;
+        let best = scored.values().copied().fold(0.0, f64::max);
+        let enough = (strategy.relevance.unwrap_or(0.5) * whole.sqrt()).max(best / 2.0);
         scored.retain(|_, score| *score >= enough);
         self.best(scored.into_iter().collect(), limit)
     }

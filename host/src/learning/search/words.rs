@@ -11,6 +11,7 @@ static FILLERS: LazyLock<HashSet<&str>> =
     LazyLock::new(|| include_str!("fillers.txt").split_whitespace().collect());
 /// Chinese particles and pronouns, at which a phrase can be cut.
 const HAN_FILLERS: &str = "的了是在我你他她它们們吗嗎呢吧什么麼怎这這那哪个個和请請叫私何";
+const HANGUL_PARTICLES: &str = "은는이가을를에의도로와과만";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Script {
@@ -53,7 +54,12 @@ pub fn terms(text: &str) -> Vec<Term> {
                 }
             }
             // A Korean word starts with its stem.
-            Script::Hangul => terms.extend(pairs(&run, 1.0, 0.5)),
+            Script::Hangul => match run.as_slice() {
+                [stem @ .., last] if stem.len() > 1 && HANGUL_PARTICLES.contains(*last) => {
+                    terms.extend(pairs(stem, 1.0, 0.5));
+                }
+                word => terms.extend(pairs(word, 1.0, 0.5)),
+            },
             Script::Katakana => terms.extend(pairs(&run, 0.5, 0.5)),
             // Nearly all of it is grammar.
             Script::Hiragana => {}
