@@ -192,6 +192,31 @@ fn a_paste_is_one_message_and_not_the_users_words() {
 }
 
 #[test]
+fn what_is_typed_or_pasted_during_a_turn_waits_for_the_prompt() {
+    let cell = Cell::new();
+    let (go_on, wait) = std::sync::mpsc::channel::<&str>();
+    let wait = std::sync::Mutex::new(wait);
+    let model =
+        ScriptedModel::answering(move |_| Reply::text(wait.lock().unwrap().recv().unwrap()));
+    let mut chat = cell.chat(&model, &[]);
+    chat.line("one");
+    chat.expect("\x1b[?2004h");
+    chat.press("two\r\x1b[200~a\r!touch pasted\x1b[201~\r");
+    ["One.", "Two.", "Three."]
+        .into_iter()
+        .for_each(|reply| go_on.send(reply).unwrap());
+    assert!(!chat.expect("One.").contains("touch"));
+    chat.expect("Three.");
+    assert_eq!(
+        stored_turns(&cell)[1..],
+        [
+            json!([{"typed": "two"}]),
+            json!([{"pasted": "a\n!touch pasted"}])
+        ]
+    );
+}
+
+#[test]
 fn history_outlives_the_chat_and_holds_no_paste() {
     let (cell, model) = (Cell::new(), agreeable());
     let mut chat = cell.chat(&model, &[]);

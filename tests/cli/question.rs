@@ -118,7 +118,7 @@ fn typing_ahead_or_typing_a_word_answers_nothing() {
     chat.expect(" › ");
     // Each pause is long enough for a key that was going to count to be taken.
     for keys in ["and another thing", "\x1b[200~y\x1b[201~", "n"] {
-        std::thread::sleep(std::time::Duration::from_secs(1));
+        std::thread::sleep(std::time::Duration::from_millis(1500));
         chat.press(keys);
     }
     chat.prompt();

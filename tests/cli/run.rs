@@ -140,17 +140,16 @@ fn a_needed_yes_is_exit_3_with_the_flag_even_at_a_terminal() {
 }
 
 #[test]
-fn read_only_stops_writes() {
+fn read_only_stops_writes_and_offers_no_way_to_have_them_made() {
     let cell = Cell::new();
     let write = Reply::call("write_file", json!({"path": "a.txt", "content": "x"}));
-    cell.run(
-        &ScriptedModel::new([write, Reply::text("no")]),
-        "write",
-        &["--read-only"],
-    )
-    .ok()
-    .notes("✗ write_file");
-    assert!(!cell.path("a.txt").exists());
+    let model = ScriptedModel::new([write, Reply::text("no"), Reply::text("yes")]);
+    cell.run(&model, "write", &["--read-only"])
+        .ok()
+        .notes("✗ write_file");
+    assert!(!cell.path("a.txt").exists() && !model.last_request().offers("board"));
+    cell.run(&model, "plan", &[]).ok();
+    assert!(model.last_request().offers("board"));
 }
 
 #[test]

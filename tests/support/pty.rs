@@ -14,8 +14,8 @@ use rustix::io::{FdFlags, fcntl_setfd};
 const PATIENCE: Duration = Duration::from_secs(180);
 const PROMPT: &str = "❯ ";
 const CHOICES_END: &str = " › ";
-/// The line editor turns on bracketed paste each time that it starts to read.
-const EDITOR_READY: &str = "\x1b[?2004h";
+/// Each time that the line editor starts to read, it turns on bracketed paste and draws.
+const EDITOR_READY: &str = "\x1b[?2004h\x1b[?2026h";
 
 pub struct Pty {
     child: Child,

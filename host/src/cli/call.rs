@@ -50,10 +50,13 @@ impl Call {
         let log = CallLog::create(&context.home, &context.workspace, Kind::Call);
         let started = Instant::now();
         let (outcome, was_interrupted) = interrupt::cancellable(async |cancel| {
-            let scope = Scope {
+            let mut scope = Scope {
                 cancel,
                 ..scope(context, &log, &toolbox)
             };
+            scope
+                .interfaces
+                .extend(session::filing_interfaces(context, &self.grants));
             let outcome = toolbox.try_call(&tool, arguments.clone(), &scope).await;
             (outcome, scope.cancel.is_cancelled())
         })
@@ -111,11 +114,7 @@ impl Call {
 }
 
 pub(super) fn scope(context: &Context, log: &CallLog, toolbox: &Arc<Toolbox>) -> Scope {
-    let mut interfaces = session::interfaces(
-        context,
-        &Hooks::new(context, LearningFlags::default()),
-        None,
-    );
+    let mut interfaces = Hooks::new(context, LearningFlags::default()).interfaces(None);
     let commands = Commands::new(Arc::new(context.journals()), &context.settings.limits);
     interfaces.insert("command".to_owned(), Arc::new(commands));
     let approver: Arc<dyn Approver> = match terminal::is_interactive() {

@@ -84,10 +84,13 @@ pub fn welcome(context: &Context) -> Result<bool> {
     if marker.exists() || !terminal::is_interactive() {
         return Ok(false);
     }
-    terminal::note(
-        "Once the agent has read your files, it needs your yes to fetch a page. These documentation sites can be an exception, for reading only:",
-    );
-    terminal::aside(DOCUMENTATION_HOSTS.join(" "));
+    terminal::explain(&format!(
+        "
+Once the agent has read your files, it needs your yes to fetch a page. \
+         These documentation sites can be an exception, for reading only:
+> {}",
+        DOCUMENTATION_HOSTS.join(", ")
+    ));
     let is_wanted = terminal::confirm("Let it read them without asking?");
     if is_wanted {
         Settings::edit(&context.home, |config| {
@@ -99,6 +102,7 @@ pub fn welcome(context: &Context) -> Result<bool> {
         ));
     }
     mention_python(context);
+    terminal::write_stderr("\n");
     write_atomically(&marker, b"")?;
     Ok(is_wanted)
 }

@@ -1,14 +1,18 @@
 //! Ctrl-C, SIGTERM and SIGHUP. The first stops the work under way in good order. Another, or one
 //! with no such work, ends the process: the next start rolls back a call that was cut off.
 
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{Exit, terminal};
+
+const SLOW_STOP: Duration = Duration::from_secs(1);
 
 static CURRENT: Mutex<Option<CancellationToken>> = Mutex::new(None);
 static TERMINATED: AtomicBool = AtomicBool::new(false);
@@ -39,9 +43,19 @@ pub fn listen() -> Result<()> {
 pub async fn cancellable<T>(work: impl AsyncFnOnce(CancellationToken) -> T) -> T {
     let token = CancellationToken::new();
     *current() = Some(token.clone());
-    let result = work(token).await;
+    let result = tokio::select! {
+        result = work(token.clone()) => result,
+        never = explain_slow_stop(&token) => match never {},
+    };
     *current() = None;
     result
+}
+
+async fn explain_slow_stop(token: &CancellationToken) -> Infallible {
+    token.cancelled().await;
+    tokio::time::sleep(SLOW_STOP).await;
+    terminal::status("Stopping; Ctrl-C again leaves at once");
+    std::future::pending().await
 }
 
 /// Does what Ctrl-C does.

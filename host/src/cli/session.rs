@@ -73,8 +73,10 @@ impl Session {
         let toolbox = Arc::new(toolbox(context, &flags.grants)?);
         let model = open_model(context, &flags.model).await?;
         let learning = Hooks::new(context, flags.learning.clone());
+        let mut interfaces = learning.interfaces(Some(model.clone()));
+        interfaces.extend(filing_interfaces(context, &flags.grants));
         let setup = Setup {
-            interfaces: interfaces(context, &learning, Some(model.clone())),
+            interfaces,
             model,
             toolbox,
             prompts: Prompts::new(&context.home),
@@ -158,7 +160,9 @@ impl Session {
             context.leading_flags = ModelFlags::default();
         }
         let model = open_model(&context, &flags).await?;
-        self.setup.interfaces = interfaces(&context, &self.learning, Some(model.clone()));
+        self.setup
+            .interfaces
+            .extend(self.learning.interfaces(Some(model.clone())));
         (self.setup.model, self.model_flags, self.context) = (model, flags, context);
         Ok(())
     }
@@ -178,6 +182,14 @@ pub fn interfaces(
     let mut interfaces = learning.interfaces(model);
     interfaces.extend(unattended::interfaces(context));
     interfaces
+}
+
+/// None when read-only: a human action is written to STATE.md, and a card's worker can write.
+pub fn filing_interfaces(context: &Context, flags: &GrantFlags) -> Interfaces {
+    match flags.read_only {
+        true => Interfaces::new(),
+        false => unattended::interfaces(context),
+    }
 }
 
 /// The tools of this workspace. Compiling one shows progress.

@@ -180,6 +180,7 @@ impl Chat {
         } else {
             Marks::BOTH
         };
+        let _mode = self.editor.as_ref().map(|_| terminal::Mode::type_ahead());
         let started = Instant::now();
         let turn = interrupt::cancellable(async |cancel| {
             self.session
@@ -190,7 +191,7 @@ impl Chat {
         self.view.end_turn();
         let turn = turn?;
         if turn.end == End::Interrupted {
-            terminal::warn("\nInterrupted. The conversation can go on.");
+            terminal::warn("Interrupted. The conversation can go on.");
         }
         self.show_changes(&turn)?;
         terminal::aside(format!(
@@ -223,8 +224,12 @@ impl Chat {
             .setup
             .journals
             .diff(conversation.id(), Some(conversation.turn()))?;
+        if diff.is_empty() {
+            return Ok(());
+        }
         let width = terminal::error_width();
         let mut lines = diff.lines();
+        terminal::write_stdout("\n");
         for line in lines.by_ref().take(DIFF_LINES_AFTER_A_TURN) {
             let shown = terminal::clean(line);
             terminal::print_styled(terminal::diff_style(line).apply_to(console::truncate_str(
@@ -234,7 +239,6 @@ impl Chat {
             )));
         }
         match lines.count() {
-            _ if diff.is_empty() => {}
             0 => terminal::aside("/undo takes this back."),
             more => terminal::aside(format!(
                 "… and {more} more lines. /diff shows all, and /undo takes it back."

@@ -1,5 +1,8 @@
 //! The commands that start with a slash.
 
+use std::fmt::Display;
+use std::path::PathBuf;
+
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::Parser;
 
@@ -93,7 +96,9 @@ impl Chat {
     }
 
     fn tools(&self) -> Result<()> {
-        let rows = self.agent.tools()?.into_iter().map(|tool| {
+        let mut tools = self.agent.tools()?;
+        tools.sort_by(|a, b| a.name.cmp(&b.name));
+        let rows = tools.into_iter().map(|tool| {
             let summary = tool.description.replace('\n', " ");
             vec![
                 tool.name,
@@ -118,7 +123,7 @@ impl Chat {
                 None => groups.push((vec![tool.name], reach)),
             }
         }
-        for (tools, reach) in groups {
+        for (tools, reach) in groups.into_iter().filter(|(_, reach)| !reach.is_empty()) {
             terminal::print_styled(console::style(terminal::one_line(&tools.join(", "))).bold());
             reach
                 .iter()
@@ -169,6 +174,7 @@ impl Chat {
     }
 
     async fn compact(&mut self) -> Result<()> {
+        let _mode = self.editor.as_ref().map(|_| terminal::Mode::type_ahead());
         let compacted =
             interrupt::cancellable(async |cancel| self.agent.compact(&cancel).await).await;
         self.view.end_turn();
@@ -224,60 +230,27 @@ fn parse_grant(text: &str) -> Result<GrantFlags> {
 }
 
 fn describe(grants: &Grants) -> Vec<String> {
-    let mut lines = Vec::from_iter(grants.workspace.map(|access| match access {
-        Access::Read => "read the workspace".to_owned(),
-        Access::Write => "read and write the workspace".to_owned(),
-    }));
-    lines.extend(
-        grants
-            .read
-            .iter()
-            .map(|path| format!("read {}", path.display())),
-    );
-    lines.extend(
-        grants
-            .write
-            .iter()
-            .map(|path| format!("read and write {}", path.display())),
-    );
-    lines.extend(
-        grants
-            .allow_net
-            .iter()
-            .map(|rule| format!("reach {rule} unasked")),
-    );
-    lines.extend(
-        grants
-            .ask_net
-            .iter()
-            .map(|rule| format!("reach {rule} with a yes, where data could leak")),
-    );
-    lines.extend(
-        grants
-            .commands
-            .iter()
-            .map(|command| format!("run `{command}` outside the sandbox, with a yes")),
-    );
-    lines.extend(
-        grants
-            .env
-            .keys()
-            .map(|name| format!("see the variable {name}")),
-    );
-    lines.extend(
-        grants
-            .secrets
-            .iter()
-            .map(|secret| format!("use the secret {secret}")),
-    );
-    lines.extend(
-        grants
-            .interfaces
-            .iter()
-            .map(|name| format!("use the host's {name}")),
-    );
-    if lines.is_empty() {
-        lines.push("nothing".to_owned());
+    fn listed(verb: &str, items: impl IntoIterator<Item = impl Display>) -> Option<String> {
+        let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+        (!items.is_empty()).then(|| format!("{verb} {}", items.join(", ")))
     }
-    lines
+    let paths = |paths: &[PathBuf], access| {
+        let workspace = (grants.workspace == Some(access)).then(|| "the workspace".to_owned());
+        Vec::from_iter(
+            workspace
+                .into_iter()
+                .chain(paths.iter().map(|path| path.display().to_string())),
+        )
+    };
+    let lines = [
+        listed("read", paths(&grants.read, Access::Read)),
+        listed("read and write", paths(&grants.write, Access::Write)),
+        listed("reach, unasked:", &grants.allow_net),
+        listed("reach, with a yes where data could leak:", &grants.ask_net),
+        listed("run outside the sandbox, with a yes:", &grants.commands),
+        listed("see the variables", grants.env.keys()),
+        listed("use the secrets", &grants.secrets),
+        listed("use the host's", &grants.interfaces),
+    ];
+    lines.into_iter().flatten().collect()
 }

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use console::style;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex};
 
-use super::{exclusively, is_interactive, one_line, write_stderr};
+use super::{Mode, aside, exclusively, is_interactive, one_line, write_stderr};
 use crate::cli::interrupt;
 
 /// The choices appear only once the keyboard has been still for this long.
 const STILL_BEFORE: Duration = Duration::from_millis(400);
 /// A key with another close behind it is the start of a word.
 const STILL_AFTER: Duration = Duration::from_millis(250);
+/// Somebody who is writing a message may be a slow typist.
+const STILL_AFTER_TYPING: Duration = Duration::from_millis(700);
 const CTRL_C: u8 = 3;
 const CTRL_D: u8 = 4;
 const ESCAPE: u8 = 27;
@@ -47,8 +48,12 @@ pub fn choose(question: &str, choices: &[(char, &str)]) -> Option<char> {
 }
 
 fn ask<'a>(question: &str, choices: &[(char, &'a str)]) -> io::Result<Option<(char, &'a str)>> {
-    enter_key_mode()?;
-    keys_until_still(STILL_BEFORE)?;
+    let _mode = Mode::single_keys()?;
+    let mut still = STILL_AFTER;
+    if !keys_until_still(STILL_BEFORE)?.trim_ascii().is_empty() {
+        aside("What you had typed ahead was dropped, so that it cannot answer this.");
+        still = STILL_AFTER_TYPING;
+    }
     let keys = choices.iter().map(|(key, label)| {
         let key = style(format!("[{key}]")).bold().for_stderr();
         format!("{key} {}", one_line(label))
@@ -58,15 +63,15 @@ fn ask<'a>(question: &str, choices: &[(char, &'a str)]) -> io::Result<Option<(ch
     let gap = if choices.len() > 2 { "\n" } else { " " };
     write_stderr(&format!("{question}{gap}{keys} › "));
     while !interrupt::is_pending() {
-        match keys_until_still(STILL_AFTER)?.trim_ascii() {
+        let key = match keys_until_still(still)?[..] {
+            [] => continue,
             [ESCAPE | CTRL_D] => return Ok(None),
-            [key] => {
-                let key = char::from(key.to_ascii_lowercase());
-                if let Some(&chosen) = choices.iter().find(|(choice, _)| *choice == key) {
-                    return Ok(Some(chosen));
-                }
-            }
-            _ => {}
+            [key] | [key, b'\n'] => Some(char::from(key.to_ascii_lowercase())),
+            _ => None,
+        };
+        match choices.iter().find(|(choice, _)| Some(*choice) == key) {
+            Some(&chosen) => return Ok(Some(chosen)),
+            None => still = STILL_AFTER_TYPING,
         }
     }
     Ok(None)
@@ -94,13 +99,4 @@ fn read_keys() -> io::Result<Vec<u8>> {
         keys if keys.contains(&CTRL_C) => Err(io::ErrorKind::Interrupted.into()),
         keys => Ok(keys.to_vec()),
     }
-}
-
-/// Keys arrive one by one and are not shown, until `exclusively` ends.
-fn enter_key_mode() -> io::Result<()> {
-    let mut mode = termios::tcgetattr(stdin())?;
-    mode.local_modes -= LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG;
-    mode.special_codes[SpecialCodeIndex::VMIN] = 1;
-    mode.special_codes[SpecialCodeIndex::VTIME] = 0;
-    Ok(termios::tcsetattr(stdin(), OptionalActions::Now, &mode)?)
 }

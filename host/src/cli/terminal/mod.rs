@@ -4,6 +4,7 @@
 //! a model, tool or file supplied must pass through `clean` or `one_line` first.
 
 mod clean;
+mod keyboard;
 mod keys;
 mod markdown;
 mod screen;
@@ -17,11 +18,11 @@ use console::{Style, Term, style};
 use serde::Serialize;
 
 pub use clean::{clean, one_line};
+pub use keyboard::Mode;
 pub use keys::{choose, confirm};
 pub use markdown::Markdown;
 pub use screen::{
-    check_output, clear_status, exclusively, restore, status, status_in_bytes, write_stderr,
-    write_stdout,
+    check_output, clear_status, exclusively, status, status_in_bytes, write_stderr, write_stdout,
 };
 pub use table::table;
 
@@ -41,6 +42,12 @@ pub fn error_width() -> usize {
     Term::stderr().size().1.into()
 }
 
+/// Leaves the terminal as it was found.
+pub fn restore() {
+    screen::release();
+    keyboard::restore();
+}
+
 /// Cleaned text on stdout, ended by one newline.
 pub fn print(text: impl Display) {
     print_styled(clean(&text.to_string()));
@@ -57,6 +64,11 @@ pub fn note(text: impl Display) {
 
 pub fn note_styled(text: impl Display) {
     write_stderr(&with_newline(text));
+}
+
+/// A longer note of hotcell's own, wrapped to the window.
+pub fn explain(markdown: &str) {
+    write_stderr(&Markdown::render(markdown, error_width()));
 }
 
 /// A note that matters less.

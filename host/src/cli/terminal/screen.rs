@@ -1,15 +1,14 @@
 //! The one way to the screen, so that a spinner, a question and other output never mix.
 
-use std::io::{self, ErrorKind, Write, stdin};
+use std::io::{self, ErrorKind, Write};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
-use rustix::termios::{self, OptionalActions, Termios};
 
-use super::one_line;
+use super::{Mode, one_line};
 
 const SPINNER: &str = "{spinner:.cyan} {wide_msg:.dim} {elapsed:.dim}";
 const BYTES: &str = "{spinner:.cyan} {wide_msg} {bytes}/{total_bytes} {bar:20} {eta:>3}";
@@ -23,8 +22,8 @@ static OUTPUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 struct Screen {
     status: Option<ProgressBar>,
-    /// The thread that is reading the keyboard, and the terminal's mode before it began.
-    holder: Option<(ThreadId, Option<Termios>)>,
+    /// The thread that is reading the keyboard.
+    holder: Option<ThreadId>,
     held: Vec<(Stream, String)>,
 }
 
@@ -41,11 +40,7 @@ fn screen() -> MutexGuard<'static, Screen> {
 impl Screen {
     fn write(&mut self, stream: Stream, text: &str) {
         let here = thread::current().id();
-        if self
-            .holder
-            .as_ref()
-            .is_some_and(|(holder, _)| *holder != here)
-        {
+        if self.holder.is_some_and(|holder| holder != here) {
             return self.held.push((stream, text.to_owned()));
         }
         self.clear_status();
@@ -129,29 +124,24 @@ pub fn clear_status() {
 
 /// Runs `read` with the screen to itself: what other threads write meanwhile follows it.
 pub fn exclusively<T>(read: impl FnOnce() -> T) -> T {
-    let is_outermost = {
+    let outer = {
         let mut screen = screen();
         screen.clear_status();
-        let is_free = screen.holder.is_none();
-        if is_free {
-            screen.holder = Some((thread::current().id(), termios::tcgetattr(stdin()).ok()));
-        }
-        is_free
+        screen.holder.replace(thread::current().id())
     };
+    let _mode = Mode::save();
     let result = read();
-    if is_outermost {
-        restore();
+    if outer.is_none() {
+        release();
     }
     result
 }
 
-/// Leaves the terminal as it was found, even while another thread is reading from it.
-pub fn restore() {
+/// Shows what was held back, whoever holds the screen.
+pub fn release() {
     let mut screen = screen();
     screen.clear_status();
-    if let Some((_, Some(mode))) = screen.holder.take() {
-        let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &mode);
-    }
+    screen.holder = None;
     for (stream, text) in std::mem::take(&mut screen.held) {
         screen.write(stream, &text);
     }

@@ -1,5 +1,6 @@
 //! A tool call in one line, and what to do about a refusal.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use console::{style, truncate_str};
@@ -43,7 +44,7 @@ impl Finished<'_> {
         match self.status {
             Status::Ok => {}
             Status::Denied => details.push(self.status.to_string()),
-            status => details.push(format!("{status}: {}", first_line(self.output))),
+            status => details.push(format!("{status}: {}", self.cause())),
         }
         details.retain(|detail| !detail.is_empty());
         let mark = match self.status {
@@ -69,6 +70,15 @@ impl Finished<'_> {
             style(time).dim().for_stderr()
         )
     }
+
+    /// A script's failure, or the host's reason for a cut-off, comes after whatever was printed.
+    fn cause(&self) -> String {
+        let is_last = self.tool.starts_with("run_") || self.status != Status::Error;
+        match self.output.trim().lines().next_back() {
+            Some(last) if is_last => first_line(last),
+            _ => first_line(self.output),
+        }
+    }
 }
 
 fn first_line(text: &str) -> String {
@@ -89,8 +99,13 @@ fn summary(effects: &[Effect], workspace: &Path) -> String {
         ("read", "paths"),
     ]
     .map(|(verb, noun)| (verb, noun, 0, None));
-    for effect in effects.iter().filter(|effect| effect.is_allowed()) {
-        let (verb, count) = match &effect.action {
+    let allowed = effects.iter().filter(|effect| effect.is_allowed());
+    let actions: HashSet<_> = allowed.map(|effect| &effect.action).collect();
+    for &done in &actions {
+        let (verb, count) = match done {
+            Action::Read { path } if actions.contains(&Action::Write { path: path.clone() }) => {
+                continue;
+            }
             Action::Write { .. } => ("write", 1),
             Action::Rename { .. } => ("move", 1),
             Action::Delete { .. } => ("delete", 1),
@@ -102,7 +117,7 @@ fn summary(effects: &[Effect], workspace: &Path) -> String {
         };
         if let Some((_, _, total, example)) = kinds.iter_mut().find(|kind| kind.0 == verb) {
             *total += count;
-            *example = Some(&effect.action);
+            *example = Some(done);
         }
     }
     let describe = |(verb, noun, total, example)| match (total, example?) {
@@ -139,7 +154,7 @@ pub fn action(action: &Action, workspace: &Path) -> String {
 
 pub fn relative(path: &Path, workspace: &Path) -> String {
     match path.strip_prefix(workspace) {
-        Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
+        Ok(inside) if inside.as_os_str().is_empty() => "./".to_owned(),
         inside => inside.unwrap_or(path).display().to_string(),
     }
 }

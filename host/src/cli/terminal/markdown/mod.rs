@@ -27,8 +27,6 @@ struct Prose {
     /// What starts each wrapped line.
     indent: String,
     column: usize,
-    /// A word comes next, and not the rest of one.
-    can_wrap: bool,
 }
 
 impl Markdown {
@@ -151,7 +149,6 @@ impl Markdown {
             style,
             indent: " ".repeat(column),
             column,
-            can_wrap: false,
         });
     }
 
@@ -159,17 +156,23 @@ impl Markdown {
         let Some(prose) = self.prose.as_mut().filter(|_| !source.is_empty()) else {
             return;
         };
+        let mut words = vec![String::new()];
         for (style, text) in inline::spans(source, &prose.style) {
-            for word in text.split_inclusive(inline::can_break_after) {
-                let width = measure_text_width(word);
-                if prose.can_wrap && prose.column + width > self.width {
-                    self.output.push_str(&format!("\n{}", prose.indent));
-                    prose.column = prose.indent.len();
-                }
-                self.output.push_str(&style.apply_to(word).to_string());
-                prose.column += width;
-                prose.can_wrap = word.ends_with(inline::can_break_after);
+            for piece in text.split_inclusive(inline::can_break_after) {
+                // One word can have several styles, as in `code`, with its comma.
+                let word = words.pop().unwrap_or_default() + &style.apply_to(piece).to_string();
+                words.push(word);
+                words.extend(piece.ends_with(inline::can_break_after).then(String::new));
             }
+        }
+        for word in words.iter().filter(|word| !word.is_empty()) {
+            let width = measure_text_width(word);
+            if prose.column > prose.indent.len() && prose.column + width > self.width {
+                self.output.push_str(&format!("\n{}", prose.indent));
+                prose.column = prose.indent.len();
+            }
+            self.output.push_str(word);
+            prose.column += width;
         }
     }
 
