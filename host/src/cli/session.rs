@@ -199,6 +199,7 @@ pub fn toolbox(context: &Context, flags: &GrantFlags) -> Result<Toolbox> {
         read_only: flags.read_only,
     };
     let toolbox = Toolbox::open(&context.home, &context.settings, &context.workspace, grants)?;
+    toolbox.watch(unattended::watcher(context));
     toolbox.on_compile(|component, is_done| match is_done {
         true => terminal::clear_status(),
         false => show_step(&format!("Compiling {component}, this once")),

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::Parser;
 
 use super::Chat;
-use crate::cli::{GrantFlags, first_run, interrupt, session, terminal, unattended};
+use crate::cli::{GrantFlags, first_run, interrupt, record, session, terminal};
 use crate::conversation::{Conversation, Kind};
 use crate::policy::{Access, Grants};
 
@@ -160,12 +160,7 @@ impl Chat {
     }
 
     fn undo(&mut self) -> Result<()> {
-        let _table = unattended::keep_table(&self.context)?;
-        let undone = self
-            .session
-            .setup
-            .journals
-            .undo(self.agent.conversation().id())?;
+        let undone = record::undo(&self.context, self.agent.conversation().id(), false)?;
         terminal::print(&undone);
         match undone.turn {
             Some(_) => self.agent.note_undo(&undone.to_string()),
