@@ -72,8 +72,7 @@ fn what_needs_a_yes_is_exit_3_and_the_printed_flag_allows_it() {
 
 #[test]
 fn a_compile_is_announced_once() {
-    let cell = Cell::new();
-    let cell = cell.with_env("HOTCELL_CACHE", "");
+    let cell = Cell::new().with_env("HOTCELL_CACHE", "");
     cell.write("a.txt", "text");
     let call = || {
         cell.hotcell(&["call", "read_file", r#"{"path": "a.txt"}"#])

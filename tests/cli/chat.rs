@@ -102,12 +102,16 @@ fn a_refusal_prints_the_allow_command_that_lifts_it() {
 #[test]
 fn slash_commands_reach_no_model() {
     let (cell, model) = (Cell::new(), agreeable());
+    cell.hotcell(&["memory", "add", "The user keeps wombats."])
+        .ok();
     let mut chat = cell.chat(&model, &[]);
     for (typed, shown) in [
         ("/help", "/compact"),
         ("/tools", "read_file"),
         ("/gr\t", "read and write the workspace"),
         ("/diff", "changed no file"),
+        ("/undo", "Nothing to undo"),
+        ("/memory wombat", "wombats"),
         ("/compact", "Nothing was summarised"),
         ("/udno", "did you mean /undo?"),
         ("/allow everything", "/allow read PATH"),

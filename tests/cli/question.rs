@@ -147,6 +147,7 @@ fn the_body_cannot_pass_for_the_question_or_hide_its_own_end() {
     chat.line("go");
     let short = chat.answer('v');
     assert!(short.contains("There is more") && !short.contains("the very end"));
+    assert!(!short.contains("[y]"));
     let whole = chat.answer('n');
     assert!(whole.contains("the very end") && whole.contains(r"\u{200b}"));
     let rows: Vec<_> = whole

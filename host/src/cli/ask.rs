@@ -16,7 +16,7 @@ use crate::sandbox::Approver;
 use crate::tools::Toolbox;
 
 /// Rows of a body or diff that are shown before the user asks for all.
-const ROWS_AT_FIRST: usize = 16;
+const ROWS_AT_FIRST: usize = 24;
 const PATHS_NAMED: usize = 4;
 
 /// Asks at the terminal, and stores an "always".
@@ -51,15 +51,18 @@ fn put(question: &Question, workspace: &Path) -> Answer {
     loop {
         let (text, is_whole) = render(question, workspace, Frame::new(most_rows));
         terminal::note_styled(text);
-        let mut choices = vec![('y', "once")];
-        if question.subject.grant().is_some() {
-            choices.extend([('c', "this conversation"), ('a', "always here")]);
-        }
-        choices.push(('n', "no"));
-        if !is_whole {
-            choices.push(('v', "view all"));
-        }
-        match terminal::choose(&summary(question, workspace), &choices) {
+        // A yes covers only what was shown.
+        let choices: &[_] = match question.subject.grant() {
+            _ if !is_whole => &[('v', "view all, then answer"), ('n', "no")],
+            Some(_) => &[
+                ('y', "once"),
+                ('c', "this conversation"),
+                ('a', "always here"),
+                ('n', "no"),
+            ],
+            None => &[('y', "once"), ('n', "no")],
+        };
+        match terminal::choose(&summary(question, workspace), choices) {
             Some('v') => most_rows = usize::MAX,
             Some('y') => return Answer::Once,
             Some('c') => return Answer::Conversation,

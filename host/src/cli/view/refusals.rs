@@ -50,6 +50,8 @@ pub fn show(effects: &[Effect], workspace: &Path, remedy: Remedy) {
         terminal::warn(one_line(&format!("  refused: {action}: {reason}")));
         if let Some(flag) = effect.flag() {
             terminal::note(one_line(&format!("  to allow it: {}", remedy.spell(flag))));
+        } else if is_unanswered(effect) {
+            terminal::note("  no flag allows it: it needs a yes each time, in chat");
         }
     }
     if !rest.is_empty() {
