@@ -1,1 +1,4 @@
-//! web
+//! `fetch` and `web_search`, against servers on loopback.
+
+mod fetch;
+mod search;

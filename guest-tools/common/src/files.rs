@@ -3,6 +3,10 @@
 use std::io::{Error, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
+// WASI's numbers for two errors that `std` gives no kind.
+const ENOTEMPTY: i32 = 55;
+const EXDEV: i32 = 75;
+
 /// The folder at which relative paths start.
 pub fn workspace() -> PathBuf {
     wasip2::cli::environment::initial_cwd().map_or_else(|| "/".into(), PathBuf::from)
@@ -35,8 +39,10 @@ pub fn cannot(verb: &str, path: &str) -> impl Fn(Error) -> String {
             ErrorKind::PermissionDenied => "permission denied".into(),
             ErrorKind::IsADirectory => "it is a folder".into(),
             ErrorKind::NotADirectory => "part of the path is a file, not a folder".into(),
-            ErrorKind::DirectoryNotEmpty => "the folder is not empty".into(),
-            ErrorKind::CrossesDevices => "the two are on different file systems".into(),
+            _ if error.raw_os_error() == Some(ENOTEMPTY) => "the folder is not empty".into(),
+            _ if error.raw_os_error() == Some(EXDEV) => {
+                "the two are on different file systems".into()
+            }
             _ => error.to_string(),
         };
         format!("cannot {verb} {path}: {cause}")

@@ -78,7 +78,7 @@ pub fn convert(html: &str, url: &Url) -> Result<String, String> {
             .map_err(|error| error.to_string())?,
     );
     parts.retain(|part| !part.is_empty());
-    Ok(parts.join("\n\n"))
+    Ok(unescape(&parts.join("\n\n")))
 }
 
 fn is_deeper(node: &Node, depth: usize) -> bool {
@@ -114,7 +114,7 @@ fn converter(base: &Url, skips_first_main: bool) -> HtmlToMarkdown {
         .add_handler(vec!["img"], move |_: &dyn Handlers, element: &Element| {
             image(element, &image_base)
         })
-        .add_handler(vec!["pre"], code_block)
+        .add_handler(vec!["code", "pre"], code)
         .build()
 }
 
@@ -151,16 +151,33 @@ fn target(element: &Element, attribute: &str, base: &Url) -> Option<Url> {
         .filter(|url| matches!(url.scheme(), "http" | "https" | "mailto"))
 }
 
-/// The converter fences only a `<pre>` that holds a `<code>`.
-fn code_block(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
-    if element
-        .node
-        .children()
-        .iter()
-        .any(|child| child.tag_name() == Some("code"))
-    {
-        return handlers.fallback(element);
-    }
+/// Code is not escaped, so its backslashes are doubled, once, to come through `unescape` whole.
+fn code(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let holds_code = || {
+        element
+            .node
+            .children()
+            .iter()
+            .any(|child| child.tag_name() == Some("code"))
+    };
+    // The converter fences only a `<pre>` that holds a `<code>`.
+    let text = if element.tag == "pre" && !holds_code() {
+        fenced(handlers, element)
+    } else {
+        handlers.fallback(element)?.content
+    };
+    let is_outermost = !element.context.literal;
+    Some(
+        if is_outermost {
+            text.replace('\\', "\\\\")
+        } else {
+            text
+        }
+        .into(),
+    )
+}
+
+fn fenced(handlers: &dyn Handlers, element: &Element) -> String {
     let context = Context {
         literal: true,
         ..element.context
@@ -168,7 +185,18 @@ fn code_block(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResul
     let code = handlers.walk_children_content(element.node, context);
     let longest_run = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
-    Some(format!("\n\n{fence}\n{}\n{fence}\n\n", code.trim_end()).into())
+    format!("\n\n{fence}\n{}\n{fence}\n\n", code.trim_end())
+}
+
+/// Drops the escapes that would spoil a name or a URL that is copied from the text.
+fn unescape(markdown: &str) -> String {
+    let mut text = String::with_capacity(markdown.len());
+    let mut chars = markdown.chars().peekable();
+    while let Some(c) = chars.next() {
+        let escaped = chars.next_if(|next| c == '\\' && "\\_&$~".contains(*next));
+        text.push(escaped.unwrap_or(c));
+    }
+    text
 }
 
 fn one_line(text: &str) -> String {

@@ -1,7 +1,9 @@
 //! `list_files` and `search`.
 
+mod disk;
 mod glob;
 mod list;
+mod pattern;
 mod search;
 mod walk;
 

@@ -2,7 +2,8 @@
 
 use guest_common::text::{PAGE_BYTES, add_note};
 
-use crate::walk::{Kind, Walk};
+use crate::disk::Kind;
+use crate::walk::Walk;
 
 pub fn list(mut walk: Walk) -> String {
     let mut lines = Vec::new();

@@ -1,31 +1,22 @@
 //! `search`.
 
-use std::fs::File;
 use std::io;
 
 use grep_matcher::{LineTerminator, Matcher};
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
 use guest_common::files::cannot;
-use guest_common::text::{PAGE_BYTES, add_note, head};
+use guest_common::text::{PAGE_BYTES, add_note};
 
-use crate::walk::{Kind, Walk};
+use crate::disk::Kind;
+use crate::pattern::Pattern;
+use crate::walk::Walk;
 
 /// Of a longer line, only this much around the match is shown.
 const SHOWN_LINE_BYTES: usize = 400;
 const BYTES_BEFORE_MATCH: usize = 100;
 
 pub fn search(pattern: &str, mut walk: Walk) -> Result<String, String> {
-    let matcher = RegexMatcherBuilder::new()
-        .multi_line(true)
-        .crlf(true)
-        .build(pattern)
-        .map_err(|error| {
-            format!(
-                "{}\nA pattern matches within one line. Put `\\` before any of ()[]{{}}.*+?|^$ that is meant literally.",
-                head(&error.to_string(), PAGE_BYTES)
-            )
-        })?;
+    let matcher = Pattern::parse(pattern)?;
     let mut searcher = SearcherBuilder::new()
         .line_terminator(LineTerminator::crlf())
         .binary_detection(BinaryDetection::quit(0))
@@ -42,7 +33,9 @@ pub fn search(pattern: &str, mut walk: Walk) -> Result<String, String> {
             continue;
         }
         walk.shown(&entry.path).clone_into(&mut found.file);
-        let searched = File::open(&entry.path)
+        let searched = walk
+            .disk
+            .read(&entry.path)
             .and_then(|file| searcher.search_reader(&matcher, file, &mut found));
         match searched {
             Err(error) if walk.is_single => return Err(cannot("search", &found.file)(error)),
@@ -65,7 +58,7 @@ pub fn search(pattern: &str, mut walk: Walk) -> Result<String, String> {
 }
 
 struct Found<'a> {
-    matcher: &'a RegexMatcher,
+    matcher: &'a Pattern,
     /// The one being searched.
     file: String,
     lines: String,

@@ -13,6 +13,7 @@ use guest_common::files::{cannot, resolve, workspace};
 use guest_common::text::{add_note, counted, head};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use crate::disk::{Disk, Kind};
 use crate::glob::Glob;
 
 /// The name that gives each away in a folder, and its path there. A later one overrides an earlier.
@@ -21,14 +22,6 @@ const IGNORE_FILES: [(&str, &str); 3] = [
     (".gitignore", ".gitignore"),
     (".ignore", ".ignore"),
 ];
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    File,
-    Folder,
-    /// A link, which is not followed, or a device.
-    Other,
-}
 
 pub struct Entry {
     /// Absolute.
@@ -40,6 +33,7 @@ pub struct Entry {
 type Rules = Vec<Rc<Gitignore>>;
 
 pub struct Walk {
+    pub disk: Disk,
     /// Both end in a slash.
     root: String,
     workspace: String,
@@ -57,6 +51,7 @@ impl Walk {
         let (root, workspace) = (resolve(path)?, workspace());
         let is_folder = fs::metadata(&root).map_err(cannot("read", path))?.is_dir();
         let mut walk = Self {
+            disk: Disk::new()?,
             root: with_slash(&root),
             workspace: with_slash(&workspace),
             glob,
@@ -119,7 +114,7 @@ impl Walk {
     }
 
     fn enter(&mut self, folder: &str, mut rules: Rules) -> io::Result<()> {
-        let mut children = children(folder)?;
+        let mut children = self.disk.children(folder)?;
         children.sort_unstable();
         add_rules(&mut rules, Path::new(folder), |wanted| {
             children.iter().any(|(name, _)| name == wanted)
@@ -158,19 +153,6 @@ impl Iterator for Walk {
         }
         self.ready.pop_front()
     }
-}
-
-fn children(folder: &str) -> io::Result<Vec<(String, Kind)>> {
-    let describe = |entry: io::Result<fs::DirEntry>| {
-        let entry = entry?;
-        let kind = match entry.file_type()? {
-            kind if kind.is_file() => Kind::File,
-            kind if kind.is_dir() => Kind::Folder,
-            _ => Kind::Other,
-        };
-        Ok((entry.file_name().to_string_lossy().into_owned(), kind))
-    };
-    fs::read_dir(folder)?.map(describe).collect()
 }
 
 fn add_rules(rules: &mut Rules, folder: &Path, has: impl Fn(&str) -> bool) {

@@ -1,0 +1,90 @@
+//! Listing and reading straight from `wasi:filesystem`. Through `std`, libc also stats every name
+//! that it lists and opens a stream for every file, which doubles the system calls of a search.
+
+use std::io::{self, Cursor, ErrorKind, Read};
+
+use crate::wasi::filesystem::preopens::get_directories;
+use crate::wasi::filesystem::types::{
+    Descriptor, DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags,
+};
+
+const READ_BYTES: u64 = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    File,
+    Folder,
+    /// A link, which is not followed, or a device.
+    Other,
+}
+
+/// The one preopen, `/`. Paths given to it are absolute.
+pub struct Disk(Descriptor);
+
+impl Disk {
+    pub fn new() -> Result<Self, String> {
+        let root = get_directories().into_iter().find(|(_, path)| path == "/");
+        Ok(Self(root.ok_or("no files are granted")?.0))
+    }
+
+    pub fn children(&self, folder: &str) -> io::Result<Vec<(String, Kind)>> {
+        let folder = self.open(folder, OpenFlags::DIRECTORY)?;
+        let entries = folder.read_directory().map_err(as_io)?;
+        let mut children = Vec::new();
+        while let Some(entry) = entries.read_directory_entry().map_err(as_io)? {
+            let kind = match entry.type_ {
+                DescriptorType::RegularFile => Kind::File,
+                DescriptorType::Directory => Kind::Folder,
+                _ => Kind::Other,
+            };
+            children.push((entry.name, kind));
+        }
+        Ok(children)
+    }
+
+    pub fn read(&self, file: &str) -> io::Result<Reader> {
+        Ok(Reader {
+            file: self.open(file, OpenFlags::empty())?,
+            offset: 0,
+            chunk: Cursor::default(),
+        })
+    }
+
+    fn open(&self, path: &str, flags: OpenFlags) -> io::Result<Descriptor> {
+        let relative = Some(path.trim_matches('/')).filter(|path| !path.is_empty());
+        self.0
+            .open_at(
+                PathFlags::SYMLINK_FOLLOW,
+                relative.unwrap_or("."),
+                flags,
+                DescriptorFlags::READ,
+            )
+            .map_err(as_io)
+    }
+}
+
+pub struct Reader {
+    file: Descriptor,
+    /// Where `chunk` ends in the file.
+    offset: u64,
+    chunk: Cursor<Vec<u8>>,
+}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.chunk.position() == self.chunk.get_ref().len() as u64 {
+            let (bytes, _) = self.file.read(READ_BYTES, self.offset).map_err(as_io)?;
+            self.offset += bytes.len() as u64;
+            self.chunk = Cursor::new(bytes);
+        }
+        self.chunk.read(buffer)
+    }
+}
+
+fn as_io(code: ErrorCode) -> io::Error {
+    match code {
+        ErrorCode::Access | ErrorCode::NotPermitted => ErrorKind::PermissionDenied.into(),
+        ErrorCode::NoEntry => ErrorKind::NotFound.into(),
+        other => io::Error::other(other.name()),
+    }
+}
