@@ -1,0 +1,1 @@
+../../../../../../guest-tools/examples/go/wasi_command.go

@@ -1,0 +1,1 @@
+../../../../../../guest-tools/examples/python/wasi_http.py
