@@ -15,7 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import tzdata
+import tzdata  # type: ignore[import-untyped]
 
 ROOT = os.path.dirname(zoneinfo.__path__[0])
 OWN_FOLDER = os.path.dirname(__file__)
@@ -70,7 +70,7 @@ class Folder(importlib.abc.SourceLoader):
 def install() -> None:
     for name in PRELOADED.split():
         importlib.import_module(name)
-    sys.path_hooks.insert(0, Folder)  # type: ignore[arg-type]
+    sys.path_hooks.insert(0, Folder)
     sys.path_importer_cache.clear()
     show_sources_in_tracebacks()
     zoneinfo.reset_tzpath([])

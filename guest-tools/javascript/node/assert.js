@@ -41,7 +41,10 @@ function matches(error, expected) {
     const isClass = expected === Error || expected.prototype instanceof Error;
     return isClass ? error instanceof expected : expected(error) === true;
   }
-  const keys = [...Object.keys(expected), ...(expected instanceof Error ? ["name", "message"] : [])];
+  const keys = [
+    ...Object.keys(expected),
+    ...(expected instanceof Error ? ["name", "message"] : []),
+  ];
   return keys.every((key) =>
     expected[key] instanceof RegExp && typeof error?.[key] === "string"
       ? expected[key].test(error[key])
@@ -65,7 +68,9 @@ const checks = {
   notStrictEqual: comparison("differ", "===", (left, right) => !Object.is(left, right)),
   deepEqual: comparison("be loosely deep-equal", "!=", (left, right) => equal(left, right, false)),
   notDeepEqual: comparison("differ", "==", (left, right) => !equal(left, right, false)),
-  deepStrictEqual: comparison("be strictly deep-equal", "!==", (left, right) => equal(left, right, true)),
+  deepStrictEqual: comparison("be strictly deep-equal", "!==", (left, right) =>
+    equal(left, right, true),
+  ),
   notDeepStrictEqual: comparison("differ", "===", (left, right) => !equal(left, right, true)),
   match: comparison("match", "does not match", (text, pattern) => pattern.test(text)),
   doesNotMatch: comparison("differ", "matches", (text, pattern) => !pattern.test(text)),

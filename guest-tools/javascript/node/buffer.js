@@ -7,7 +7,10 @@ const codeUnits = (text) => text.split("").map((unit) => unit.charCodeAt(0));
 
 /** @param {string} text */
 function fromBase64(text) {
-  const digits = text.replaceAll("-", "+").replaceAll("_", "/").replace(/[^\w+/]/g, "");
+  const digits = text
+    .replaceAll("-", "+")
+    .replaceAll("_", "/")
+    .replace(/[^\w+/]/g, "");
   return host.fromBase64(digits.length % 4 === 1 ? digits.slice(0, -1) : digits);
 }
 
@@ -18,7 +21,10 @@ const CODECS = {
     encode: (text) => new Uint16Array(codeUnits(text)).buffer,
     decode: (bytes) => host.decode(bytes, "utf-16le")[0],
   },
-  latin1: { encode: codeUnits, decode: (bytes) => spell(bytes, (byte) => String.fromCharCode(byte)) },
+  latin1: {
+    encode: codeUnits,
+    decode: (bytes) => spell(bytes, (byte) => String.fromCharCode(byte)),
+  },
   ascii: {
     encode: codeUnits,
     decode: (bytes) => spell(bytes, (byte) => String.fromCharCode(byte & 127)),
@@ -137,7 +143,9 @@ class Buffer extends Bytes {
 }
 
 // readUInt32BE, writeDoubleLE and their kind.
-for (const type of "Int8 UInt8 Int16 UInt16 Int32 UInt32 BigInt64 BigUInt64 Float Double".split(" ")) {
+for (const type of "Int8 UInt8 Int16 UInt16 Int32 UInt32 BigInt64 BigUInt64 Float Double".split(
+  " ",
+)) {
   const viewed = { Float: "Float32", Double: "Float64" }[type] ?? type.replace("UI", "Ui");
   const size = globalThis[`${viewed}Array`].BYTES_PER_ELEMENT;
   const view = (bytes) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);

@@ -50,7 +50,9 @@ function randomInt(...bounds) {
 
 /** @param {ArrayBufferView} array */
 function getRandomValues(array) {
-  new Uint8Array(array.buffer, array.byteOffset, array.byteLength).set(randomBytes(array.byteLength));
+  new Uint8Array(array.buffer, array.byteOffset, array.byteLength).set(
+    randomBytes(array.byteLength),
+  );
   return array;
 }
 
@@ -63,4 +65,4 @@ module.exports = {
   randomUUID,
   getRandomValues,
 };
-module.exports.crypto = module.exports;
+Object.assign(module.exports, { crypto: module.exports });

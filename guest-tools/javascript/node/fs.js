@@ -5,11 +5,15 @@ const { call, pathText, Dirent, Stats } = require("internal/fs-calls");
 
 const STANDARD = { "/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2 };
 
-const optionsOf = (options) => (typeof options === "string" ? { encoding: options } : (options ?? {}));
+const optionsOf = (options) =>
+  typeof options === "string" ? { encoding: options } : (options ?? {});
 const positionOf = (position) => (position === null || position < 0 ? undefined : position);
 const isUtf8 = (encoding) => encoding === "utf8" || encoding === "utf-8";
 /** What a function in another file does, which is parsed when first called. */
-const from = (file, name) => (...args) => require(file)[name](...args);
+const from =
+  (file, name) =>
+  (...args) =>
+    require(file)[name](...args);
 
 /** @param {any} file a path or a descriptor @param {string} flags @param {(descriptor: number) => any} work */
 function withFile(file, flags, work) {
@@ -69,7 +73,9 @@ const fs = {
     if (isText && rest[1] && !isUtf8(rest[1])) data = Buffer.from(data, rest[1]);
     if (!isText && rest.length > 0) data = data.subarray(rest[0]).subarray(0, rest[1]);
     if (descriptor > 2) {
-      return call("write", [], () => host.write(descriptor, data, positionOf(rest[isText ? 0 : 2])));
+      return call("write", [], () =>
+        host.write(descriptor, data, positionOf(rest[isText ? 0 : 2])),
+      );
     }
     host.print(descriptor, data);
     return host.encode(data).byteLength;
@@ -94,12 +100,15 @@ const fs = {
     fs.writeFileSync(file, data, { flag: "a", ...optionsOf(options) }),
   copyFileSync: (source, target, mode = 0) =>
     fs.writeFileSync(target, fs.readFileSync(source), { flag: mode & 1 ? "wx" : "w" }),
-  ftruncateSync: (descriptor, size = 0) => call("ftruncate", [], () => host.truncate(descriptor, size)),
-  truncateSync: (path, size) => withFile(path, "r+", (descriptor) => fs.ftruncateSync(descriptor, size)),
+  ftruncateSync: (descriptor, size = 0) =>
+    call("ftruncate", [], () => host.truncate(descriptor, size)),
+  truncateSync: (path, size) =>
+    withFile(path, "r+", (descriptor) => fs.ftruncateSync(descriptor, size)),
 
   utimesSync(path, _accessed, modified) {
     const milliseconds = modified instanceof Date ? modified.getTime() : modified * 1000;
-    const set = (descriptor) => call("utime", [path], () => host.setModified(descriptor, milliseconds));
+    const set = (descriptor) =>
+      call("utime", [path], () => host.setModified(descriptor, milliseconds));
     withFile(path, "r+", set);
   },
 
@@ -156,8 +165,10 @@ module.exports = Object.assign(fs, {
   Dirent,
   Stats,
   constants: { F_OK: 0, R_OK: 4, W_OK: 2, X_OK: 1, COPYFILE_EXCL: 1 },
-  createReadStream: (path, options) => require("internal/fs-streams").reader(path, optionsOf(options)),
-  createWriteStream: (path, options) => require("internal/fs-streams").writer(path, optionsOf(options)),
+  createReadStream: (path, options) =>
+    require("internal/fs-streams").reader(path, optionsOf(options)),
+  createWriteStream: (path, options) =>
+    require("internal/fs-streams").writer(path, optionsOf(options)),
   existsSync(path) {
     try {
       return Boolean(host.stat(pathText(path)));

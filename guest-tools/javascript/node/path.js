@@ -83,4 +83,4 @@ module.exports = {
   relative,
   resolve,
 };
-module.exports.posix = module.exports;
+Object.assign(module.exports, { posix: module.exports });

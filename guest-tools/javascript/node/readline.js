@@ -50,4 +50,7 @@ class Interface extends EventEmitter {
   }
 }
 
-module.exports = { Interface, createInterface: (options) => new Interface(options.input ?? options) };
+module.exports = {
+  Interface,
+  createInterface: (options) => new Interface(options.input ?? options),
+};

@@ -105,7 +105,10 @@ class Stream extends EventEmitter {
         this.#isReading = true;
         return this.#closeHalf("end");
       }
-      this.emit("data", this.#decoder && chunk instanceof Uint8Array ? this.#decoder(chunk) : chunk);
+      this.emit(
+        "data",
+        this.#decoder && chunk instanceof Uint8Array ? this.#decoder(chunk) : chunk,
+      );
     }
     if (!this.#isFlowing || this.destroyed || this.#isReading) return;
     this.#isReading = true;

@@ -59,8 +59,10 @@ function bound(callback, args) {
 const atLeastOne = (delay) => (delay >= 1 ? Number(delay) : 1);
 
 module.exports = {
-  setTimeout: (callback, delay, ...args) => new Timer(bound(callback, args), atLeastOne(delay), false),
-  setInterval: (callback, delay, ...args) => new Timer(bound(callback, args), atLeastOne(delay), true),
+  setTimeout: (callback, delay, ...args) =>
+    new Timer(bound(callback, args), atLeastOne(delay), false),
+  setInterval: (callback, delay, ...args) =>
+    new Timer(bound(callback, args), atLeastOne(delay), true),
   setImmediate: (callback, ...args) => new Timer(bound(callback, args), 0, false),
   clearTimeout: clear,
   clearInterval: clear,

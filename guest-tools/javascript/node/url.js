@@ -3,7 +3,9 @@
 /** @param {string} text */
 function encodeField(text) {
   const escape = (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`;
-  return encodeURIComponent(text).replace(/[!'()~]/g, escape).replaceAll("%20", "+");
+  return encodeURIComponent(text)
+    .replace(/[!'()~]/g, escape)
+    .replaceAll("%20", "+");
 }
 
 /** @param {string} text */
@@ -15,10 +17,17 @@ function decodeField(text) {
 /** @param {any} source @returns {string[][]} */
 function pairsOf(source) {
   if (typeof source === "object") {
-    return [...(source[Symbol.iterator] ? source : Object.entries(source))].map((pair) => pair.map(String));
+    return [...(source[Symbol.iterator] ? source : Object.entries(source))].map((pair) =>
+      pair.map(String),
+    );
   }
   const fields = source.replace(/^\?/, "").split("&").filter(Boolean);
-  return fields.map((field) => field.match(/^([^=]*)=?(.*)$/s).slice(1).map(decodeField));
+  return fields.map((field) =>
+    field
+      .match(/^([^=]*)=?(.*)$/s)
+      .slice(1)
+      .map(decodeField),
+  );
 }
 
 class URLSearchParams {
@@ -29,7 +38,8 @@ class URLSearchParams {
   constructor(source = "", url) {
     let pairs = pairsOf(source);
     this.#load = () => (url ? pairsOf(url.search) : pairs);
-    this.#store = (changed) => (url ? (url.search = `${new URLSearchParams(changed)}`) : (pairs = changed));
+    this.#store = (changed) =>
+      url ? (url.search = `${new URLSearchParams(changed)}`) : (pairs = changed);
   }
 
   get size() {
@@ -43,10 +53,19 @@ class URLSearchParams {
   delete = (name) => void this.#store(this.#load().filter(([key]) => key !== name));
   sort = () => void this.#store(this.#load().sort(([a], [b]) => Number(a > b) - Number(a < b)));
   entries = () => this.#load().values();
-  keys = () => this.#load().map(([key]) => key).values();
-  values = () => this.#load().map(([, value]) => value).values();
+  keys = () =>
+    this.#load()
+      .map(([key]) => key)
+      .values();
+  values = () =>
+    this.#load()
+      .map(([, value]) => value)
+      .values();
   forEach = (visit) => this.#load().forEach(([key, value]) => visit(value, key, this));
-  toString = () => this.#load().map((pair) => pair.map(encodeField).join("=")).join("&");
+  toString = () =>
+    this.#load()
+      .map((pair) => pair.map(encodeField).join("="))
+      .join("&");
 
   set(name, value) {
     const first = this.#load().findIndex(([key]) => key === name);
@@ -71,7 +90,8 @@ class URL {
   /** @param {unknown} text @param {unknown} [base] */
   constructor(text, base) {
     const parts = host.parseUrl(String(text), base && String(base));
-    if (!parts) throw Object.assign(new TypeError("Invalid URL"), { code: "ERR_INVALID_URL", input: text });
+    if (!parts)
+      throw Object.assign(new TypeError("Invalid URL"), { code: "ERR_INVALID_URL", input: text });
     this.#parts = Object.fromEntries(parts);
   }
 
@@ -117,5 +137,9 @@ module.exports = {
     return decodeURIComponent(pathname);
   },
   pathToFileURL: (path) =>
-    new URL(`file://${require("path").resolve(path).replace(/[%#?\\]/g, encodeURIComponent)}`),
+    new URL(
+      `file://${require("path")
+        .resolve(path)
+        .replace(/[%#?\\]/g, encodeURIComponent)}`,
+    ),
 };

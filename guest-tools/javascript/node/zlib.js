@@ -1,7 +1,8 @@
 "use strict";
 
 for (const name of ["gzip", "gunzip", "deflate", "inflate", "deflateRaw", "inflateRaw"]) {
-  const run = (data, { level = 6 } = {}) => Buffer.from(host.zlib(name, data, level < 0 ? 6 : level));
+  const run = (data, { level = 6 } = {}) =>
+    Buffer.from(host.zlib(name, data, level < 0 ? 6 : level));
   module.exports[`${name}Sync`] = run;
   module.exports[name] = require("util").callbackify(async (data, options) => run(data, options));
   module.exports[`create${name[0].toUpperCase()}${name.slice(1)}`] = (options) => {

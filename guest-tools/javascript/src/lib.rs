@@ -11,7 +11,7 @@ mod process;
 use std::rc::Rc;
 
 use boa_engine::object::ObjectInitializer;
-use boa_engine::{Context, JsResult, JsString, JsValue, NativeFunction};
+use boa_engine::{Context, JsResult, JsString, NativeFunction};
 
 wit_bindgen::generate!({
     path: ["../../wit/wasi", "../../wit/tools/javascript.wit"],
@@ -80,10 +80,7 @@ fn run(code: &str) -> JsResult<u8> {
         host.function(function, JsString::from(name), 0);
     }
     let host = host.build();
-    loader.serve(host.clone());
-
-    let arguments = [host.into(), JsString::from(code).into()];
-    modules::main(context)?
-        .call(&JsValue::undefined(), &arguments, context)?
-        .to_uint8(context)
+    loader.start(host, context)?;
+    let status = loader.hook("run", &[JsString::from(code).into()], context)?;
+    status.to_uint8(context)
 }

@@ -57,22 +57,23 @@ const LIBRARY: &[(&str, &str)] = library![
 
 pub fn primitives(context: &mut Context) -> Primitives {
     primitives!(context, {
-        library: |name: String, context: &mut Context| library(&name, "host, require, module", context),
+        library: library,
         compileScript: compile_script,
         runModule: run_module,
     })
 }
 
-/// The function that runs a script to its end: `(host, code) => exit status`.
-pub fn main(context: &mut Context) -> JsResult<JsFunction> {
-    library("internal/main", "host, code", context)?
-        .ok_or_else(|| js_error!("node/internal/main.js is missing"))
-}
-
-fn library(name: &str, parameters: &str, context: &mut Context) -> JsResult<Option<JsFunction>> {
+fn library(name: String, context: &mut Context) -> JsResult<Option<JsFunction>> {
     let found = LIBRARY.iter().find(|(known, _)| *known == name);
     found
-        .map(|(_, source)| compile(&format!("node:{name}"), parameters, source, context))
+        .map(|(_, source)| {
+            compile(
+                &format!("node:{name}"),
+                "host, require, module",
+                source,
+                context,
+            )
+        })
         .transpose()
 }
 
@@ -110,12 +111,20 @@ pub struct Loader {
 }
 
 impl Loader {
-    /// node/internal/main.js puts the hooks that `import` needs on this object.
-    pub fn serve(&self, host: JsObject) {
-        self.host.get_or_init(|| host);
+    /// Runs node/internal/main.js, which puts its hooks on `host`.
+    pub fn start(&self, host: JsObject, context: &mut Context) -> JsResult<JsValue> {
+        let host = self.host.get_or_init(|| host).clone();
+        library("internal/main".into(), context)?
+            .ok_or_else(|| js_error!("node/internal/main.js is missing"))?
+            .call(&JsValue::undefined(), &[host.into()], context)
     }
 
-    fn hook(&self, name: &str, arguments: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    pub fn hook(
+        &self,
+        name: &str,
+        arguments: &[JsValue],
+        context: &mut Context,
+    ) -> JsResult<JsValue> {
         let host = self.host.get().ok_or_else(|| js_error!("not started"))?;
         let hook = host.get(JsString::from(name), context)?;
         JsFunction::try_from_js(&hook, context)?.call(&JsValue::undefined(), arguments, context)

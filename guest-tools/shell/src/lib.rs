@@ -32,8 +32,13 @@ impl exports::hotcell::shell::tools::Guest for Shell {
 }
 
 async fn run(code: &str) -> i32 {
+    let code = code.trim_start_matches('\u{feff}');
+    let is_from_windows = code
+        .split_once('\n')
+        .is_some_and(|(line, _)| line.ends_with('\r'));
+    let code = code.replace(if is_from_windows { "\r\n" } else { "\n" }, "\n");
     let mut bash = interpreter();
-    match bash.exec_streaming(code, Box::new(pass_on)).await {
+    match bash.exec_streaming(&code, Box::new(pass_on)).await {
         Ok(result) => result.exit_code,
         Err(error) => {
             eprintln!("bash: {error}");
@@ -57,6 +62,7 @@ fn interpreter() -> Bash {
         .limits(limits())
         .session_limits(SessionLimits::unlimited())
         .memory_limits(MemoryLimits::unlimited())
+        .before_tool(Box::new(native::warn_of_chmod))
         .builtin_filter(native::is_kept)
         .command_resolver(Arc::new(native::Resolver));
     std::env::vars()

@@ -22,8 +22,12 @@ function fileHandle(fd) {
     truncate: on("ftruncate"),
     close: on("close"),
     read: async (buffer, ...rest) => ({ bytesRead: await on("read")(buffer, ...rest), buffer }),
-    write: async (buffer, ...rest) => ({ bytesWritten: await on("write")(buffer, ...rest), buffer }),
-    readLines: () => require("readline").createInterface({ input: fs.createReadStream(null, { fd }) }),
+    write: async (buffer, ...rest) => ({
+      bytesWritten: await on("write")(buffer, ...rest),
+      buffer,
+    }),
+    readLines: () =>
+      require("readline").createInterface({ input: fs.createReadStream(null, { fd }) }),
   };
 }
 

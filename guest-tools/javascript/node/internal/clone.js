@@ -15,9 +15,11 @@ function clone(value, copies) {
   if (ArrayBuffer.isView(value)) return new globalThis[value[Symbol.toStringTag]](value);
 
   const kind = [Map, Set, Array].find((known) => value instanceof known) ?? Object;
+  /** @type {any} */
   const copy = Reflect.construct(kind, []);
   copies.set(value, copy);
-  if (kind === Map) value.forEach((inner, key) => copy.set(clone(key, copies), clone(inner, copies)));
+  if (kind === Map)
+    value.forEach((inner, key) => copy.set(clone(key, copies), clone(inner, copies)));
   else if (kind === Set) value.forEach((inner) => copy.add(clone(inner, copies)));
   else for (const key of Object.keys(value)) copy[key] = clone(value[key], copies);
   return copy;

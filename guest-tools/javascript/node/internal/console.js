@@ -47,7 +47,8 @@ module.exports.console = {
   table: (data, columns) => log(require("internal/table")(data, columns)),
   trace: (...values) => error(`Trace: ${format(values)}`),
   assert(holds, ...values) {
-    if (!holds) error(values.length > 0 ? `Assertion failed: ${format(values)}` : "Assertion failed");
+    if (!holds)
+      error(values.length > 0 ? `Assertion failed: ${format(values)}` : "Assertion failed");
   },
   count(label = "default") {
     counts.set(label, (counts.get(label) ?? 0) + 1);

@@ -20,7 +20,9 @@ const WIDE =
 
 /** Columns in a terminal. @param {string} text */
 function width(text) {
-  return /[^ -~]/.test(text) ? text.replace(WIDE, "xx").replace(/\p{Mn}/gu, "").length : text.length;
+  return /[^ -~]/.test(text)
+    ? text.replace(WIDE, "xx").replace(/\p{Mn}/gu, "").length
+    : text.length;
 }
 
 /** @param {string} text */
@@ -89,7 +91,12 @@ function show(value, view, level) {
   const prototype = Object.getPrototypeOf(value);
   const name = prototype ? prototype.constructor?.name || "Object" : "Object: null prototype";
   const isList = Array.isArray(value) || (ArrayBuffer.isView(value) && "length" in value);
-  const size = isList ? value.length : value instanceof Map || value instanceof Set ? value.size : -1;
+  /** @type {any} */
+  const size = isList
+    ? value.length
+    : value instanceof Map || value instanceof Set
+      ? value.size
+      : -1;
   const keys = ownKeys(value, isList);
   let base = summary(value, name, view);
   if (base && keys.length === 0) return base;
@@ -189,7 +196,9 @@ function inColumns(parts, list, view) {
   if (columns <= 1) return parts;
 
   const sizes = Array(columns).fill(0);
-  widths.forEach((size, index) => (sizes[index % columns] = Math.max(sizes[index % columns], size)));
+  widths.forEach(
+    (size, index) => (sizes[index % columns] = Math.max(sizes[index % columns], size)),
+  );
   const toRight = parts.every((_, index) => ["number", "bigint"].includes(typeof list[index]));
   const rows = [];
   for (let start = 0; start < items.length; start += columns) {

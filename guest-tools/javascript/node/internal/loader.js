@@ -7,7 +7,7 @@ const NOT_HERE =
   "Do without it, or ask the user to run this.";
 const ALIASES = { "path/posix": "path", "readline/promises": "readline" };
 
-/** @type {Record<string, {exports: any}>} */
+/** @type {Record<string, {exports: any, id?: string, filename?: string}>} */
 const cache = {};
 
 /** @param {string} specifier @returns {any} undefined unless it is one of Node's own modules */
@@ -29,7 +29,9 @@ function isFile(file) {
 
 /** @param {string} file */
 function readSource(file) {
-  return require("fs").readFileSync(file, "utf8").replace(/^\uFEFF?(#!.*)?/, "");
+  return require("fs")
+    .readFileSync(file, "utf8")
+    .replace(/^\uFEFF?(#!.*)?/, "");
 }
 
 /** @param {string} folder */
@@ -132,7 +134,7 @@ module.exports = {
   },
   /** @param {object} meta @param {string} filename */
   describeModule(meta, filename) {
-    const url = require("url").pathToFileURL(filename).href;
+    const url = String(require("url").pathToFileURL(filename));
     Object.assign(meta, { url, filename, dirname: require("path").dirname(filename) });
   },
 };

@@ -1,4 +1,4 @@
-// Runs `code` until nothing is left to do, and returns the exit status.
+// The globals and the event loop.
 // Every call parses this file, so anything that can wait is in another.
 "use strict";
 
@@ -43,7 +43,8 @@ lazyGlobal("process", () => builtin("process"));
 lazyGlobal("require", () => builtin("internal/loader").requireFrom(SCRIPT));
 Object.assign(globalThis, {
   global: globalThis,
-  fetch: () => Promise.reject(new Error("There is no network in this sandbox. Use the fetch tool.")),
+  fetch: () =>
+    Promise.reject(new Error("There is no network in this sandbox. Use the fetch tool.")),
   queueMicrotask: (task) => void Promise.resolve().then(() => task()),
   __filename: SCRIPT,
   __dirname: host.cwd(),
@@ -99,7 +100,8 @@ function runTask(task) {
 
 let isFinished = true;
 
-function start() {
+/** @param {string} code */
+function start(code) {
   const module = { exports: {}, id: ".", filename: SCRIPT };
   const require = (name) => builtin("internal/loader").requireFrom(SCRIPT)(name);
   require.main = host.mainModule = module;
@@ -118,15 +120,19 @@ function start() {
   script.call(module.exports, module.exports, require, module, SCRIPT, host.cwd());
 }
 
-try {
-  for (let task = start; task; task = loaded.get("timers")?.exports.waitForNext()) runTask(task);
-  if (!isFinished) {
-    host.print(2, "Warning: Detected unsettled top-level await\n");
-    return 13;
+/** Runs until nothing is left to do. @param {string} code @returns {number} the exit status */
+host.run = (code) => {
+  try {
+    for (let task = () => start(code); task; task = loaded.get("timers")?.exports.waitForNext())
+      runTask(task);
+    if (!isFinished) {
+      host.print(2, "Warning: Detected unsettled top-level await\n");
+      return 13;
+    }
+    return loaded.has("process") ? builtin("process").finish() : 0;
+  } catch (error) {
+    const prefix = error instanceof Error ? "" : "Uncaught ";
+    host.print(2, `${prefix}${builtin("internal/inspect").inspect(error)}\n`);
+    return loaded.has("process") ? builtin("process").finish(1) : 1;
   }
-  return loaded.has("process") ? builtin("process").finish() : 0;
-} catch (error) {
-  const prefix = error instanceof Error ? "" : "Uncaught ";
-  host.print(2, `${prefix}${builtin("internal/inspect").inspect(error)}\n`);
-  return loaded.has("process") ? builtin("process").finish(1) : 1;
-}
+};

@@ -1,0 +1,4 @@
+// TODO: other currencies
+const cents = (text) => Math.round(Number(text) * 100);
+
+module.exports = { cents };

@@ -1,0 +1,3 @@
+export const slug = (text) => text.toLowerCase().replace(/\W+/g, "-");
+
+export default slug;
