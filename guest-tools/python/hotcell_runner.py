@@ -22,7 +22,7 @@ from wit_world.imports import environment
 
 SCRIPT = "<script>"
 NO_MODULE = (
-    "This sandbox has only the standard library (less ssl, ctypes, bz2, lzma and the GUI modules) "
+    "This sandbox has only the standard library (less ssl, ctypes, bz2, lzma, mmap and the GUI modules) "
     "and the workspace's pure-Python modules. pip cannot run here. Do without it, or ask the user to run this."
 )
 
@@ -39,10 +39,10 @@ class Tools(exports.Tools):
 def enter(workspace: str) -> None:
     os.chdir(workspace)
     os.environ.clear()
-    os.environ.update({"HOME": "/tmp", **dict(environment.get_environment())})
+    os.environ.update({"HOME": "/tmp", "PATH": "/tmp/bin", **dict(environment.get_environment())})
     random.seed()
     sys.argv = ["script.py"]
-    sys.path[:] = [workspace, hotcell_stdlib.ROOT]
+    sys.path[:] = [workspace]
 
 
 def run(code: str) -> int:

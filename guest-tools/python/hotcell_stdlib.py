@@ -31,7 +31,7 @@ PRELOADED = """
     time tomllib typing unicodedata unittest unittest.mock urllib.parse urllib.request uuid
     xml.dom.minidom xml.etree.ElementTree zipfile
 """
-LEFT_OUT = {"_pyrepl", "curses", "ensurepip", "idlelib", "pydoc_data", "tkinter", "turtledemo", "venv"}
+LEFT_OUT = {"curses", "ensurepip", "idlelib", "pydoc_data", "tkinter", "turtledemo", "venv"}
 
 SOURCES = {
     str(path): zlib.compress(path.read_bytes(), 1)
@@ -67,10 +67,20 @@ class Folder(importlib.abc.SourceLoader):
         return zlib.decompress(SOURCES[path])
 
 
+class TopLevel(importlib.abc.MetaPathFinder):
+    """Comes after sys.path, as the library's folder would."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        return Folder(ROOT).find_spec(name) if path is None else None
+
+
 def install() -> None:
     for name in PRELOADED.split():
         importlib.import_module(name)
     sys.path_hooks.insert(0, Folder)
+    sys.meta_path.append(TopLevel())
     sys.path_importer_cache.clear()
     show_sources_in_tracebacks()
     zoneinfo.reset_tzpath([])
@@ -101,7 +111,7 @@ def open_zone(key: str) -> io.BytesIO:
 
 def yield_to_modules_in(workspace: str) -> None:
     """Natively, a workspace's own calendar.py comes before the library's. Preloading must not change that."""
-    for name in list(filter(is_preloaded, module_names(workspace))):
+    for name in filter(is_preloaded, module_names(workspace)):
         for loaded in [key for key in sys.modules if key.partition(".")[0] == name]:
             del sys.modules[loaded]
 

@@ -9,6 +9,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tarfile
 import tempfile
 import threading
@@ -16,6 +17,7 @@ import time
 import urllib.request
 import zipfile
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NoReturn
 
 NO_PROGRAMS = "Native programs cannot run in this sandbox. Do not retry; ask the user to run it."
@@ -37,6 +39,9 @@ class TimerLoop(asyncio.BaseEventLoop):
         time.sleep(timeout)
         return []
 
+    async def shutdown_default_executor(self, timeout: float | None = None) -> None:
+        """It has no threads to wait for."""
+
     def _process_events(self, events: list[object]) -> None:
         """There are none."""
 
@@ -53,6 +58,16 @@ def refusal(kind: type[Exception], message: str) -> Callable[..., NoReturn]:
 
 def skip(*_args: object, **_options: object) -> None:
     """Stands in for copying a mode or an owner."""
+
+
+def run_at_once(_pool: object, task: Callable[..., Any], /, *args: Any, **options: Any) -> Future[Any]:
+    """Stands in for handing a task to a pool of threads."""
+    future: Future[Any] = Future()
+    try:
+        future.set_result(task(*args, **options))
+    except Exception as error:  # noqa: BLE001
+        future.set_exception(error)
+    return future
 
 
 def copy_times(source: str, target: str, *, follow_symlinks: bool = True) -> None:
@@ -88,6 +103,8 @@ def install() -> None:
         (urllib.request.OpenerDirector, "open", refusal(OSError, NO_NETWORK)),
         (threading.Thread, "start", refusal(RuntimeError, NO_THREADS)),
         (os, "chmod", refusal(OSError, NO_MODES)),
+        (os, "_exit", sys.exit),
+        (ThreadPoolExecutor, "submit", run_at_once),
         (shutil, "copymode", skip),
         (shutil, "copystat", copy_times),
         (tarfile.TarFile, "chmod", skip),

@@ -29,6 +29,22 @@ fn an_error_that_comes_later_fails_the_script() {
 }
 
 #[test]
+fn a_script_runs_as_a_module_only_if_it_must() {
+    for code in [
+        "await (async () => console.log(1))()",
+        "for await (const n of [1]) console.log(n)",
+        "(async () => { sloppy = await (1); console.log(sloppy); })()",
+        "if (require.main === module) console.log(1)",
+    ] {
+        assert_eq!(
+            JavaScript.run(&Cell::new(), code).ok(),
+            "1\nexit status 0",
+            "{code}"
+        );
+    }
+}
+
+#[test]
 fn endless_recursion_is_an_error() {
     let text = JavaScript
         .run(&Cell::new(), "const f = () => f(); f()")

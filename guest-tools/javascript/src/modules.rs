@@ -131,7 +131,14 @@ impl Loader {
     }
 
     fn parse(&self, path: &str, source: &str, context: &mut Context) -> JsResult<Module> {
-        let source = Source::from_bytes(source).with_path(Path::new(path));
+        // The engine does not count `for await` as a top-level await, and would end the module there.
+        let ending = if source.contains("for await") {
+            "\n;await 0"
+        } else {
+            ""
+        };
+        let source = format!("{source}{ending}");
+        let source = Source::from_bytes(&source).with_path(Path::new(path));
         let module = Module::parse(source, None, context)?;
         self.loaded.borrow_mut().insert(path.into(), module.clone());
         Ok(module)

@@ -1,7 +1,7 @@
 //! bashkit's file system, served by WASI. The host decides what each call may do.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -10,6 +10,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use bashkit::{
     DirEntry, FileSystem, FileSystemExt, FileType, Metadata, Result, async_trait, normalize_path,
 };
+
+use crate::wasi::filesystem::preopens;
+use crate::wasi::filesystem::types::{Datetime, NewTimestamp, PathFlags};
 
 const NULL_DEVICE: &str = "/dev/null";
 
@@ -159,7 +162,21 @@ impl FileSystem for HostFiles {
     }
 
     async fn set_modified_time(&self, path: &Path, time: SystemTime) -> Result<()> {
-        plain(File::open(normalize_path(path)).and_then(|file| file.set_modified(time)))
+        // The standard library sets times only through a file that is open for writing, which a folder cannot be.
+        let since_epoch = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let time = NewTimestamp::Timestamp(Datetime {
+            seconds: since_epoch.as_secs(),
+            nanoseconds: since_epoch.subsec_nanos(),
+        });
+        let path = normalize_path(path);
+        let relative = format!(".{}", path.display());
+        for (root, _) in preopens::get_directories() {
+            root.set_times_at(PathFlags::SYMLINK_FOLLOW, &relative, time, time)
+                .map_err(|code| {
+                    io::Error::other(format!("cannot set the time ({})", code.name()))
+                })?;
+        }
+        Ok(())
     }
 }
 
@@ -182,4 +199,12 @@ fn plain<T>(result: io::Result<T>) -> Result<T> {
         let reason = text.split(" (os error").next().unwrap_or_default();
         io::Error::new(error.kind(), reason).into()
     })
+}
+
+/// An error's words, without bashkit's "io error:".
+pub fn reason(error: &bashkit::Error) -> String {
+    match error {
+        bashkit::Error::Io(inner) => inner.to_string(),
+        other => other.to_string(),
+    }
 }

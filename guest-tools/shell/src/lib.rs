@@ -1,8 +1,12 @@
 //! `run_shell`: the bashkit interpreter over the files that the host lets it see.
 
+mod arguments;
+mod copy;
+mod diff;
 mod files;
 mod native;
 
+use std::env;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +18,14 @@ wit_bindgen::generate!({
     world: "hotcell:shell/shell",
     generate_all,
 });
+
+/// Other names for what is built in.
+const PRELUDE: &str = r#"
+zcat() { gzip -dc "$@"; }
+/bin/bash() { bash "$@"; }
+/bin/sh() { sh "$@"; }
+/usr/bin/env() { env "$@"; }
+"#;
 
 struct Shell;
 export!(Shell);
@@ -38,7 +50,11 @@ async fn run(code: &str) -> i32 {
         .is_some_and(|(line, _)| line.ends_with('\r'));
     let code = code.replace(if is_from_windows { "\r\n" } else { "\n" }, "\n");
     let mut bash = interpreter();
-    match bash.exec_streaming(&code, Box::new(pass_on)).await {
+    let outcome = async {
+        bash.exec(PRELUDE).await?;
+        bash.exec_streaming(&code, Box::new(pass_on)).await
+    };
+    match outcome.await {
         Ok(result) => result.exit_code,
         Err(error) => {
             eprintln!("bash: {error}");
@@ -62,12 +78,19 @@ fn interpreter() -> Bash {
         .limits(limits())
         .session_limits(SessionLimits::unlimited())
         .memory_limits(MemoryLimits::unlimited())
-        .before_tool(Box::new(native::warn_of_chmod))
+        .before_tool(Box::new(arguments::review))
+        .builtin("cp", Box::new(copy::Transfer::Copy))
+        .builtin("mv", Box::new(copy::Transfer::Move))
+        .builtin("diff", Box::new(diff::Diff))
         .builtin_filter(native::is_kept)
         .command_resolver(Arc::new(native::Resolver));
-    std::env::vars()
-        .fold(builder, |builder, (name, value)| builder.env(name, value))
-        .build()
+    let builder = env::vars().fold(builder, |builder, (name, value)| builder.env(name, value));
+    // jq's date library looks under these for time zones. Its defaults would be recorded as refusals.
+    for name in ["ANDROID_ROOT", "ANDROID_DATA"] {
+        // SAFETY: a component has one thread.
+        unsafe { env::set_var(name, "/tmp") };
+    }
+    builder.build()
 }
 
 /// The host limits time, memory and output. Only the limits on nesting stay, which protect the stack.

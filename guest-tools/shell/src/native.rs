@@ -1,8 +1,7 @@
 //! What a script is told when it asks for what only a real machine has.
 
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
-use bashkit::hooks::{HookAction, ToolEvent};
 use bashkit::{Builtin, BuiltinContext, CommandResolver, ExecResult, async_trait};
 
 /// bashkit's stand-ins for programs that need a network, a compiler or a real machine.
@@ -12,16 +11,6 @@ const STAND_INS: &[&str] = &[
 
 pub fn is_kept(builtin: &str) -> bool {
     !STAND_INS.contains(&builtin)
-}
-
-pub fn warn_of_chmod(command: ToolEvent) -> HookAction<ToolEvent> {
-    static WARNING: Once = Once::new();
-    if command.name == "chmod" {
-        WARNING.call_once(|| {
-            eprintln!("chmod: a mode lasts only until this script ends. To change the real file, ask the user.");
-        });
-    }
-    HookAction::Continue(command)
 }
 
 pub struct Resolver;

@@ -92,7 +92,7 @@ function loadCommon(file) {
   if (file.endsWith(".json")) return (cache[file] = { exports: JSON.parse(source) });
   let script;
   try {
-    script = host.compileScript(file, source);
+    script = host.compileCommon(file, source);
   } catch (error) {
     if (file.endsWith(".cjs") || !/\b(import|export|await)\b/.test(source)) throw error;
     return undefined;

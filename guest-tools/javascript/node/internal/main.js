@@ -22,9 +22,24 @@ function builtin(name) {
 
 /** @param {string} name @param {() => unknown} get */
 function lazyGlobal(name, get) {
-  const set = (value) => Object.defineProperty(globalThis, name, { value, writable: true });
-  Object.defineProperty(globalThis, name, { get: () => set(get())[name], set, configurable: true });
+  // It stays an accessor: the engine's inline caches go wrong when a getter redefines its own property.
+  let value;
+  Object.defineProperty(globalThis, name, {
+    get: () => (value ??= get()),
+    set: (other) => void (value = other),
+    configurable: true,
+  });
 }
+
+/** @param {string} path @param {string} source @returns {Function} throws unless it is CommonJS */
+host.compileCommon = (path, source) => {
+  // Outside a module `await (x)` reads as a call, but `await void (x)` is a syntax error.
+  const probe = source.includes("await")
+    ? source.replace(/\bawait(?=\s*[([])/g, "$& void ")
+    : source;
+  if (probe !== source) host.compileScript(path, probe);
+  return host.compileScript(path, source);
+};
 
 for (const [from, names] of Object.entries({
   buffer: "Buffer atob btoa",
@@ -109,7 +124,7 @@ function start(code) {
   const source = code.replace(/^\uFEFF?(#!.*)?/, "");
   let script;
   try {
-    script = host.compileScript(SCRIPT, source);
+    script = host.compileCommon(SCRIPT, source);
   } catch {
     // It has `import` or a top-level `await`, or else this gives the syntax error.
     const running = host.runModule(SCRIPT, source);

@@ -3,6 +3,7 @@ import pickle
 import random
 import struct
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 
@@ -19,3 +20,5 @@ print(pickle.loads(pickle.dumps(asyncio.run(main()))))
 random.seed(7)
 print(random.sample(range(100), 4), uuid.uuid5(uuid.NAMESPACE_URL, "report"))
 Path("header.bin").write_bytes(struct.pack(">IHd", 0xCAFEF00D, 2, 1.5))
+with ThreadPoolExecutor(2) as pool:
+    print(list(pool.map(len, ["one", "three"])), asyncio.run(asyncio.to_thread(abs, -1)))

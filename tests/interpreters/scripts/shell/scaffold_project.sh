@@ -10,5 +10,4 @@ echo "running with $# arguments: $*"
 END
 touch "$name"/tests/test_{1..2}.txt
 cp -r notes/*.md "$name/docs/"
-chmod +x "$name/src/run.sh"
-"./$name/src/run.sh" one two
+bash "$name/src/run.sh" one two
