@@ -13,6 +13,9 @@ use boa_engine::{Context, JsError, JsResult, JsString, js_error};
 use crate::bytes::Bytes;
 use crate::{Primitives, primitives};
 
+/// The standard library gives this WASI error no kind.
+const ENOTEMPTY: i32 = 55;
+
 thread_local! {
     static OPEN: RefCell<BTreeMap<u32, File>> = RefCell::default();
 }
@@ -149,7 +152,7 @@ fn coded<T>(result: io::Result<T>) -> JsResult<T> {
             ErrorKind::AlreadyExists => "EEXIST: file already exists",
             ErrorKind::IsADirectory => "EISDIR: illegal operation on a directory",
             ErrorKind::NotADirectory => "ENOTDIR: not a directory",
-            ErrorKind::DirectoryNotEmpty => "ENOTEMPTY: directory not empty",
+            _ if error.raw_os_error() == Some(ENOTEMPTY) => "ENOTEMPTY: directory not empty",
             ErrorKind::CrossesDevices => "EXDEV: cross-device link not permitted",
             ErrorKind::InvalidInput => "EINVAL: invalid argument",
             _ => &format!("EIO: {error}"),

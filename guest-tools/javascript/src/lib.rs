@@ -7,6 +7,7 @@ mod bytes;
 mod files;
 mod modules;
 mod process;
+mod strings;
 
 use std::rc::Rc;
 
@@ -68,6 +69,8 @@ fn run(code: &str) -> JsResult<u8> {
     let limits = context.runtime_limits_mut();
     limits.set_recursion_limit(CALL_DEPTH);
     limits.set_stack_size_limit(usize::MAX);
+
+    strings::install(context)?;
 
     let primitives = [
         bytes::primitives(context),

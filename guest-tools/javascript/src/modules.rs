@@ -30,6 +30,7 @@ const LIBRARY: &[(&str, &str)] = library![
     "fs/promises",
     "internal/clone",
     "internal/console",
+    "internal/dates",
     "internal/equal",
     "internal/fs-calls",
     "internal/fs-streams",

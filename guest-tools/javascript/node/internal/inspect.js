@@ -48,7 +48,8 @@ function primitive(value, view) {
 /** What stands before an object's braces, or for all of it if it has no properties. */
 function summary(value, name, view) {
   if (typeof value === "function") {
-    if (!/^class\b/.test(Function.prototype.toString.call(value))) {
+    const isClass = Object.getOwnPropertyDescriptor(value, "prototype")?.writable === false;
+    if (!isClass || globalThis[value.name] === value) {
       return `[${name}${value.name ? `: ${value.name}` : " (anonymous)"}]`;
     }
     const parent = Object.getPrototypeOf(value).name;

@@ -24,8 +24,11 @@ function check(locale, options, known) {
 
 /** Rounds the number as it is written, halves away from zero. @param {number} value @param {number} places */
 function fixed(value, places) {
-  const [digits, exponent] = value.toExponential().split("e");
-  const scaled = BigInt(Math.round(Number(`${digits}e${Number(exponent) + places}`)));
+  const [mantissa, exponent] = value.toExponential().split("e");
+  const digits = mantissa.replace(".", "");
+  const shift = BigInt(Number(exponent) + places + 2 - digits.length);
+  const tenfold = shift < 0 ? BigInt(digits) / 10n ** -shift : BigInt(digits) * 10n ** shift;
+  const scaled = (tenfold + 5n) / 10n;
   const text = String(scaled).padStart(places + 1, "0");
   return [text.slice(0, text.length - places), text.slice(text.length - places)];
 }

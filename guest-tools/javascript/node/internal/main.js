@@ -78,6 +78,18 @@ for (const [kind, name] of /** @type {Array<[Function, string]>} */ ([
   };
 }
 
+const parseStandardDate = Date.parse;
+Date.parse = (text) => {
+  const time = parseStandardDate(text);
+  return Number.isNaN(time) ? builtin("internal/dates")(String(text)) : time;
+};
+globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
+  construct(original, args, target) {
+    const isText = args.length === 1 && typeof args[0] === "string";
+    return Reflect.construct(original, isText ? [Date.parse(args[0])] : args, target);
+  },
+});
+
 // The engine's stack has the frames alone. Node's starts with the message.
 const frames = Object.getOwnPropertyDescriptor(Error.prototype, "stack").get;
 Object.defineProperty(Error.prototype, "stack", {

@@ -19,7 +19,7 @@ function pipeline(...stages) {
       const stream = made.on ? made : Readable.from(made);
       stream.on("error", reject);
       // Standard output never closes.
-      if (stream.fd) previous.on("end", resolve);
+      if (!stream.destroy) previous.on("end", resolve);
       if (made === stage) previous?.pipe(stream);
       previous = stream;
     }

@@ -149,7 +149,11 @@ impl Job<'_> {
             let flags = arguments.filter(|word| *word != options.old && *word != options.new);
             self.say(format!(
                 "diff {}",
-                flags.chain([old, new]).collect::<Vec<_>>().join(" ")
+                flags
+                    .chain([old, new])
+                    .map(quoted)
+                    .collect::<Vec<_>>()
+                    .join(" ")
             ));
         }
         if options.context_lines().is_some() {
@@ -223,4 +227,11 @@ impl Options {
 
 fn inside(folder: &str, name: &str) -> String {
     format!("{}/{name}", folder.trim_end_matches('/'))
+}
+
+fn quoted(word: &str) -> String {
+    match word.contains([' ', '*', '?', '[']) {
+        true => format!("'{word}'"),
+        false => word.to_owned(),
+    }
 }

@@ -5,4 +5,6 @@ const due = new Date(times[0]);
 due.setUTCDate(due.getUTCDate() + 45);
 console.log(due.toISOString().slice(0, 10), due.toUTCString(), due.toLocaleDateString("en-US"));
 console.log(due.toLocaleDateString("en-US", { weekday: "long", year: "numeric", month: "short", day: "numeric" }));
+const typed = ["2024-03-01 10:00:00", "2024-03-01T10:00:00.123456+02:00", "03/05/2024 1:30 PM", "March 5, 2024"];
+console.log([...typed, "Tue, 5 Mar 2024 10:00 -0330", "2024/3/5", "31/12/2024", "soon"].map((text) => new Date(text)));
 console.log(events.reduce((sum, event) => sum + event.ms * 1000, 0.125).toLocaleString());
