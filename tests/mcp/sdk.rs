@@ -10,7 +10,6 @@ const MODES: [(&str, &str); 2] = [("legacy", "2025-11-25"), ("auto", "2026-07-28
 fn check(cell: &Cell, (mode, version): (&str, &str), server: &[&str]) {
     cell.write("a.txt", "apple");
     let python = std::env::var("MCP_SDK_PYTHON").unwrap_or("python3".into());
-    let hotcell = cell.command(&["mcp"]);
     let mut client = Command::new(python);
     client
         .arg(concat!(
@@ -21,11 +20,9 @@ fn check(cell: &Cell, (mode, version): (&str, &str), server: &[&str]) {
         .args(server)
         .current_dir(&cell.workspace)
         .env_clear()
-        .envs(
-            hotcell
-                .get_envs()
-                .filter_map(|(name, value)| Some((name, value?))),
-        );
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .env("HOTCELL_HOME", &cell.home)
+        .env("HOTCELL_CACHE", Cell::cache());
     Ran::of(&mut client).ok().prints(version);
     assert_eq!(cell.read("AGENTS.md"), "accepted");
 }

@@ -97,8 +97,9 @@ fn an_id_repeated_in_a_step_is_replaced() {
 
 #[test]
 fn an_id_repeated_in_a_later_step_is_replaced() {
-    let steps = [A, B].map(|arguments| calls(&[start(0, "call_0", arguments)], "tool_calls"));
-    assert_results(Protocol::Chat, steps.into(), &["apple", "banana"]);
+    let ids = ["x", "x", "y", "z", "w", "x"];
+    let steps = ids.map(|id| calls(&[start(0, id, A)], "tool_calls"));
+    assert_results(Protocol::Chat, steps.into(), &["apple"; 6]);
 }
 
 #[test]

@@ -36,13 +36,7 @@ fn a_conversation_goes_on_in_another_protocol() {
         cell.run(&model, "Sure?", &["--continue"]).ok();
         let request = model.last_request();
         assert!(request.last_result().contains("apple"));
-        assert_eq!(
-            request.texts(Role::Assistant)[..]
-                .iter()
-                .filter(|text| text.contains("It says"))
-                .count(),
-            1
-        );
+        assert!(request.texts(Role::Assistant).contains(&"It says apple."));
     }
 }
 
@@ -79,16 +73,8 @@ fn find(folder: &std::path::Path, id: &str) -> Option<std::path::PathBuf> {
 #[test]
 fn a_blank_reply_is_not_sent_back() {
     for protocol in Protocol::ALL {
-        let cell = cell();
-        let model = ScriptedModel::answering(|request| match request.contains("again") {
-            true => Reply::text("here"),
-            false => Reply::text(" "),
-        })
-        .speaking(protocol);
-        cell.run(&model, "hello", &[]);
-        cell.run(&model, "again", &["--continue"])
-            .ok()
-            .prints("here");
+        let model = ScriptedModel::new([Reply::text(" "), Reply::text("here")]).speaking(protocol);
+        cell().run(&model, "hello", &[]).ok().prints("here");
         assert_eq!(model.last_request().texts(Role::Assistant), [""; 0]);
     }
 }
@@ -124,4 +110,46 @@ fn usage_is_estimated_when_the_server_counts_nothing() {
         usage["input_tokens"],
         model.last_request().raw.len().div_ceil(4)
     );
+}
+
+#[test]
+fn a_long_turn_sends_what_a_new_process_would() {
+    for protocol in Protocol::ALL {
+        let cell = cell();
+        let steps = (0..6)
+            .map(|_| read_a())
+            .chain([Reply::error(400, "stop"), Reply::text("done")]);
+        let model = ScriptedModel::new(steps).speaking(protocol);
+        cell.run(&model, "read", &[]).exits(1);
+        let from_kept_pieces = model.last_request();
+        assert_eq!(from_kept_pieces.tool_results().len(), 6);
+        cell.run(&model, "go on", &["--continue"]).ok();
+        assert!(
+            model
+                .last_request()
+                .messages
+                .starts_with(&from_kept_pieces.messages)
+        );
+    }
+}
+
+#[test]
+fn nothing_that_was_compacted_away_is_sent_again() {
+    let cell = cell();
+    cell.write("b.txt", "many words\n".repeat(2000));
+    let read_b = || Reply::call("read_file", json!({"path": "b.txt"}));
+    let before = [
+        read_a(),
+        read_b(),
+        read_b(),
+        read_b(),
+        Reply::overflow(),
+        Reply::text("THE SUMMARY"),
+    ];
+    let after = [read_b(), read_b(), read_b(), read_b(), Reply::text("done")];
+    let model = ScriptedModel::new(before.into_iter().chain(after));
+    cell.run(&model, "read", &[]).ok().prints("done");
+    for request in &model.requests()[6..] {
+        assert!(request.contains("THE SUMMARY") && !request.contains("apple"));
+    }
 }

@@ -1,5 +1,4 @@
-//! A conversation in the shape that every provider accepts. It borrows the messages' text, so
-//! building a request copies that text once, into the body.
+//! A conversation in the shape that every provider accepts.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -106,18 +105,22 @@ pub fn is_object(text: &str) -> bool {
     text.starts_with('{') && text.ends_with('}') && serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
-/// Gives each new call arguments, and an id that is valid and that no other call has.
-pub fn admit_calls(calls: &mut [ToolCall], messages: &[Message]) {
-    let earlier = messages.iter().flat_map(|message| match message {
+pub fn call_ids(messages: &[Message]) -> impl Iterator<Item = &str> {
+    let calls = messages.iter().flat_map(|message| match message {
         Message::Assistant(reply) => reply.calls.as_slice(),
         _ => &[],
     });
-    let mut taken: HashSet<&str> = earlier.map(|call| call.id.as_str()).collect();
+    calls.map(|call| call.id.as_str())
+}
+
+/// Gives each new call arguments, and a valid id that is not in `messages` or `older_ids`.
+pub fn admit_calls(calls: &mut [ToolCall], messages: &[Message], older_ids: &HashSet<String>) {
+    let mut taken: HashSet<&str> = call_ids(messages).collect();
     for call in calls {
         if call.arguments.trim().is_empty() {
             call.arguments = "{}".into();
         }
-        if !is_name(&call.id) || taken.contains(call.id.as_str()) {
+        if !is_name(&call.id) || taken.contains(call.id.as_str()) || older_ids.contains(&call.id) {
             // Nine letters and digits is the one form that Mistral's templates accept.
             call.id = Alphanumeric.sample_string(&mut rand::rng(), 9);
         }

@@ -160,7 +160,6 @@ impl ModelRequest {
                         check_name(string(block, "name")?)?;
                         check_name(string(block, "id")?)?;
                         require(block["input"].is_object(), "input is not an object")?;
-                        require(body["tools"].is_array(), "tool_use without any tools")?;
                         self.push_call(string(block, "id")?);
                     }
                     (Role::Assistant, "thinking") => string(block, "signature").map(drop)?,

@@ -10,6 +10,7 @@ mod source;
 mod vocabulary;
 mod writer;
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
@@ -108,7 +109,11 @@ impl Model for Local {
         let written = writing.await;
         let mut completion =
             written.map_err(|error| error.downcast().unwrap_or_else(ModelError::Failed))?;
-        history::admit_calls(&mut completion.reply.calls, request.messages);
+        history::admit_calls(
+            &mut completion.reply.calls,
+            request.messages,
+            &HashSet::new(),
+        );
         Ok(completion)
     }
 }

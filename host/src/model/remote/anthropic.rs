@@ -1,17 +1,15 @@
 //! Anthropic's Messages.
 
-use std::collections::BTreeSet;
-
 use reqwest::RequestBuilder;
 use reqwest::header::HeaderValue;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::failure::Failure;
 use super::protocol::{
-    Decoder, Prompt, Protocol, Stage, announce, append, arguments, count, list, text,
+    Decoder, Passage, Protocol, Stage, announce, append, arguments, count, list, text,
 };
-use crate::message::{Reply, Status, ToolCall, Usage};
+use crate::message::{Reply, Status, ToolCall, ToolSpec, Usage};
 use crate::model::choice::Chosen;
 use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
 use crate::model::{Completion, Delta, OnDelta};
@@ -25,25 +23,11 @@ pub struct Anthropic;
 struct Body<'a> {
     #[serde(flatten)]
     options: &'a Map<String, Value>,
-    #[serde(flatten)]
-    tools: Tools<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     system: Option<[Marked<'a>; 1]>,
-    messages: Vec<Message<'a>>,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Tools<'a> {
-    Offered {
-        tools: Vec<Tool<'a>>,
-    },
-    /// Past calls must name declared tools, even in a request that offers none.
-    Past {
-        tools: Vec<Value>,
-        tool_choice: Value,
-    },
-    None {},
+    messages: [Message<'a>; 0],
 }
 
 #[derive(Serialize)]
@@ -114,18 +98,38 @@ impl Protocol for Anthropic {
         Map::from_iter([("max_tokens".into(), limit.into())])
     }
 
-    fn body(&self, prompt: &Prompt) -> serde_json::Result<Vec<u8>> {
-        let text = Text::Plain(prompt.system);
-        let system = Marked {
-            block: Block::Text { text },
+    fn head(
+        &self,
+        options: &Map<String, Value>,
+        system: &str,
+        tools: &[ToolSpec],
+    ) -> serde_json::Result<Vec<u8>> {
+        let tools = tools.iter().map(|tool| Tool {
+            name: &tool.name,
+            description: &tool.description,
+            input_schema: &tool.input_schema,
+        });
+        let marked = Marked {
+            block: Block::Text {
+                text: Text::Plain(system),
+            },
             cache_control: Some(Ephemeral {}),
         };
+        let system = (!system.trim().is_empty()).then_some([marked]);
         serde_json::to_vec(&Body {
-            options: prompt.options,
-            tools: tools(prompt),
-            system: (!prompt.system.trim().is_empty()).then_some([system]),
-            messages: messages(prompt),
+            options,
+            tools: tools.collect(),
+            system,
+            messages: [],
         })
+    }
+
+    fn list(&self, passage: &Passage) -> serde_json::Result<Vec<u8>> {
+        let mut messages = messages(passage);
+        if passage.is_last {
+            mark_for_cache(&mut messages);
+        }
+        serde_json::to_vec(&messages)
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
@@ -133,34 +137,8 @@ impl Protocol for Anthropic {
     }
 }
 
-fn tools<'a>(prompt: &Prompt<'a>) -> Tools<'a> {
-    if !prompt.tools.is_empty() {
-        let tools = prompt.tools.iter().map(|tool| Tool {
-            name: &tool.name,
-            description: &tool.description,
-            input_schema: &tool.input_schema,
-        });
-        return Tools::Offered {
-            tools: tools.collect(),
-        };
-    }
-    let calls = prompt.entries.iter().flat_map(|entry| match entry {
-        Entry::Assistant(reply) => reply.calls.as_slice(),
-        _ => &[],
-    });
-    let names: BTreeSet<_> = calls.map(sendable_name).collect();
-    if names.is_empty() {
-        return Tools::None {};
-    }
-    let declare = |name| json!({"name": name, "input_schema": {"type": "object"}});
-    Tools::Past {
-        tools: names.into_iter().map(declare).collect(),
-        tool_choice: json!({"type": "none"}),
-    }
-}
-
-fn messages<'a>(prompt: &Prompt<'a>) -> Vec<Message<'a>> {
-    let mut messages: Vec<Message> = Vec::with_capacity(prompt.entries.len());
+fn messages<'a>(passage: &Passage<'a>) -> Vec<Message<'a>> {
+    let mut messages: Vec<Message> = Vec::with_capacity(passage.entries.len());
     let mut push = |role, block| {
         let block = Marked {
             block,
@@ -174,11 +152,11 @@ fn messages<'a>(prompt: &Prompt<'a>) -> Vec<Message<'a>> {
             }),
         }
     };
-    for entry in prompt.entries {
+    for entry in passage.entries {
         match *entry {
             Entry::User(text) => push("user", Block::Text { text }),
             Entry::Assistant(reply) => {
-                for block in assistant(reply, list(prompt.state_of(reply))) {
+                for block in assistant(reply, list(passage.state_of(reply))) {
                     push("assistant", block);
                 }
             }
@@ -194,8 +172,12 @@ fn messages<'a>(prompt: &Prompt<'a>) -> Vec<Message<'a>> {
             }
         }
     }
-    // The earlier mark is where the last request ended. The cache looks back only 20 blocks from
-    // a mark, which a step with many calls exceeds.
+    messages
+}
+
+/// The earlier mark is where the last request ended. The cache looks back only 20 blocks from a
+/// mark, which a step with many calls exceeds.
+fn mark_for_cache(messages: &mut [Message]) {
     let from_user = messages
         .iter_mut()
         .rev()
@@ -206,7 +188,6 @@ fn messages<'a>(prompt: &Prompt<'a>) -> Vec<Message<'a>> {
     {
         block.cache_control = Some(Ephemeral {});
     }
-    messages
 }
 
 /// `kept` is empty, or the reply's blocks as they came, with a null in the place of each call.

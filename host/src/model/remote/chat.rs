@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::chat_calls::Calls;
 use super::failure::Failure;
-use super::protocol::{Decoder, Prompt, Protocol, Stage, announce, append, count, list, text};
-use crate::message::{Reply, Usage};
+use super::protocol::{Decoder, Passage, Protocol, Stage, announce, append, count, list, text};
+use crate::message::{Reply, ToolSpec, Usage};
 use crate::model::choice::Chosen;
 use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
 use crate::model::{Completion, Delta, OnDelta};
@@ -91,27 +91,35 @@ impl Protocol for Chat {
         options
     }
 
-    fn body(&self, prompt: &Prompt) -> serde_json::Result<Vec<u8>> {
-        let content = prompt.system;
-        let system = (!content.is_empty()).then_some(Message::System { content });
-        let messages = prompt.entries.iter().map(|entry| match *entry {
+    fn head(
+        &self,
+        options: &Map<String, Value>,
+        system: &str,
+        tools: &[ToolSpec],
+    ) -> serde_json::Result<Vec<u8>> {
+        let tools = tools.iter().map(|tool| Tool::Function {
+            name: &tool.name,
+            description: &tool.description,
+            parameters: &tool.input_schema,
+        });
+        let system = (!system.is_empty()).then_some(Message::System { content: system });
+        serde_json::to_vec(&Body {
+            options,
+            tools: tools.collect(),
+            messages: system.into_iter().collect(),
+        })
+    }
+
+    fn list(&self, passage: &Passage) -> serde_json::Result<Vec<u8>> {
+        let messages = passage.entries.iter().map(|entry| match *entry {
             Entry::User(content) => Message::User { content },
-            Entry::Assistant(reply) => assistant(reply, prompt.state_of(reply)),
+            Entry::Assistant(reply) => assistant(reply, passage.state_of(reply)),
             Entry::Result { call_id, text } => Message::Tool {
                 tool_call_id: call_id,
                 content: text,
             },
         });
-        let tools = prompt.tools.iter().map(|tool| Tool::Function {
-            name: &tool.name,
-            description: &tool.description,
-            parameters: &tool.input_schema,
-        });
-        serde_json::to_vec(&Body {
-            options: prompt.options,
-            tools: tools.collect(),
-            messages: system.into_iter().chain(messages).collect(),
-        })
+        serde_json::to_vec(&messages.collect::<Vec<_>>())
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

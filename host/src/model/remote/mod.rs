@@ -1,6 +1,7 @@
 //! A model behind HTTP: one request a reply, sent again when the trouble may pass.
 
 mod anthropic;
+mod body;
 mod chat;
 mod chat_calls;
 mod failure;
@@ -9,6 +10,7 @@ mod provider;
 mod responses;
 mod stream;
 
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -16,16 +18,16 @@ use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use reqwest::{Client, redirect};
 use secrecy::ExposeSecret;
-use serde_json::{Map, Value};
+use serde_json::Map;
 use tokio::sync::OnceCell;
 
 pub use provider::{Endpoint, PROVIDERS};
 
+use self::body::{Bodies, Body};
 use self::failure::{Failure, Kind};
-use self::protocol::Prompt;
 use super::choice::Chosen;
 use super::{Completion, Delta, Model, ModelError, OnDelta, Request, history};
 use crate::config::{Prompts, UsageError};
@@ -49,8 +51,7 @@ const OWN_FIELDS: [&str; 6] = [
 pub struct Remote {
     chosen: Chosen,
     endpoint: Endpoint,
-    options: Map<String, Value>,
-    missing_result: String,
+    bodies: Bodies,
     client: OnceCell<Client>,
     has_answered: AtomicBool,
 }
@@ -67,51 +68,44 @@ impl Remote {
         options.insert("stream".into(), true.into());
         options.extend(endpoint.provider.protocol.options(&chosen));
         options.extend(extra.clone());
+        let missing_result = prompts.render("model/missing-result.md", Map::new())?;
         Ok(Self {
-            missing_result: prompts.render("model/missing-result.md", Map::new())?,
+            bodies: Bodies::new(
+                endpoint.provider.protocol,
+                chosen.name.clone(),
+                options,
+                missing_result,
+            ),
             client: OnceCell::new(),
             has_answered: AtomicBool::new(false),
             chosen,
             endpoint,
-            options,
-        })
-    }
-
-    fn body(&self, request: Request) -> serde_json::Result<Vec<u8>> {
-        self.endpoint.provider.protocol.body(&Prompt {
-            model_name: &self.chosen.name,
-            options: &self.options,
-            system: request.system,
-            entries: &history::entries(request.messages, &self.missing_result),
-            tools: request.tools,
         })
     }
 
     async fn client(&self) -> reqwest::Result<Client> {
         let idle = self.chosen.settings.idle_timeout_seconds;
-        let mut builder = http_client::builder()
+        let mut builder = http_client::builder_for(&self.endpoint.url)
             // A redirect would carry the key to another host.
             .redirect(redirect::Policy::none())
             .connect_timeout(Duration::from_secs(30))
             .read_timeout(Duration::from_secs(idle));
         if self.endpoint.is_loopback() {
             builder = builder.no_proxy();
-            if self.endpoint.url.scheme() == "http" {
-                // Loading the system's certificates is most of the cost of a client.
-                builder = builder.tls_certs_only([]);
-            }
         }
         builder.build()
     }
 
-    async fn send(&self, body: Bytes, on_delta: &OnDelta<'_>) -> Result<Completion, Failure> {
+    async fn send(&self, body: &Body, on_delta: &OnDelta<'_>) -> Result<Completion, Failure> {
         let protocol = self.endpoint.provider.protocol;
+        let pieces = body.clone().map(Ok::<_, Infallible>);
         let client = self.client.get_or_try_init(|| self.client()).await;
         let request = (client.map_err(|error| self.unsent(error))?)
             .post(self.endpoint.url.clone())
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, "text/event-stream")
-            .body(body);
+            .header(CONTENT_LENGTH, length(body))
+            .body(reqwest::Body::wrap_stream(futures::stream::iter(pieces)));
         let key = self.endpoint.key.as_ref().map(ExposeSecret::expose_secret);
         let response = protocol.add_headers(request, key).send().await;
         let response = response.map_err(|error| self.unsent(error))?;
@@ -132,7 +126,7 @@ impl Remote {
 
     async fn send_with_retries(
         &self,
-        body: Bytes,
+        body: &Body,
         on_delta: &OnDelta<'_>,
     ) -> Result<Completion, ModelError> {
         let settings = &self.chosen.settings;
@@ -143,7 +137,7 @@ impl Remote {
             .with_jitter()
             .build();
         loop {
-            let Failure { kind, message } = match self.send(body.clone(), on_delta).await {
+            let Failure { kind, message } = match self.send(body, on_delta).await {
                 Ok(completion) => return Ok(completion),
                 Err(failure) => failure,
             };
@@ -210,19 +204,29 @@ impl Model for Remote {
         request: Request<'_>,
         on_delta: &OnDelta<'_>,
     ) -> Result<Completion, ModelError> {
-        let body = self.body(request);
-        let body = Bytes::from(body.map_err(|error| ModelError::Failed(error.into()))?);
-        tracing::debug!(model = self.name(), bytes = body.len(), "asking the model");
-        let mut completion = self.send_with_retries(body.clone(), on_delta).await?;
+        let built = self.bodies.build(request);
+        let (body, settled) = built.map_err(|error| ModelError::Failed(error.into()))?;
+        tracing::debug!(
+            model = self.name(),
+            bytes = length(&body),
+            "asking the model"
+        );
+        let mut completion = self.send_with_retries(&body, on_delta).await?;
         if completion.usage == Usage::default() {
-            completion.usage = estimate(body.len(), &completion);
+            completion.usage = estimate(length(&body), &completion);
         }
         let reply = &mut completion.reply;
-        history::admit_calls(&mut reply.calls, request.messages);
+        let recent = &request.messages[settled.count..];
+        history::admit_calls(&mut reply.calls, recent, &settled.call_ids);
+        self.bodies.keep(settled);
         let state = reply.provider_state.take();
         reply.provider_state = state.map(|state| protocol::sign(state, self.name()));
         Ok(completion)
     }
+}
+
+fn length(body: &Body) -> usize {
+    body.iter().map(Bytes::len).sum()
 }
 
 /// Keeps the token limit and compaction working with a server that counts nothing.

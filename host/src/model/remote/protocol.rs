@@ -23,18 +23,26 @@ pub trait Protocol: Send + Sync {
     /// The fields that are the same in every request, beside `model` and `stream`.
     fn options(&self, chosen: &Chosen) -> Map<String, Value>;
 
-    fn body(&self, prompt: &Prompt) -> serde_json::Result<Vec<u8>>;
+    /// A body without the conversation. Its last field is the list that the conversation goes in.
+    fn head(
+        &self,
+        options: &Map<String, Value>,
+        system: &str,
+        tools: &[ToolSpec],
+    ) -> serde_json::Result<Vec<u8>>;
+
+    /// Items for that list, as a list of their own.
+    fn list(&self, passage: &Passage) -> serde_json::Result<Vec<u8>>;
 
     fn decoder(&self) -> Box<dyn Decoder>;
 }
 
-pub struct Prompt<'a> {
+/// A run of whole steps from a conversation.
+pub struct Passage<'a> {
     /// `PROVIDER/NAME`.
     pub model_name: &'a str,
-    pub options: &'a Map<String, Value>,
-    pub system: &'a str,
     pub entries: &'a [Entry<'a>],
-    pub tools: &'a [ToolSpec],
+    pub is_last: bool,
 }
 
 /// Builds a reply from a stream's events.
@@ -61,7 +69,7 @@ pub fn sign(state: Value, model_name: &str) -> Value {
     json!({"model": model_name, "state": state})
 }
 
-impl Prompt<'_> {
+impl Passage<'_> {
     /// What this model asked to have sent back with `reply`, or null.
     pub fn state_of<'r>(&self, reply: &'r Reply) -> &'r Value {
         match &reply.provider_state {

@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::failure::Failure;
 use super::protocol::{
-    Decoder, Prompt, Protocol, Stage, announce, append, arguments, count, list, text,
+    Decoder, Passage, Protocol, Stage, announce, append, arguments, count, list, text,
 };
-use crate::message::{Reply, ToolCall, Usage};
+use crate::message::{Reply, ToolCall, ToolSpec, Usage};
 use crate::model::choice::Chosen;
 use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
 use crate::model::{Completion, Delta, OnDelta};
@@ -24,7 +24,7 @@ struct Body<'a> {
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "str::is_empty")]
     instructions: &'a str,
-    input: Vec<Item<'a>>,
+    input: [Item<'a>; 0],
 }
 
 #[derive(Serialize)]
@@ -77,16 +77,36 @@ impl Protocol for Responses {
         options
     }
 
-    fn body(&self, prompt: &Prompt) -> serde_json::Result<Vec<u8>> {
-        let mut input = Vec::with_capacity(prompt.entries.len());
-        for entry in prompt.entries {
+    fn head(
+        &self,
+        options: &Map<String, Value>,
+        system: &str,
+        tools: &[ToolSpec],
+    ) -> serde_json::Result<Vec<u8>> {
+        let tools = tools.iter().map(|tool| Tool {
+            name: &tool.name,
+            description: &tool.description,
+            parameters: &tool.input_schema,
+            strict: false,
+        });
+        serde_json::to_vec(&Body {
+            options,
+            tools: tools.collect(),
+            instructions: system,
+            input: [],
+        })
+    }
+
+    fn list(&self, passage: &Passage) -> serde_json::Result<Vec<u8>> {
+        let mut input = Vec::new();
+        for entry in passage.entries {
             match *entry {
                 Entry::User(content) => input.push(Item::Message {
                     role: "user",
                     content,
                 }),
                 Entry::Assistant(reply) => {
-                    assistant(reply, list(prompt.state_of(reply)), &mut input)
+                    assistant(reply, list(passage.state_of(reply)), &mut input)
                 }
                 Entry::Result { call_id, text } => input.push(Item::FunctionCallOutput {
                     call_id,
@@ -94,18 +114,7 @@ impl Protocol for Responses {
                 }),
             }
         }
-        let tools = prompt.tools.iter().map(|tool| Tool {
-            name: &tool.name,
-            description: &tool.description,
-            parameters: &tool.input_schema,
-            strict: false,
-        });
-        serde_json::to_vec(&Body {
-            options: prompt.options,
-            tools: tools.collect(),
-            instructions: prompt.system,
-            input,
-        })
+        serde_json::to_vec(&input)
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
