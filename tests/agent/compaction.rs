@@ -146,10 +146,9 @@ fn a_change_of_grants_is_not_lost_in_the_summary() {
         done(),
     ]);
     cell.run(&model, "first", &[]).ok();
-    cell.run(&model, "second", &["--continue", "--read-only"])
-        .ok();
-    cell.run(&model, "third", &["--continue", "--read-only"])
-        .ok();
+    for task in ["told of the change", "compacted"] {
+        cell.run(&model, task, &["--continue", "--read-only"]).ok();
+    }
     assert!(!model.last_request().system.contains("writes the workspace"));
 }
 

@@ -78,8 +78,6 @@ pub struct TurnEnd {
     /// With that of children and summaries.
     pub usage: Usage,
     pub effects: Vec<Effect>,
-    /// The model's replies that called a tool.
-    pub tool_steps: u32,
 }
 
 pub struct Agent {
@@ -97,10 +95,6 @@ impl Agent {
 
     pub fn conversation(&self) -> &Conversation {
         &self.conversation
-    }
-
-    pub fn setup(&self) -> &Setup {
-        &self.setup
     }
 
     pub fn set_setup(&mut self, setup: Setup) {

@@ -32,7 +32,6 @@ pub struct Turn<'a> {
     /// False once a compaction has left the context as good as full.
     pub compaction_helps: bool,
     answer: String,
-    tool_steps: u32,
 }
 
 impl<'a> Turn<'a> {
@@ -48,7 +47,6 @@ impl<'a> Turn<'a> {
             end,
             usage: self.shared.usage(),
             effects: std::mem::take(&mut self.effects),
-            tool_steps: self.tool_steps,
         })
     }
 
@@ -75,7 +73,6 @@ impl<'a> Turn<'a> {
         if calls.is_empty() {
             return Ok(Some(self.conclude(text, truncated)));
         }
-        self.tool_steps += 1;
         self.run_calls(&calls, truncated).await?;
         Ok(self.repeats.is_stuck().then(|| self.stop_at(End::Stuck)))
     }
@@ -194,7 +191,6 @@ impl<'a> Turn<'a> {
             effects: Vec::new(),
             compaction_helps: true,
             answer: String::new(),
-            tool_steps: 0,
         })
     }
 }
