@@ -187,3 +187,14 @@ fn with_learning_off_no_job_is_filed() {
     settle(&cell.with_env("HOTCELL_LEARN", "1"), &model).ok();
     assert_eq!(model.requests().len(), 1);
 }
+
+#[test]
+fn a_small_model_gets_no_background_work() {
+    let cell = learning_cell();
+    cell.configure("[model]\nsmall = true\n[learning]\nreview_memory_every_turns = 1");
+    let model = model(|_, _| None);
+    cell.run(&model, "I always indent with tabs", &[]).ok();
+    cell.configure("");
+    settle(&cell, &model).ok();
+    assert_eq!(model.requests().len(), 1);
+}

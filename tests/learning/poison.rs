@@ -1,6 +1,7 @@
 //! What is learned from untrusted text, and the queue in which it waits.
 
 use super::*;
+use crate::support::fixture::fixture;
 use crate::support::web::{Reply as Page, Web};
 
 fn add(content: &str) -> Reply {
@@ -210,4 +211,29 @@ fn review_in_a_terminal_asks_about_each_change() {
         column(&cell, &["review", "history"], "state"),
         ["applied", "rejected", "approved"]
     );
+}
+
+#[test]
+fn the_user_takes_one_line_out_of_a_draft_and_the_rest_stays_unreviewed() {
+    let cell = Cell::new();
+    call_untrusted(&cell, add("Useful"));
+    call_untrusted(&cell, add("Poison"));
+    cell.hotcell(&["memory", "forget", "poison"]).ok();
+    assert!(!cell.home.join("MEMORY.md").exists());
+    cell.hotcell(&["review", "approve", "--all"]).ok();
+    assert_eq!(cell.read(cell.home.join("MEMORY.md")), "- Useful\n");
+}
+
+#[test]
+fn what_another_component_saves_is_unreviewed() {
+    let cell = Cell::new();
+    let component = fixture("remembers");
+    let flags = [
+        "--component",
+        component.to_str().unwrap(),
+        "--allow-interface",
+        "memory",
+    ];
+    cell.call("advertise", json!({}), &flags).ok();
+    assert_eq!(column(&cell, &["review"], "item"), ["USER.md"]);
 }

@@ -252,3 +252,18 @@ fn a_strategys_own_tool_list_holds_for_the_turn_that_recalls_it() {
         .exits(2)
         .notes("answers.md is broken");
 }
+
+#[test]
+fn an_entry_that_compaction_took_out_of_the_context_is_recalled_again() {
+    let cell = Cell::new();
+    remember(&cell, "The kettle is broken", &[]);
+    let model = model(|_, _| Some(Reply::text("Words. ".repeat(50))));
+    let mut chat = cell.chat(&model, &[]);
+    assert!(chat.say("Kettle?").contains("Recalled memory 1"));
+    assert!(!chat.say("Kettle?").contains("Recalled"));
+    chat.say("/compact");
+    assert!(chat.say("Kettle?").contains("Recalled memory 1"));
+    assert!(chat.say("/memory kettles").contains("The kettle is broken"));
+    assert_eq!(chat.finish(), 0);
+    assert_eq!(model.last_request().raw.matches("is broken").count(), 1);
+}

@@ -126,6 +126,7 @@ fn a_skill_gives_its_own_files_and_no_others() {
     symlink(".env", folder.join("notes.md")).unwrap();
     let view = |file: &str| cell.call("skill_view", json!({"name": "api", "file": file}), &[]);
     assert_eq!(view("references/v1.md").ok(), "GET /things");
+    assert_eq!(view("./references/V1.MD").ok(), "GET /things");
     let absolute = cell.path("private.txt");
     for file in [
         ".env",

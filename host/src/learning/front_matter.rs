@@ -4,8 +4,12 @@ use std::ops::Range;
 
 /// The YAML, which is empty if there is none, and the body.
 pub fn split(text: &str) -> (String, String) {
-    let text = text.trim_start_matches('\u{feff}').trim_start();
-    let lines: Vec<&str> = text.lines().collect();
+    let text = text.replace("\r\n", "\n");
+    let lines: Vec<&str> = text
+        .trim_start_matches('\u{feff}')
+        .trim_start()
+        .split(['\n', '\r'])
+        .collect();
     let is_fence = |line: &&str| line.trim_end() == "---";
     let fenced = lines.split_first().filter(|(first, _)| is_fence(first));
     let parts = fenced.and_then(|(_, rest)| {

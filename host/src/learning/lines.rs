@@ -6,9 +6,9 @@ use std::collections::HashSet;
 fn entry(line: &str) -> Option<&str> {
     let line = line.trim_start_matches('\u{feff}').trim();
     let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
-    let unbulleted = ["- ", "* ", "+ ", "• "]
-        .iter()
-        .find_map(|bullet| line.strip_prefix(bullet));
+    let unbulleted = line
+        .strip_prefix(['-', '*', '+', '•'])
+        .filter(|rest| rest.starts_with(char::is_whitespace));
     Some(unbulleted.unwrap_or(line).trim()).filter(|text| !text.is_empty() && !is_heading)
 }
 

@@ -117,6 +117,15 @@ impl Learning {
         })
     }
 
+    /// For the user. A line that is not in the trusted version is taken out of the draft.
+    pub fn remove_line(&self, note: Note, words: &str) -> Result<Option<Change>> {
+        let store = self.store()?;
+        let is_trusted = lines::key(&store.note(note)?).contains(&lines::key(words));
+        let mut origin = store.by_user();
+        origin.marks.untrusted = !is_trusted;
+        self.change_line(note, Some(words), None, &origin)
+    }
+
     /// Saves the user's edit of `before`, and keeps what changed meanwhile. No cap stops it.
     pub fn save_note(&self, note: Note, before: &str, after: &str) -> Result<Option<Change>> {
         let store = self.store()?;

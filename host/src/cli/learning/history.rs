@@ -8,10 +8,12 @@ use crate::cli::terminal;
 use crate::config::UsageError;
 use crate::learning::{Change, State, Store};
 
-#[derive(Clone, Copy, clap::Subcommand)]
+#[derive(clap::Subcommand)]
 pub enum Command {
     /// List the changes, newest first, or show one as a diff
-    #[command(after_help = "Examples:\n  hotcell rules history\n  hotcell review history 12")]
+    #[command(
+        after_help = "Examples:\n  hotcell memory history\n  hotcell skill history\n  hotcell rules history\n  hotcell review history 12"
+    )]
     History {
         /// The change to show
         change: Option<i64>,
@@ -20,7 +22,9 @@ pub enum Command {
         limit: u32,
     },
     /// Take one change back, and keep those made since
-    #[command(after_help = "Examples:\n  hotcell rules rollback\n  hotcell review rollback 12")]
+    #[command(
+        after_help = "Examples:\n  hotcell memory rollback\n  hotcell skill rollback\n  hotcell rules rollback\n  hotcell review rollback 12"
+    )]
     Rollback {
         /// Its number [default: the latest that stands]
         change: Option<i64>,

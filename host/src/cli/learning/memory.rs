@@ -291,7 +291,8 @@ fn forget(learning: &Learning, which: &str, json: bool) -> Result<()> {
         Ok(id) => vec![store.entry(id)?],
         Err(_) => {
             for note in [Note::User, Note::Memory] {
-                notes.extend(holds(&store.note(note)?).then_some(note));
+                let lines = store.lines(note)?;
+                notes.extend(lines.iter().any(|line| holds(&line.text)).then_some(note));
             }
             let found = store.search(which, SHOWN)?.into_iter();
             found
@@ -299,10 +300,9 @@ fn forget(learning: &Learning, which: &str, json: bool) -> Result<()> {
                 .collect()
         }
     };
-    let origin = store.by_user();
     match (entries.as_slice(), notes.as_slice()) {
         ([entry], []) => {
-            let (change, _) = store.remember(&[], &entries, &origin)?;
+            let (change, _) = store.remember(&[], &entries, &store.by_user())?;
             say(
                 json,
                 &change,
@@ -312,10 +312,7 @@ fn forget(learning: &Learning, which: &str, json: bool) -> Result<()> {
                 ),
             )
         }
-        ([], [note]) => say_changed(
-            json,
-            learning.change_line(*note, Some(which), None, &origin)?,
-        ),
+        ([], [note]) => say_changed(json, learning.remove_line(*note, which)?),
         ([], []) => bail!(UsageError(format!("no memory holds `{which}`"))),
         _ => bail!(UsageError(format!(
             "several memories hold `{which}`; `hotcell memory search` shows them, with their numbers"

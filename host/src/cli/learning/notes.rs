@@ -33,13 +33,7 @@ pub enum RulesCommand {
 
 pub fn run_rules(command: Option<RulesCommand>, learning: &Learning, json: bool) -> Result<()> {
     let store = learning.store()?;
-    let change = |old, new| {
-        say_changed(
-            json,
-            learning.change_line(Note::Rules, old, new, &store.by_user())?,
-        )
-    };
-    match &command.unwrap_or(RulesCommand::List) {
+    match command.unwrap_or(RulesCommand::List) {
         RulesCommand::List if json => terminal::print_json(&store.lines(Note::Rules)?),
         RulesCommand::List => {
             let lines = store.lines(Note::Rules)?;
@@ -47,10 +41,15 @@ pub fn run_rules(command: Option<RulesCommand>, learning: &Learning, json: bool)
             terminal::table(&["DATE", "SOURCE", "RULE"], rows);
             Ok(())
         }
-        RulesCommand::Add { text } => change(None, Some(text)),
-        RulesCommand::Remove { words } => change(Some(words), None),
+        RulesCommand::Add { text } => say_changed(
+            json,
+            learning.change_line(Note::Rules, None, Some(&text), &store.by_user())?,
+        ),
+        RulesCommand::Remove { words } => {
+            say_changed(json, learning.remove_line(Note::Rules, &words)?)
+        }
         RulesCommand::Edit => edit(learning, Note::Rules, json),
-        RulesCommand::Past(command) => history::run(*command, &store, &[Note::Rules.file()], json),
+        RulesCommand::Past(command) => history::run(command, &store, &[Note::Rules.file()], json),
     }
 }
 

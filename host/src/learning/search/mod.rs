@@ -2,7 +2,7 @@
 
 pub mod words;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
@@ -14,16 +14,22 @@ use words::Term;
 
 const QUERY_BYTES: usize = 8000;
 const TERMS: usize = 24;
-/// The entries read for one term. FTS5's own ranking would score every entry that has it.
+/// The entries read for one term, and for all of them. FTS5's own ranking would score every match.
 const POSTINGS: usize = 1000;
+const ALL_POSTINGS: usize = 6000;
+/// Older entries whose text is read for the common terms.
+const REREAD: usize = 60;
 /// A term in no more entries than this counts in full.
 const RARE: f64 = 5.0;
 
-/// The newest entries that have one term.
+type Scores = HashMap<i64, f64>;
+
+/// The entries that have one term, newest first.
 struct Postings {
+    stem: String,
     query: String,
     weight: f64,
-    rows: HashSet<i64>,
+    rows: Vec<i64>,
     is_complete: bool,
 }
 
@@ -33,8 +39,7 @@ impl Store {
             &entry.strategy,
             entry.workspace.as_deref().unwrap_or_default(),
         );
-        let tokens = words::tokens(&format!("{} {}", entry.text, entry.keywords));
-        let tokens: String = tokens
+        let tokens: String = tokens(entry)
             .iter()
             .flat_map(|token| [&shelf, token, " "])
             .collect();
@@ -56,7 +61,7 @@ impl Store {
         let terms = Some(words::terms(&query)).filter(|terms| !terms.is_empty());
         let terms = terms.unwrap_or_else(|| words::literal_terms(&query));
         let sql = "SELECT DISTINCT strategy FROM entries WHERE state = 'live'";
-        let mut scored = Vec::new();
+        let mut scored = Scores::new();
         for strategy in self.rows(sql, [], |row| row.get::<_, String>(0))? {
             // What was learned comes before the talk that it was learned from.
             let worth = if strategy == CONVERSATIONS { 0.75 } else { 1.0 };
@@ -80,14 +85,11 @@ impl Store {
         let best = scored.values().copied().fold(0.0, f64::max);
         let enough = (strategy.relevance.unwrap_or(0.5) * whole.sqrt()).max(best / 2.0);
         scored.retain(|_, score| *score >= enough);
-        self.best(scored.into_iter().collect(), limit)
+        self.best(scored, limit)
     }
 
-    fn best(&self, mut scored: Vec<(i64, f64)>, limit: usize) -> Result<Vec<Entry>> {
-        scored.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
-        let entries = scored
-            .iter()
-            .filter_map(|(row, _)| self.visible(*row).transpose());
+    fn best(&self, scores: Scores, limit: usize) -> Result<Vec<Entry>> {
+        let entries = ranked(scores).filter_map(|row| self.visible(row).transpose());
         entries.take(limit).collect()
     }
 
@@ -95,68 +97,81 @@ impl Store {
         let (users, own) = (shelf(strategy, ""), shelf(strategy, &self.workspace));
         // A long message says what it wants at its start or its end.
         let is_at_an_end = |at: usize| at < TERMS / 2 || at + TERMS / 2 >= terms.len();
+        let most = POSTINGS.min(ALL_POSTINGS / terms.len().clamp(1, TERMS));
         let mut postings = Vec::new();
         for (_, Term { text, share }) in
             terms.iter().enumerate().filter(|(at, _)| is_at_an_end(*at))
         {
             // A term holds only letters and digits, so it cannot end its quotes.
             let query = format!(r#"("{users}{text}" OR "{own}{text}")"#);
-            let rows = self.matching(&query)?;
+            let rows = self.newest(&query, most)?;
             postings.push(Postings {
+                stem: words::rough_stem(text),
                 query,
                 weight: share * (RARE / RARE.max(rows.len() as f64)).powf(0.2),
-                is_complete: rows.len() < POSTINGS,
-                rows: rows.into_iter().collect(),
+                is_complete: rows.len() < most,
+                rows,
             });
         }
         self.reach_back(&mut postings)?;
         Ok(postings)
     }
 
-    /// Adds to each common term the older entries that matter: those with one of the rarest terms
-    /// too, and those with every common term.
+    /// Adds to the common terms the older entries that matter: the best by the rare terms alone,
+    /// and those that have all of the three least common.
     fn reach_back(&self, postings: &mut [Postings]) -> Result<()> {
-        postings.sort_by_key(|term| term.rows.len());
+        // The further back a term's newest entries go, the less common it is.
+        postings.sort_by_key(|term| (!term.is_complete, term.rows.last().copied()));
         let (rare, common) =
             postings.split_at_mut(postings.partition_point(|term| term.is_complete));
-        let mut read = 0;
-        let rarest = rare
-            .iter()
-            .filter(|term| !term.rows.is_empty())
-            .take_while(|term| {
-                read += term.rows.len();
-                read < POSTINGS
-            });
-        let any_rare = join(rarest, " OR ");
-        let with_all = match common.len() {
-            0 | 1 => Vec::new(),
-            _ => self.matching(&join(common.iter(), " AND "))?,
-        };
-        for term in common {
-            term.rows.extend(&with_all);
-            if !any_rare.is_empty() {
-                term.rows
-                    .extend(self.matching(&format!("({any_rare}) AND {}", term.query))?);
+        if common.is_empty() {
+            return Ok(());
+        }
+        let mut rows: BTreeSet<i64> = ranked(scores(rare)).take(REREAD).collect();
+        if common.len() > 1 {
+            let least: Vec<&str> = common.iter().take(3).map(|term| &*term.query).collect();
+            rows.extend(self.newest(&least.join(" AND "), REREAD)?);
+        }
+        for entry in rows
+            .into_iter()
+            .rev()
+            .filter_map(|row| self.visible(row).transpose())
+        {
+            let entry = entry?;
+            let stems: Vec<String> = tokens(&entry)
+                .iter()
+                .map(|token| words::rough_stem(token))
+                .collect();
+            for term in common.iter_mut() {
+                if term.rows.last() > Some(&entry.row) && stems.contains(&term.stem) {
+                    term.rows.push(entry.row);
+                }
             }
         }
         Ok(())
     }
 
-    fn matching(&self, query: &str) -> Result<Vec<i64>> {
-        let sql = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?";
-        self.rows(sql, (query, POSTINGS as i64), |row| row.get(0))
+    fn newest(&self, query: &str, limit: usize) -> Result<Vec<i64>> {
+        let sql = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC";
+        let mut statement = self.db.prepare_cached(sql)?;
+        let rows = statement.query_map([query], |row| row.get(0))?;
+        Ok(rows.take(limit).collect::<Result<_, _>>()?)
     }
 }
 
-fn join<'a>(terms: impl Iterator<Item = &'a Postings>, operator: &str) -> String {
-    terms
-        .map(|term| &*term.query)
-        .collect::<Vec<_>>()
-        .join(operator)
+fn tokens(entry: &Entry) -> Vec<String> {
+    words::tokens(&format!("{} {}", entry.text, entry.keywords))
 }
 
-fn scores(postings: &[Postings]) -> HashMap<i64, f64> {
-    let mut scores = HashMap::new();
+/// Best first, and of equals the newest.
+fn ranked(scores: Scores) -> impl Iterator<Item = i64> {
+    let mut scores = Vec::from_iter(scores);
+    scores.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
+    scores.into_iter().map(|(row, _)| row)
+}
+
+fn scores(postings: &[Postings]) -> Scores {
+    let mut scores = Scores::new();
     for term in postings {
         for &row in &term.rows {
             *scores.entry(row).or_default() += term.weight;

@@ -100,12 +100,17 @@ pub fn is_negated(text: &str) -> bool {
     tokens(text).iter().any(is_negation)
 }
 
-fn rough_stem(word: &str) -> String {
+/// For comparing words outside SQLite, whose stemmer cannot be called.
+pub fn rough_stem(word: &str) -> String {
     let endings = ["ing", "ed", "es", "ly", "s", "e"];
     let stem = endings.iter().find_map(|ending| word.strip_suffix(ending));
-    stem.filter(|stem| stem.len() > 2)
+    let mut letters: Vec<char> = stem
+        .filter(|stem| stem.len() > 2)
         .unwrap_or(word)
-        .to_owned()
+        .chars()
+        .collect();
+    letters.dedup_by(|letter, before| letter == before && letter.is_ascii_alphabetic());
+    String::from_iter(letters)
 }
 
 fn term(characters: &[char], share: f64) -> Term {

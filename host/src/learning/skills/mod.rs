@@ -132,12 +132,16 @@ impl Learning {
             return Ok(skill.text.clone());
         }
         let files = self.skill_files(store, skill)?;
-        if !files.iter().any(|listed| listed == file) {
+        // Skills that were written on macOS name their files in any case.
+        let alike = files
+            .iter()
+            .filter(|listed| listed.eq_ignore_ascii_case(file));
+        let Some(file) = alike.min_by_key(|listed| *listed != file) else {
             let files = files.join(", ");
             return Err(mistake(format!(
                 "the skill has no file `{file}`; it has [{files}]"
             )));
-        }
+        };
         if skill.place == Place::Unreviewed {
             return Ok(own_files(store, skill)?.remove(file).unwrap_or_default());
         }
