@@ -222,7 +222,7 @@ fn a_step_that_only_reads_syncs_nothing() {
             .args([
                 "-f",
                 "-e",
-                "trace=fsync,fdatasync,syncfs,sync,sync_file_range",
+                "trace=fsync,fdatasync,syncfs,sync,sync_file_range,writev,sendto",
             ])
             .arg(hotcell.get_program())
             .args(hotcell.get_args())
@@ -234,7 +234,9 @@ fn a_step_that_only_reads_syncs_nothing() {
                     .filter_map(|(name, value)| Some((name, value?))),
             );
         let trace = Ran::of(&mut traced).ok().stderr;
-        trace.lines().filter(|line| line.contains("sync")).count()
+        // The step is what lies between the two requests to the model.
+        let step = trace.split("POST /v1/").nth(1).expect(&trace);
+        step.lines().filter(|line| line.contains("sync")).count()
     };
     assert_eq!(syncs(read("a.txt")), 0);
     assert!(syncs(write("a.txt", "changed")) > 0);
