@@ -1,1 +1,10 @@
-//! tools
+mod audit_checks;
+mod audit_input;
+mod audit_installed;
+mod builtins;
+mod calling;
+mod components;
+mod granting;
+mod installing;
+mod registry;
+mod wassette;

@@ -15,7 +15,7 @@ use super::input::wrong_input;
 use super::values::{canonical_name, decode_arguments, encode};
 use super::{Outcome, builtin};
 use crate::config::{Home, Settings};
-use crate::message::ToolSpec;
+use crate::message::{Status, ToolSpec};
 use crate::policy::{Access, Grants};
 use crate::sandbox::{Call, HostCall, Interfaces, Loaded, Sandbox, Scope, Watcher};
 
@@ -36,6 +36,15 @@ enum Purpose {
     Call,
     /// The same, for the tools of one component that is not installed.
     CallFile(Box<Component>),
+}
+
+/// Reports the end of a compile, and also that nobody waits for it any more.
+struct Compiling<'a>(&'a OnCompile, &'a str);
+
+impl Drop for Compiling<'_> {
+    fn drop(&mut self) {
+        self.0(self.1, true);
+    }
 }
 
 /// A tool as it stands at the moment of a call.
@@ -186,7 +195,13 @@ impl Toolbox {
             input =
                 serde_json::from_value(encode(Val::Record(names.zip(params.drain(..)).collect())))?;
         }
-        let loaded = self.load(&component).await?;
+        let loaded = tokio::select! {
+            loaded = self.load(&component) => loaded?,
+            () = scope.cancel.cancelled() => {
+                let outcome = Outcome::error("the call was interrupted before it started");
+                return Ok(Outcome { status: Status::Trap, ..outcome });
+            }
+        };
         let call = Call {
             function: loaded.function(export.interface.as_deref(), &export.function)?,
             params,
@@ -208,9 +223,11 @@ impl Toolbox {
             .on_compile
             .get()
             .filter(|_| !self.sandbox.is_compiled(&component.code));
-        progress.inspect(|tell| tell(&component.name, false));
+        let _compiling = progress.map(|tell| {
+            tell(&component.name, false);
+            Compiling(tell, &component.name)
+        });
         let loaded = self.sandbox.load(&component.code).await;
-        progress.inspect(|tell| tell(&component.name, true));
         loaded.with_context(|| format!("cannot load {}", component.name))
     }
 

@@ -89,7 +89,11 @@ impl Report {
                 (Level::Unsandboxed, "runs commands outside the sandbox")
             }
             _ if grants.is_empty() => (Level::Inert, "inert: no grant"),
-            _ => (Level::Live, "live"),
+            Kind::Files if grants.iter().any(writes) => (Level::Live, "can read and write"),
+            Kind::Files => (Level::Live, "can read"),
+            Kind::Network => (Level::Live, "can send"),
+            Kind::Environment | Kind::Config => (Level::Live, "can see these variables"),
+            Kind::Host => (Level::Live, "can use it"),
         };
         Reach {
             kind,
@@ -117,6 +121,13 @@ impl Report {
     pub fn abilities(&self) -> Vec<String> {
         self.live_grants().map(ability).collect()
     }
+}
+
+fn writes(permit: &Permit) -> bool {
+    matches!(
+        permit,
+        Permit::Workspace(Access::Write) | Permit::Path(Access::Write, _)
+    )
 }
 
 fn ability(permit: &Permit) -> String {

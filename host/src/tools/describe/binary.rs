@@ -5,16 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sha2::{Digest, Sha256};
-use wasi_preview1_component_adapter_provider::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER;
-use wasmparser::{Parser, Payload};
-use wit_component::ComponentEncoder;
+use wasmparser::Parser;
 use wit_parser::decoding::{DecodedWasm, decode};
 use wit_parser::{Resolve, WorldId};
 
 use super::comments::Comments;
-use super::imports::PREVIEW_1;
 use super::sections::Sections;
-use super::{Description, Import, is_command_interface, unversioned, world};
+use super::{Description, Import, is_command_interface, preview_1, unversioned, world};
 use crate::tools::input::read_bytes;
 use crate::tools::{Requests, wit};
 
@@ -45,7 +42,7 @@ impl Binary {
         let form = if Parser::is_component(&plain) {
             component(&plain)?
         } else {
-            command(&plain)?
+            Form::Command(preview_1::imports(&plain)?)
         };
         let sha256 = format!("{:x}", Sha256::digest(&bytes));
         Ok(Self {
@@ -93,13 +90,7 @@ impl Binary {
     pub fn into_component(self) -> Result<Vec<u8>> {
         match self.form {
             Form::Component(..) => Ok(self.bytes),
-            Form::Command(_) => ComponentEncoder::default()
-                .validate(true)
-                .module(&self.plain)
-                .and_then(|encoder| {
-                    encoder.adapter(PREVIEW_1, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER)
-                })
-                .and_then(|mut encoder| encoder.encode())
+            Form::Command(_) => preview_1::adapt(&self.plain)
                 .context("the preview 1 module cannot be made a component"),
         }
     }
@@ -140,35 +131,4 @@ fn component(wasm: &[u8]) -> Result<Form> {
         "it exports nothing, so it may be truncated"
     );
     Ok(Form::Component(Box::new(resolve), world))
-}
-
-fn command(wasm: &[u8]) -> Result<Form> {
-    wasmparser::validate(wasm).context("it is truncated, or not a valid module")?;
-    let mut imports = Vec::new();
-    let mut seen = HashSet::new();
-    let mut has_start = false;
-    for payload in Parser::new(0).parse_all(wasm) {
-        match payload? {
-            Payload::ImportSection(section) => {
-                for import in section.into_imports() {
-                    let import = import?;
-                    let import = Import::of_core_module(import.module, import.name);
-                    if seen.insert(import.interface.clone()) {
-                        imports.push(import);
-                    }
-                }
-            }
-            Payload::ExportSection(section) => {
-                for export in section {
-                    has_start |= export?.name == "_start";
-                }
-            }
-            _ => {}
-        }
-    }
-    ensure!(
-        has_start,
-        "it is a core module with no `_start`, so neither a command nor a component; build it for wasm32-wasip2"
-    );
-    Ok(Form::Command(imports))
 }

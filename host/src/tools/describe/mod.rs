@@ -3,6 +3,7 @@
 mod binary;
 mod comments;
 mod imports;
+mod preview_1;
 mod sections;
 mod shapes;
 mod world;

@@ -74,7 +74,7 @@ impl Sections {
 }
 
 /// The header and each outermost section, with its bytes.
-fn top_level(wasm: &[u8]) -> Result<Vec<(&[u8], Payload<'_>)>> {
+pub fn top_level(wasm: &[u8]) -> Result<Vec<(&[u8], Payload<'_>)>> {
     if wasm.len() < HEADER_BYTES && wasm.starts_with(b"\0") {
         bail!("it is truncated: it ends inside its header");
     }
