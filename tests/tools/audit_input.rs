@@ -150,6 +150,17 @@ fn a_file_that_cannot_be_audited_is_exit_2_with_the_cause() {
         world(&["export f: func(a: nothing);"]).as_bytes(),
         "name.wit:3:",
     );
+    let many: Vec<String> = (0..1001).map(|n| format!("V{n}")).collect();
+    refuses(
+        "greedy.wasm",
+        &asking(&[GREET], "", json!({"env": many})),
+        "more than 1000",
+    );
+    refuses(
+        "wordy.wasm",
+        &asking(&[GREET], &"a".repeat(4 << 20), json!({})),
+        "limit of 4 MiB",
+    );
     refuses("bare.wit", b"package a:b; interface i {}", "no world");
     refuses("huge.wit", &vec![b' '; 5 << 20], "limit of 4 MiB");
     cell.configure("[limits]\ncomponent_mib = 1");

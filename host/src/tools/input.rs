@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use crate::config::UsageError;
 use crate::config::limits::mib;
 
-/// For WIT and policies.
-const TEXT_MIB: u64 = 4;
+/// For WIT, policies, and what a binary says of itself.
+pub const TEXT_MIB: u64 = 4;
 
 pub fn read_bytes(path: &Path, limit_mib: u64) -> Result<Vec<u8>> {
     let read = || {

@@ -88,7 +88,7 @@ impl Toolbox {
     }
 
     fn read_component(&self, file: &Path) -> Result<Component> {
-        let binary = Binary::read(file, self.component_mib)?;
+        let binary = Binary::read(&self.catalog.workspace.join(file), self.component_mib)?;
         Component::of_binary(super::name_of_file(file), binary)
     }
 

@@ -117,7 +117,7 @@ fn of_components(components: &[Component], context: &Context) -> Result<Vec<Repo
             return Ok(report);
         }
         let mut usage = usages.remove(&*component.name).unwrap_or_default();
-        usage.suggest(&report.grants, &report.description);
+        usage.suggest(&component.allowance.permits(), &report.description);
         Ok(Report {
             usage: Some(usage),
             ..report

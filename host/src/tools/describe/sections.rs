@@ -1,15 +1,17 @@
 //! The custom sections by which a .wasm describes itself.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use wasm_encoder::{CustomSection, Encode, Section};
 use wasmparser::{Chunk, Parser, Payload};
 
 use super::comments::Comments;
+use crate::tools::input::{TEXT_MIB, check_size};
 use crate::tools::{Requests, stored};
 
 const PACKAGE_DOCS: &str = "package-docs";
 const OWN: &str = "hotcell";
+const MOST_REQUESTS: usize = 1000;
 const HEADER_BYTES: usize = 8;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -25,7 +27,13 @@ impl Sections {
         let mut rest = Vec::with_capacity(wasm.len());
         let mut comments = Comments::default();
         let mut own: Option<Self> = None;
+        let mut taken = 0;
         for (bytes, payload) in top_level(wasm)? {
+            if matches!(&payload, Payload::CustomSection(section) if [PACKAGE_DOCS, OWN].contains(&section.name()))
+            {
+                taken += bytes.len() as u64;
+                check_size(taken, TEXT_MIB).context("cannot read its description")?;
+            }
             match payload {
                 Payload::CustomSection(section) if section.name() == PACKAGE_DOCS => comments
                     .extend(
@@ -45,6 +53,10 @@ impl Sections {
             }
         }
         let own = own.unwrap_or_default();
+        ensure!(
+            own.requests.permits().len() <= MOST_REQUESTS,
+            "it asks for more than {MOST_REQUESTS} things"
+        );
         comments.extend(own.comments);
         Ok((
             Self {
