@@ -101,6 +101,11 @@ fn doctor_says_what_to_fix() {
     )
     .exits(1);
     assert_eq!(check(&blocked, "cache")["status"], "failed");
+    let bare = Ran::of(
+        cell.command(&["doctor", "--json"])
+            .env("PATH", &cell.outside),
+    );
+    assert_eq!(check(&bare, "rust tools")["status"], "missing");
     cell.configure("[limitz]\n");
     cell.hotcell(&["doctor"])
         .exits(1)

@@ -11,7 +11,7 @@ use super::{Context, Exit, GrantFlags, ModelFlags, session, terminal};
 use crate::config::{Prompts, Settings};
 use crate::message::{Message, Part};
 use crate::model::{self, Request};
-use crate::tools::python;
+use crate::tools::{authoring, python};
 
 const REPLY_WAIT: Duration = Duration::from_secs(60);
 
@@ -82,10 +82,14 @@ impl Check {
 impl Doctor {
     /// A context that could not be opened is the first finding.
     pub async fn run(self, context: Result<Context>) -> Result<Exit> {
-        let checks = match context {
+        let mut checks = match context {
             Ok(context) => self.check(&context).await,
             Err(error) => vec![Check::needed("config", Err(error))],
         };
+        for (language, found) in authoring::check_toolchains() {
+            let found = found.map(|()| "`hotcell tool build` can build them".to_owned());
+            checks.push(Check::optional(&format!("{language} tools"), found));
+        }
         if self.json {
             terminal::print_json(&checks)?;
         } else {
