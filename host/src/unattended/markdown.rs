@@ -37,32 +37,30 @@ fn opening_fence(line: &str) -> Option<String> {
     (fence.len() >= 3 && !rest.contains(mark)).then(|| fence.to_owned())
 }
 
+/// As in CommonMark, only a comment that starts its line can run on to the next.
 fn without_comments(line: &str, in_comment: &mut bool) -> String {
     let (mut kept, mut rest) = (String::new(), line);
-    loop {
-        if *in_comment {
-            let Some((_, after)) = rest.split_once("-->") else {
-                break;
-            };
-            rest = after;
-        } else {
-            // In a table's row, a comment that is never closed is only text.
-            let is_row = line.trim_start().starts_with('|');
-            match rest.split_once("<!--") {
-                Some((before, after)) if !is_row || after.contains("-->") => {
-                    kept.push_str(before);
-                    rest = after;
-                }
-                _ => {
-                    kept.push_str(rest);
-                    break;
-                }
-            }
-        }
-        *in_comment = !*in_comment;
+    if *in_comment {
+        let Some((_, after)) = rest.split_once("-->") else {
+            return kept;
+        };
+        (rest, *in_comment) = (after, false);
     }
-    kept.truncate(kept.trim_end().len());
-    kept
+    while let Some((at, _)) = rest
+        .match_indices("<!--")
+        .find(|(at, _)| !rest[..*at].ends_with('\\'))
+    {
+        let Some((_, after)) = rest[at..].split_once("-->") else {
+            *in_comment = kept.is_empty() && rest[..at].trim().is_empty();
+            break;
+        };
+        kept.push_str(&rest[..at]);
+        rest = after;
+    }
+    if !*in_comment {
+        kept.push_str(rest);
+    }
+    kept.trim_end().to_owned()
 }
 
 /// Whether the line at `index` is a heading: after `#`, or underlined.

@@ -15,6 +15,7 @@ use super::store::Store;
 use crate::agent::{Agent, End, Input, Setup, TurnEnd};
 use crate::conversation::{Conversation, Kind};
 use crate::message::Part;
+use crate::model::ModelError;
 use crate::policy::{Action, Basis, Effect, Marks, Verdict};
 
 /// Adds the rules and memories to a message.
@@ -188,6 +189,9 @@ fn ending(turn: &Result<TurnEnd>, tally: &Tally) -> (Ending, String) {
         }
         (Some((ending, _)), _) => ending.clone(),
         _ if !tally.blockers.is_empty() => Ending::Blocked(tally.blockers.clone()),
+        (_, Err(error)) if matches!(error.downcast_ref(), Some(ModelError::Overflow(_))) => {
+            Ending::Unfinished
+        }
         (
             _,
             Err(_)

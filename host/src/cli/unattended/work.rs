@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use crate::agent::End;
 use crate::cli::session::{AgentFlags, Session};
 use crate::cli::view::{Mode, View};
 use crate::cli::{Context, Exit, interrupt, terminal};
@@ -14,6 +15,7 @@ use crate::unattended::board::Status;
 use crate::unattended::{Shift, Store, Worked};
 
 const GLANCE: Duration = Duration::from_millis(500);
+const OUTAGE_PAUSE: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -78,16 +80,30 @@ async fn work(
         view.end_turn();
         let Some(worked) = worked? else { continue };
         report(&worked, as_json)?;
-        match worked.turn {
-            Ok(_) if arguments.once && !cancel.is_cancelled() => return Ok(Exit::Done),
-            Ok(_) => failures = 0,
-            Err(error) if arguments.once || failures + 1 >= store.settings.pause_after.get() => {
-                return Err(error);
+        let error = match worked.turn {
+            Ok(turn) if arguments.once && !cancel.is_cancelled() => {
+                return Ok(match turn.end {
+                    End::Done => Exit::Done,
+                    End::StepLimit | End::TokenLimit => Exit::Limit,
+                    End::Stuck | End::Interrupted => Exit::Failed,
+                });
             }
-            Err(error) => {
-                failures += 1;
-                terminal::warn(format!("{error:#}"));
+            Ok(_) => {
+                failures = 0;
+                continue;
             }
+            Err(error) => error,
+        };
+        failures += 1;
+        let is_outage = failures >= store.settings.pause_after.get();
+        if arguments.once || (is_outage && !arguments.watch) {
+            return Err(error);
+        }
+        terminal::warn(format!("{error:#}"));
+        if is_outage {
+            cancel
+                .run_until_cancelled(tokio::time::sleep(OUTAGE_PAUSE))
+                .await;
         }
     }
     Ok(super::stopped())

@@ -13,6 +13,10 @@ const HEADING: &str = "## Pending Human Actions";
 const EMPTY_TABLE: &str =
     "| # | Action | Impact | Urgent | Filed | Status |\n|---|---|---|---|---|---|";
 
+const MOST_TWINS: usize = 16;
+const MOST_COLUMNS: usize = 50;
+const MOST_LINES: usize = 10_000;
+
 pub struct Document {
     /// With their line ends.
     lines: Vec<String>,
@@ -59,11 +63,15 @@ impl Document {
         let table = table.map(|(heading, lines)| {
             let header = split(&seen[lines.start].text);
             let columns: Vec<_> = header.into_iter().map(Column::named).collect();
-            if !columns.contains(&Some(Column::Action)) {
+            let wrong = |fault: &str| {
                 let line = lines.start + 1;
-                return Err(UsageError(format!(
-                    "STATE.md, line {line}: the table of pending actions has no Action column; its header should be `| # | Action | Impact | Urgent | Filed | Status |`"
-                )));
+                UsageError(format!("STATE.md, line {line}: the table of pending actions {fault}"))
+            };
+            if !columns.contains(&Some(Column::Action)) {
+                return Err(wrong("has no Action column; name its columns #, Action, Impact, Urgent, Filed and Status"));
+            }
+            if columns.len() > MOST_COLUMNS || lines.len() > MOST_LINES {
+                return Err(wrong(&format!("is over the limit of {MOST_COLUMNS} columns or {MOST_LINES} lines")));
             }
             Ok(Table { heading: seen[heading].text.clone(), lines, columns })
         });
@@ -93,6 +101,7 @@ impl Document {
         for &twin in headings
             .iter()
             .skip(1)
+            .take(MOST_TWINS)
             .filter(|&&other| seen[other].text == seen[headings[0]].text)
         {
             table_under(&seen, twin)
@@ -179,10 +188,10 @@ impl Document {
                 cells: cells.collect(),
             }
         };
+        let header = split(&self.lines[table.lines.start]);
         let is_row = |entry: &Entry| {
-            let is_header_again =
-                split(&self.lines[entry.line]) == split(&self.lines[table.lines.start]);
-            !is_header_again && !cells::is_placeholder(&entry.cells[&Column::Action])
+            split(&self.lines[entry.line]) != header
+                && !cells::is_placeholder(&entry.cells[&Column::Action])
         };
         table
             .lines

@@ -18,7 +18,7 @@ pub use log::{Entry, Outcome};
 pub use schedule::next_beat;
 pub use status::status;
 
-use super::actions::Ledger;
+use super::actions::{Ledger, Row};
 use super::board::Status;
 use super::briefing::Briefing;
 use super::files::GOALS;
@@ -83,18 +83,25 @@ impl Heartbeat {
         let (store, settings) = (&self.store, &self.store.settings);
         let goals_file = GOALS.read(&store.workspace)?.unwrap_or_default();
         let goals = goals::parse(&goals_file)?;
-        let (schedule, day, answered) = store.with_actions(|ledger| {
-            let answered = ledger.rows.iter().filter(|row| row.has_news());
-            let answered: Vec<String> = answered.flat_map(|row| row.goals.clone()).collect();
+        let (schedule, day, mut news) = store.with_actions(|ledger| {
+            let news: Vec<Row> = ledger
+                .rows
+                .iter()
+                .filter(|row| row.has_news())
+                .cloned()
+                .collect();
             Ok((
                 store::load::<Schedule>(ledger.db, SCHEDULE)?,
                 Day::load(ledger.db, now)?,
-                answered,
+                news,
             ))
         })?;
-        let has_card = store.with_board(|board| board.count(Status::Ready))? > 0;
+        let (has_card, blockers) =
+            store.with_board(|board| Ok((board.count(Status::Ready)? > 0, board.blockers()?)))?;
+        // An answer that a card waits for goes to whoever runs that card.
+        news.retain(|row| blockers.iter().all(|(blocker, _)| *blocker != row.id));
 
-        let is_answered = |goal: &Goal| answered.contains(&goal.key());
+        let is_answered = |goal: &Goal| news.iter().any(|row| row.goals.contains(&goal.key()));
         let due: Vec<Goal> = goals
             .iter()
             .filter(|goal| schedule.is_due(goal, now) || is_answered(goal))
