@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::work::{note_waiting, open_session};
-use crate::cli::session::{self, AgentFlags};
+use crate::cli::session::AgentFlags;
 use crate::cli::{Context, Exit, interrupt, terminal};
 use crate::config::unattended::{Period, QuietHours};
 use crate::unattended::heartbeat::{self, Beat, Entry, Heartbeat, Metered, Outcome, Rest};
@@ -116,8 +116,8 @@ impl Runner<'_> {
         let mut setup = session.setup.clone();
         let meter = Metered::new(setup.model, &self.store);
         setup.model = meter.clone();
-        setup.interfaces =
-            session::interfaces(self.context, &session.learning, Some(meter.clone()));
+        let learning = session.learning.interfaces(Some(meter.clone()));
+        setup.interfaces.extend(learning);
         let input = |conversation: &_, parts, marks| session.input(conversation, parts, marks);
         let shift = Shift {
             setup,
