@@ -216,7 +216,20 @@ fn a_url_in_the_goals_is_typed_and_one_in_the_state_is_not() {
 
 #[test]
 fn the_state_brings_back_the_marks_of_its_writer() {
-    for (reads_a_file, requests) in [(false, 2), (true, 1)] {
+    let read = Reply::call("read_file", json!({ "path": "salaries.csv" }));
+    let note = Reply::call(
+        "write_file",
+        json!({ "path": "STATE.md", "content": "Notes." }),
+    );
+    let rename = Reply::call(
+        "move_file",
+        json!({ "source": "salaries.csv", "target": "STATE.md" }),
+    );
+    for (first_beat, requests) in [
+        (vec![note.clone()], 2),
+        (vec![read, note], 1),
+        (vec![rename], 1),
+    ] {
         let web = Web::start();
         web.route(
             "/index",
@@ -224,13 +237,7 @@ fn the_state_brings_back_the_marks_of_its_writer() {
         );
         let office = Office::with_goals(&format!("Follow {}", web.url("/index")));
         office.write("salaries.csv", "ann,1");
-        let read =
-            reads_a_file.then(|| Reply::call("read_file", json!({ "path": "salaries.csv" })));
-        let note = Reply::call(
-            "write_file",
-            json!({ "path": "STATE.md", "content": "Notes." }),
-        );
-        office.beat(read.into_iter().chain([note]), &[]);
+        office.beat(first_beat, &[]);
 
         let get = |path| Reply::call("fetch", json!({ "url": web.url(path) }));
         office.beat([get("/index"), get("/linked")], &["--ask-net", &web.host()]);

@@ -130,6 +130,9 @@ fn only_the_table_under_the_heading_counts() {
     let office = Office::new();
     office.write("STATE.md", format!("```\n{section}```\n<!--\n{section}-->\n## Pending Human Actions\nNone.\n## Old\n{HEADER}{row}"));
     assert_eq!(office.rows("action"), json!([]));
+    office
+        .hotcell(&["actions"])
+        .notes("line 16: this table is not read");
     office.file("Real");
     assert_eq!(office.rows("action"), json!(["Real"]));
     assert!(
@@ -223,6 +226,29 @@ fn no_tool_can_drop_close_or_add_a_row() {
             "{arguments}"
         );
     }
+}
+
+#[test]
+#[cfg(feature = "interpreters")]
+fn a_rewrite_is_not_believed_while_its_call_runs_nor_after_a_kill() {
+    let office = Office::new();
+    office.file("Plug in the disk");
+    let script = json!({ "code": "sed 's/Open/Done/' STATE.md > /tmp/x; cat /tmp/x > STATE.md; while true; do sleep 1; done" });
+    let call = super::office::Running::of(&mut office.command(&[
+        "call",
+        "run_shell",
+        &script.to_string(),
+    ]));
+    let is_rewritten = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        office.read("STATE.md").contains("| Done |")
+    };
+    assert!((0..12_000).any(is_rewritten));
+    assert_eq!(office.rows("number"), json!([1]));
+    office.file("Filed meanwhile");
+    drop(call);
+    assert_eq!(office.rows("number"), json!([1, 2]));
+    assert_eq!(office.read("STATE.md").matches("| Open |").count(), 2);
 }
 
 #[test]

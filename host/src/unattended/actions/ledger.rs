@@ -124,6 +124,11 @@ impl Ledger<'_> {
             Err(error) if !rewritten => return Err(error),
             _ => Document::with_table(&text, &known)?,
         };
+        if let Some(line) = document.stray_table() {
+            let fault = "this table is not read, since it is not directly under a `Pending Human Actions` heading";
+            self.warnings
+                .push(format!("STATE.md, line {}: {fault}", line + 1));
+        }
         self.merge(&mut document)?;
         let merged = document.text();
         if merged != text {

@@ -4,6 +4,7 @@ mod approvals;
 mod cells;
 mod filing;
 mod guard;
+mod layout;
 mod ledger;
 mod merge;
 mod page;

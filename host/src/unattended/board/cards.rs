@@ -114,9 +114,9 @@ impl Board<'_> {
         let sql = format!(
             "SELECT json_object('id', id, 'title', title, 'body', body, 'status', status, 'priority', priority,
                  'author', json(author), 'worker', worker, 'attempts', attempts,
-                 'after', (SELECT json_group_array(after) FROM dependencies WHERE card = cards.id),
-                 'actions', (SELECT json_group_array(number) FROM blockers JOIN actions ON actions.id = action
-                             WHERE card = cards.id AND open))
+                 'after', json((SELECT json_group_array(after) FROM dependencies WHERE card = cards.id)),
+                 'actions', json((SELECT json_group_array(number) FROM blockers JOIN actions ON actions.id = action
+                                  WHERE card = cards.id AND open)))
              FROM cards WHERE {condition} ORDER BY priority DESC, id"
         );
         select(self.db, &sql, params)
