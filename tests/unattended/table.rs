@@ -286,7 +286,7 @@ fn undoing_a_beat_takes_no_row_away() {
         super::office::request("Second", "physical"),
     );
     office.beat([note("One."), filing, note("Two.")], &[]);
-    office.hotcell(&["undo"]).ok();
+    office.hotcell(&["undo", "--force"]).ok();
     assert!(!office.read("STATE.md").contains("Two."));
     assert_eq!(office.rows("action"), json!(["First", "Second"]));
 }
