@@ -74,7 +74,11 @@ fn find(folder: &std::path::Path, id: &str) -> Option<std::path::PathBuf> {
 fn a_blank_reply_is_not_sent_back() {
     for protocol in Protocol::ALL {
         let model = ScriptedModel::new([Reply::text(" "), Reply::text("here")]).speaking(protocol);
-        cell().run(&model, "hello", &[]).ok().prints("here");
+        let cell = cell();
+        cell.run(&model, "hello", &[]);
+        cell.run(&model, "well?", &["--continue"])
+            .ok()
+            .prints("here");
         assert_eq!(model.last_request().texts(Role::Assistant), [""; 0]);
     }
 }

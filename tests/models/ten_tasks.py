@@ -1,13 +1,16 @@
-"""Runs ten one-tool tasks on a model, each in a fresh copy of examples/workspace.
+"""Runs ten one-tool tasks on a model, each in a new conversation on examples/workspace.
 
 Usage: python3 tests/models/ten_tasks.py HOTCELL [MODEL]
 
+They share one chat, so that a local model is loaded, and reads its system prompt, only once.
 A task is right when a tool call succeeded and the answer, or the changed file, holds what is
 expected and nothing that is ruled out. The tasks and their answers are model-labelled.
 """
 
 import json
 import os
+import pty
+import select
 import shutil
 import subprocess
 import sys
@@ -15,6 +18,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 EMBEDDED_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 WORKSPACE = Path(__file__).parents[2] / "examples" / "workspace"
@@ -47,32 +51,60 @@ TASKS = [
 ]
 
 
-def attempt(hotcell: str, model: str, task: Task) -> bool:
-    with tempfile.TemporaryDirectory() as folder:
-        workspace = Path(shutil.copytree(WORKSPACE, Path(folder) / "workspace"))
-        command = [hotcell, "-C", str(workspace), "run", task.question, "--json"]
-        ran = subprocess.run(
-            [*command, "--model", model, "--max-steps", "4"],
-            env={**os.environ, "HOTCELL_LEARN": "0"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            check=False,
+class Chat:
+    """hotcell at a terminal, with a home of its own and the user's cache."""
+
+    def __init__(self, hotcell: str, model: str, home: Path, workspace: Path) -> None:
+        self.data = home / "data"
+        self.data.mkdir(parents=True)
+        (self.data / "welcomed").touch()
+        self.terminal, other_end = pty.openpty()
+        own = {"HOTCELL_HOME": str(home), "HOTCELL_LEARN": "0", "TERM": "xterm"}
+        self.process = subprocess.Popen(
+            [hotcell, "-C", str(workspace), "--model", model, "--max-steps", "4"],
+            env={"HOTCELL_CACHE": str(Path.home() / ".cache/hotcell"), **os.environ, **own},
+            stdin=other_end,
+            stdout=other_end,
+            stderr=other_end,
+            start_new_session=True,
         )
-        events = [json.loads(line) for line in ran.stdout.splitlines()]
-        for event in events:
-            if event["type"] == "tool_call":
-                print("   call:", event["tool"], json.dumps(event["arguments"]))
-        if ran.returncode != 0:
-            print("   exit status", ran.returncode)
-            return False
-        text = events[-1]["answer"]
-        print("   answer:", json.dumps(text))
-        if task.file:
-            changed = workspace / task.file
-            text = changed.read_text() if changed.exists() else ""
+        os.close(other_end)
+        self.wait_for_prompt()
+
+    def wait_for_prompt(self) -> None:
+        """Until the line editor, which turns on bracketed paste, has started and gone quiet."""
+        shown = b""
+        while b"\x1b[?2004h" not in shown or select.select([self.terminal], [], [], 0.2)[0]:
+            shown += os.read(self.terminal, 4096)
+
+    def ask(self, question: str) -> list[dict[str, Any]]:
+        """Gives the records of a new conversation."""
+        for line in ["/new", question]:
+            os.write(self.terminal, f"{line}\r".encode())
+            self.wait_for_prompt()
+        log = max(self.data.glob("**/conversations/*.jsonl"), key=os.path.getmtime)
+        return [json.loads(line) for line in log.read_text().splitlines()[1:]]
+
+
+def attempt(chat: Chat, workspace: Path, task: Task) -> bool:
+    for path in workspace.rglob("*"):
+        if path.is_file():
+            path.unlink()
+    shutil.copytree(WORKSPACE, workspace, dirs_exist_ok=True)
+    records = chat.ask(task.question)
+    calls = [record for record in records if record["type"] == "call"]
+    replies = [record["reply"]["text"] for record in records if record["type"] == "reply"]
+    for call in calls:
+        print("   call:", call["tool"], json.dumps(call["arguments"]), call["status"])
+    text = replies[-1] if replies else ""
+    print("   answer:", json.dumps(text))
+    if task.file:
+        changed = workspace / task.file
+        text = changed.read_text() if changed.exists() else ""
     text = text.lower()
     return (
-        any(event["type"] == "tool_result" and event["status"] == "ok" for event in events)
+        records[-1].get("end") == "done"
+        and any(call["status"] == "ok" for call in calls)
         and all(part in text for part in task.expected)
         and not (task.ruled_out and task.ruled_out in text)
     )
@@ -83,12 +115,18 @@ def main() -> None:
         sys.exit(__doc__)
     model = sys.argv[2] if len(sys.argv) == 3 else EMBEDDED_MODEL
     right = 0
-    for task in TASKS:
-        print(task.question, flush=True)
-        started = time.monotonic()
-        is_right = attempt(sys.argv[1], model, task)
-        print(f"   {'right' if is_right else 'WRONG'} in {time.monotonic() - started:.0f} s")
-        right += is_right
+    with tempfile.TemporaryDirectory() as folder:
+        workspace = Path(shutil.copytree(WORKSPACE, Path(folder) / "workspace"))
+        chat = Chat(sys.argv[1], model, Path(folder) / "home", workspace)
+        try:
+            for task in TASKS:
+                print(task.question, flush=True)
+                started = time.monotonic()
+                is_right = attempt(chat, workspace, task)
+                print(f"   {'right' if is_right else 'WRONG'}, {time.monotonic() - started:.0f} s")
+                right += is_right
+        finally:
+            chat.process.kill()
     print(f"{right} of {len(TASKS)} right")
 
 
