@@ -174,16 +174,6 @@ fn warn_of(learned: Result<()>) {
     }
 }
 
-pub fn interfaces(
-    context: &Context,
-    learning: &Hooks,
-    model: Option<Arc<dyn Model>>,
-) -> Interfaces {
-    let mut interfaces = learning.interfaces(model);
-    interfaces.extend(unattended::interfaces(context));
-    interfaces
-}
-
 /// None when read-only: a human action is written to STATE.md, and a card's worker can write.
 pub fn filing_interfaces(context: &Context, flags: &GrantFlags) -> Interfaces {
     match flags.read_only {
