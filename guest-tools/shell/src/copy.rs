@@ -9,7 +9,7 @@ use bashkit::{BashkitContext, ClapBuiltin, FileSystem, async_trait, normalize_pa
 use crate::files::reason;
 
 #[derive(Parser)]
-#[command(args_override_self = true)]
+#[command(name = "cp|mv", args_override_self = true)]
 pub struct Options {
     #[arg(short, long, short_alias = 'R')]
     recursive: bool,
