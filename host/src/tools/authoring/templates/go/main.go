@@ -1,4 +1,5 @@
 // A plain command: arguments and stdin in; stdout, stderr and the exit status out.
+// The comment on the world in wit/world.wit is what the model reads.
 package main
 
 import (
