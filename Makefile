@@ -1,6 +1,6 @@
 # Each target does its own set-up. It needs rustup, make and a C compiler.
 
-TASK ?= What time does the bakery open on Saturday? See hours.txt.
+TASK ?= According to hours.txt, when is the bakery open on Saturday?
 HOTCELL := cargo run --quiet --locked --
 # Through the environment, so that no shell reads the question.
 export HOTCELL_TASK := $(value TASK)
