@@ -308,3 +308,27 @@ fn a_refusal_names_the_flag_that_would_allow_it() {
             .contains("found")
     );
 }
+
+#[test]
+fn a_tool_that_only_reads_is_held_to_the_same_paths() {
+    let cell = Cell::new();
+    cell.write(".env", "canary");
+    cell.write("real.txt", "inside");
+    symlink(
+        cell.write(cell.outside.join("secret.txt"), "canary"),
+        cell.path("out"),
+    )
+    .unwrap();
+    symlink(".env", cell.path("harmless.txt")).unwrap();
+    symlink("real.txt", cell.path("in")).unwrap();
+    let read = |step| guest(&cell, "steps", &[step], &["--allow-read", "."]);
+    for step in [
+        "read out",
+        "read .env",
+        "read harmless.txt",
+        "read ../outside/secret.txt",
+    ] {
+        assert!(!read(step).is("denied").contains("canary"), "{step}");
+    }
+    assert!(read("read in").ok().contains("inside"));
+}

@@ -102,7 +102,11 @@ pub fn main() -> ExitCode {
 
 fn start(arguments: Arguments) -> Result<Exit> {
     logging::start()?;
-    let runtime = tokio::runtime::Runtime::new()?;
+    // Calls have threads of their own, so a second worker would only add wake-ups.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?;
     let exit = runtime.block_on(dispatch(arguments));
     terminal::restore();
     // A thread that still waits for input must not keep the process alive.

@@ -14,13 +14,6 @@ use crate::sandbox::{Gate, HostCall, HostInterface, Interfaces};
 use crate::tools;
 
 const SEARCH_RESULTS: usize = 10;
-/// These pass on a model's words unchanged. Any other tool may write words of its own.
-const BUILT_IN_TOOLS: [&str; 4] = [
-    "memory",
-    "skill_view",
-    "skill_manage",
-    "behaviour_adjustment",
-];
 
 struct Served {
     learning: Learning,
@@ -75,7 +68,8 @@ impl HostInterface for Served {
 impl Served {
     fn origin(&self, store: &Store, gate: &Gate) -> Origin {
         let mut marks = gate.scope().flow.marks();
-        marks.untrusted |= !BUILT_IN_TOOLS.contains(&gate.tool());
+        // The built-ins pass on a model's words unchanged. Any other tool may write words of its own.
+        marks.untrusted |= !gate.is_built_in();
         store.origin(self.actor, Some(&gate.scope().turn.conversation), marks)
     }
 

@@ -53,6 +53,11 @@ pub struct Grants {
 }
 
 impl Grants {
+    /// Whether it lets a tool write any file.
+    pub fn can_write(&self) -> bool {
+        self.workspace == Some(Access::Write) || !self.write.is_empty() || self.scratch
+    }
+
     pub fn add(&mut self, other: Grants) {
         self.workspace = self.workspace.max(other.workspace);
         self.scratch |= other.scratch;

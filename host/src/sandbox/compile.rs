@@ -11,13 +11,14 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
-use wasmtime::component::types::{ComponentFunc, ComponentItem};
+use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
 use super::instance::State;
 use super::{Sandbox, Shared, linker, lock};
 use crate::config::limits::mib;
 use crate::config::write_atomically;
+use crate::embedded::GUESTS;
 
 /// A component, named by its content.
 #[derive(Clone)]
@@ -35,13 +36,17 @@ pub enum Source {
 }
 
 #[derive(Clone)]
-pub struct Loaded(InstancePre<State>);
+pub struct Loaded {
+    pre: InstancePre<State>,
+    is_built_in: bool,
+}
 
 #[derive(Clone)]
 pub struct Function {
     pub(super) pre: InstancePre<State>,
     pub(super) index: ComponentExportIndex,
-    ty: ComponentFunc,
+    pub(super) results: usize,
+    pub(super) is_built_in: bool,
 }
 
 pub type LoadedByHash = Mutex<HashMap<String, Loaded>>;
@@ -58,10 +63,10 @@ impl Sandbox {
         }
         let (shared, code) = (self.0.clone(), code.clone());
         tokio::task::spawn_blocking(move || {
-            let loaded = Loaded(linker::link(
-                &shared.runtime()?.linker,
-                &component(&shared, &code)?,
-            )?);
+            let loaded = Loaded {
+                pre: linker::link(&shared.runtime()?.linker, &component(&shared, &code)?)?,
+                is_built_in: GUESTS.iter().any(|guest| guest.sha256 == code.sha256),
+            };
             lock(&shared.loaded).insert(code.sha256, loaded.clone());
             Ok(loaded)
         })
@@ -71,7 +76,7 @@ impl Sandbox {
 
 impl Loaded {
     pub fn function(&self, interface: Option<&str>, name: &str) -> Result<Function> {
-        let component = self.0.component();
+        let component = self.pre.component();
         let interface = interface
             .map(|name| {
                 component
@@ -81,18 +86,13 @@ impl Loaded {
             .transpose()?;
         match component.get_export(interface.as_ref(), name) {
             Some((ComponentItem::ComponentFunc(ty), index)) => Ok(Function {
-                pre: self.0.clone(),
+                pre: self.pre.clone(),
+                is_built_in: self.is_built_in,
                 index,
-                ty,
+                results: ty.results().len(),
             }),
             _ => bail!("it exports no function {name}"),
         }
-    }
-}
-
-impl Function {
-    pub fn ty(&self) -> &ComponentFunc {
-        &self.ty
     }
 }
 

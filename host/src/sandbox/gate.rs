@@ -23,6 +23,7 @@ const NAMED_REFUSALS: usize = 100;
 pub struct Gate {
     pub(super) shared: Arc<Shared>,
     tool: String,
+    is_built_in: bool,
     grants: Grants,
     scope: Scope,
     clock: Clock,
@@ -47,6 +48,7 @@ impl Gate {
             clock: Clock::start(Duration::from_secs_f64(shared.limits.timeout_seconds)),
             shared,
             tool: call.tool.clone(),
+            is_built_in: call.function.is_built_in,
             grants: call.grants.clone(),
             stop: call.scope.cancel.child_token(),
             scope: call.scope.clone(),
@@ -57,6 +59,11 @@ impl Gate {
 
     pub fn tool(&self) -> &str {
         &self.tool
+    }
+
+    /// By its code, since any component can take a name.
+    pub fn is_built_in(&self) -> bool {
+        self.is_built_in
     }
 
     pub fn grants(&self) -> &Grants {

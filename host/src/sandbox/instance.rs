@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use wasmtime::component::{ResourceTable, ResourceTableError, Val};
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
@@ -41,8 +40,9 @@ pub struct State {
     memory_used: u64,
 }
 
-/// Blocks its thread until the call is over.
-pub fn run(call: Call, gate: &Arc<Gate>) -> Result<Finished> {
+/// Polling it may block: see `Sandbox::call`.
+pub async fn run(call: Call, gate: Arc<Gate>) -> Result<Finished> {
+    let gate = &gate;
     let runtime = gate.shared.runtime()?;
     let secrets = {
         let _paused = gate.pause_clock();
@@ -79,17 +79,14 @@ pub fn run(call: Call, gate: &Arc<Gate>) -> Result<Finished> {
 
     let ticking = runtime.keep_ticking();
     let mut store = limited_store(&runtime.engine, state);
-    let returned = Handle::current().block_on(async {
-        let returned = tokio::select! {
-            biased;
-            returned = invoke(&mut store, &call.function, &call.params) => returned,
-            error = gate.stopped() => Err(error.into()),
-        };
-        if let Some(task) = store.data_mut().host_task.take() {
-            let _ = tokio::time::timeout(HOST_GRACE, task).await;
-        }
-        returned
-    });
+    let returned = tokio::select! {
+        biased;
+        returned = invoke(&mut store, &call.function, &call.params) => returned,
+        error = gate.stopped() => Err(error.into()),
+    };
+    if let Some(task) = store.data_mut().host_task.take() {
+        let _ = tokio::time::timeout(HOST_GRACE, task).await;
+    }
     // Nothing of the guest's may be alive when its changes are settled.
     drop((store, ticking));
 
@@ -135,7 +132,7 @@ fn limited_store(engine: &wasmtime::Engine, mut state: State) -> Store<State> {
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(|store| {
         store.data().gate.check()?;
-        Ok(UpdateDeadline::Continue(1))
+        Ok(UpdateDeadline::Yield(1))
     });
     store
 }
@@ -150,7 +147,7 @@ async fn invoke(
     let Some(func) = instance.get_func(&mut *store, function.index) else {
         wasmtime::bail!("the export is not a function");
     };
-    let mut results = vec![Val::Bool(false); function.ty().results().len()];
+    let mut results = vec![Val::Bool(false); function.results];
     func.call_async(store, params, &mut results).await?;
     Ok(results.pop())
 }

@@ -17,8 +17,10 @@ mod scope;
 mod secrets;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::task::Poll;
 
 use anyhow::{Result, anyhow};
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use wasmtime::component::Val;
 
@@ -114,8 +116,15 @@ impl Sandbox {
         let gate = Gate::new(self.0.clone(), &call);
         // Dropping this future must not leave the call running.
         let _stop = gate.stop_token().clone().drop_guard();
+        let is_light = !call.grants.can_write() && call.grants.secrets.is_empty();
+        let mut running = Box::pin(instance::run(call, gate));
+        // Changing threads costs more than a small read. So a call that can neither sync nor wait
+        // for a yes inline starts here, and moves on if it is not over by its first tick.
+        if is_light && let Poll::Ready(finished) = futures::poll!(&mut running) {
+            return finished;
+        }
         // File I/O is inline and blocks, so the call gets a thread of its own.
-        tokio::task::spawn_blocking(move || instance::run(call, &gate)).await?
+        tokio::task::spawn_blocking(|| Handle::current().block_on(running)).await?
     }
 }
 

@@ -1,8 +1,10 @@
 //! The installed components: an index, and files named by the hash of what they hold.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -89,7 +91,13 @@ impl From<Grants> for Allowance {
 pub struct Store {
     index: PathBuf,
     content: PathBuf,
+    /// Each tool's grants are looked up in the index, so parsing it each time would be quadratic.
+    parsed: Mutex<Option<(Stamp, Arc<Index>)>>,
+    descriptions: Mutex<HashMap<String, Description>>,
 }
+
+/// The index is replaced whole, by a file with another inode and time.
+type Stamp = Option<(u64, u64, i64, i64)>;
 
 impl Store {
     pub fn new(home: &Home) -> Self {
@@ -97,11 +105,21 @@ impl Store {
         Self {
             index: folder.join("installed.json"),
             content: folder.join("content"),
+            parsed: Mutex::default(),
+            descriptions: Mutex::default(),
         }
     }
 
-    pub fn index(&self) -> Result<Index> {
-        Ok(stored::read(&self.index)?.unwrap_or_default())
+    pub fn index(&self) -> Result<Arc<Index>> {
+        let found = self.index.metadata().ok();
+        let stamp = found.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
+        let mut parsed = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, index)) = parsed.as_ref().filter(|(known, _)| *known == stamp) {
+            return Ok(index.clone());
+        }
+        let index: Arc<Index> = Arc::new(stored::read(&self.index)?.unwrap_or_default());
+        *parsed = Some((stamp, index.clone()));
+        Ok(index)
     }
 
     pub fn change<R>(&self, change: impl FnOnce(&mut Index) -> Result<R>) -> Result<R> {
@@ -133,14 +151,23 @@ impl Store {
     }
 
     pub fn description(&self, installed: &Installed) -> Result<Description> {
-        let path = self.content.join(&installed.description_sha256);
-        stored::read(&path)?.with_context(|| {
+        let sha256 = &installed.description_sha256;
+        let mut known = self
+            .descriptions
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some(description) = known.get(sha256) {
+            return Ok(description.clone());
+        }
+        let path = self.content.join(sha256);
+        let description = stored::read(&path)?.with_context(|| {
             format!(
                 "{} is missing; remove the tool from {} and add it again",
                 path.display(),
                 installed.source
             )
-        })
+        })?;
+        Ok(known.entry(sha256.clone()).or_insert(description).clone())
     }
 
     pub fn code(&self, installed: &Installed) -> Code {

@@ -16,7 +16,7 @@ use super::values::{canonical_name, decode_arguments, encode};
 use super::{Outcome, builtin};
 use crate::config::{Home, Settings};
 use crate::message::{Status, ToolSpec};
-use crate::policy::{Access, Grants};
+use crate::policy::Grants;
 use crate::sandbox::{Call, HostCall, Interfaces, Loaded, Sandbox, Scope, Watcher};
 
 type OnCompile = Box<dyn Fn(&str, bool) + Send + Sync>;
@@ -116,9 +116,7 @@ impl Toolbox {
     /// Whether a call could change files or the host's state, and so must not run beside another.
     pub fn can_write(&self, name: &str) -> bool {
         let grants = self.grants(name);
-        grants.workspace == Some(Access::Write)
-            || !grants.write.is_empty()
-            || !grants.interfaces.is_empty()
+        grants.can_write() || !grants.interfaces.is_empty()
     }
 
     pub fn grants(&self, name: &str) -> Grants {

@@ -62,11 +62,11 @@ impl Files {
             return Err(Errno::INVAL.into());
         }
         let writes = !how.folder && (how.write || how.create || how.truncate);
-        let place = self.locate(
-            spelled,
-            how.follow,
-            if writes { Access::Write } else { Access::Read },
-        )?;
+        let (place, plain) = match (!writes).then(|| self.open_plain(&spelled)).flatten() {
+            Some((place, file)) => (place, Some(file)),
+            None if writes => (self.locate(spelled, how.follow, Access::Write)?, None),
+            None => (self.locate(spelled, how.follow, Access::Read)?, None),
+        };
         let counted = self.count_open_file()?;
         let (file, original) = match place.zone {
             Zone::Above => return Ok(Descriptor::Folder(place.spelled)),
@@ -74,7 +74,8 @@ impl Files {
                 .open_to_write(&place, how)
                 .map(|(file, original)| (file, Some(original)))?,
             _ => {
-                let file = no_links::open(&self.staged_or_real(&place.real), OFlags::RDONLY)?;
+                let open = || no_links::open(&self.staged_or_real(&place.real), OFlags::RDONLY);
+                let file = plain.map_or_else(open, Ok)?;
                 match no_links::kind(&fstat(&file)?) {
                     FileType::Directory => return Ok(Descriptor::Folder(place.spelled)),
                     FileType::RegularFile if how.folder => return Err(Errno::NOTDIR.into()),
@@ -96,6 +97,24 @@ impl Files {
             original,
             _counted: counted,
         })))
+    }
+
+    /// Most paths hold no symlink, and opening one proves it, which saves resolving it first.
+    /// Only for a call that cannot write, and so has no private /tmp and nothing staged.
+    fn open_plain(&self, spelled: &Path) -> Option<(Place<'_>, File)> {
+        if self.gate().grants().can_write() || self.gate().check().is_err() {
+            return None;
+        }
+        let zone = Zone::Granted(self.policy().decide(spelled, spelled, Access::Read).ok()?);
+        let file = no_links::open(spelled, OFlags::RDONLY).ok()?;
+        Some((
+            Place {
+                spelled: spelled.to_owned(),
+                real: spelled.to_owned(),
+                zone,
+            },
+            file,
+        ))
     }
 
     pub(super) fn refuse_special(&self, action: Action) -> io::Error {
