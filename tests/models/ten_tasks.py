@@ -95,7 +95,7 @@ def attempt(chat: Chat, workspace: Path, task: Task) -> bool:
     calls = [record for record in records if record["type"] == "call"]
     replies = [record["reply"]["text"] for record in records if record["type"] == "reply"]
     for call in calls:
-        print("   call:", call["tool"], json.dumps(call["arguments"]), call["status"])
+        print("   call:", call["tool"], call["arguments"], call["status"])
     text = replies[-1] if replies else ""
     print("   answer:", json.dumps(text))
     if task.file:
