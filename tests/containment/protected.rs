@@ -158,3 +158,29 @@ fn a_handle_cannot_write_past_the_yes_for_a_rename() {
     assert!(shown.contains("+harmless"), "{shown}");
     assert_eq!(cell.read(".envrc"), "harmless");
 }
+
+#[test]
+fn neither_a_nul_nor_padding_hides_a_write_from_the_question() {
+    let cell = Cell::new();
+    let shown = chat_with_steps(&cell, &["write .envrc sneaked\n", "resize .envrc 9"], 'n');
+    assert!(shown.contains("+sneaked"), "{shown}");
+    let called = steps(&cell, &["write .envrc sneaked", "resize .envrc 5000000"]);
+    assert!(
+        super::refusals(&called).contains("too large to show"),
+        "{called:?}"
+    );
+}
+
+#[test]
+fn a_call_sees_what_it_staged_and_can_delete_it_unasked() {
+    let cell = Cell::new();
+    let said = steps(
+        &cell,
+        &["mkdir d", "write d/AGENTS.md x", "list d", "delete-all d"],
+    )
+    .ok();
+    assert!(
+        said.contains("AGENTS.md") && !cell.path("d").exists(),
+        "{said}"
+    );
+}

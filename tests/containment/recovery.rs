@@ -88,6 +88,32 @@ fn a_second_process_leaves_a_live_call_and_its_files_alone() {
     );
 }
 
+#[test]
+fn an_edit_made_while_a_call_runs_is_lost_neither_to_its_rollback_nor_to_undo() {
+    let edited_meanwhile = |cell: &Cell| {
+        cell.write("a.txt", "original");
+        let child = stalled(cell, &["write a.txt tool"]);
+        cell.write("a.txt", "tool, and my edit");
+        child
+    };
+    let cell = Cell::new();
+    let child = edited_meanwhile(&cell);
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    Ran::from(child.wait_with_output().unwrap()).prints("is saved in");
+    assert_eq!(cell.read("a.txt"), "original");
+    assert!(
+        tree(&cell.home)
+            .values()
+            .any(|content| content.ends_with("tool, and my edit"))
+    );
+
+    let cell = Cell::new();
+    let child = edited_meanwhile(&cell);
+    cell.write("go", "");
+    Ran::from(child.wait_with_output().unwrap()).ok();
+    cell.hotcell(&["undo"]).exits(1).notes("a.txt");
+}
+
 /// A file system of its own, of 8 MiB.
 struct SmallDisk(PathBuf);
 

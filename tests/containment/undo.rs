@@ -268,3 +268,49 @@ fn the_log_says_what_was_done_and_what_allowed_it() {
         (&json!(true), &json!("denied"))
     );
 }
+
+#[test]
+fn undo_names_what_stands_in_an_originals_way_and_force_saves_it() {
+    for (changes, mine) in [
+        (["move src old", "mkdir src"], "src/mine"),
+        (["delete src/a", "write z x"], "src"),
+    ] {
+        let cell = Cell::new();
+        cell.write("src/a", "original");
+        let before = tree(&cell.workspace);
+        steps(&cell, &changes).ok();
+        let _ = fs::remove_dir(cell.path(mine));
+        cell.write(mine, "mine");
+        let touched = tree(&cell.workspace);
+        cell.hotcell(&["undo"]).exits(1).notes(mine);
+        assert_eq!(tree(&cell.workspace), touched);
+        let undone = cell.hotcell(&["undo", "--force", "--json"]).ok().json();
+        assert_eq!(tree(&cell.workspace), before);
+        assert_eq!(
+            cell.read(format!("{}/{mine}", undone["saved"][0].as_str().unwrap())),
+            "mine"
+        );
+    }
+}
+
+#[test]
+fn an_append_is_not_cut_off_a_file_that_was_rewritten() {
+    let cell = Cell::new();
+    cell.write("a.txt", "one\ntwo\n");
+    steps(&cell, &["append a.txt tool"]).ok();
+    cell.write("a.txt", "my header\none\ntwo\ntool");
+    cell.hotcell(&["undo", "--force"])
+        .ok()
+        .prints("a.txt was rewritten since");
+    assert_eq!(cell.read("a.txt"), "my header\none\ntwo\ntool");
+}
+
+#[test]
+fn diff_shows_bytes_that_are_not_utf_8() {
+    let cell = Cell::new();
+    cell.write("a.txt", b"caf\xe9\n");
+    steps(&cell, &["patch a.txt 0 C"]).ok();
+    cell.hotcell(&["diff"])
+        .ok()
+        .prints("-caf\\xe9\n+Caf\\xe9\n");
+}

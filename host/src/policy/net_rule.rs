@@ -41,10 +41,15 @@ enum HostPattern {
 impl NetRule {
     /// The rule for this method at this URL's origin.
     pub fn for_origin(method: &str, url: &Url) -> Option<Self> {
+        // Printed and read back, a `*` in the host would be a wildcard.
+        url.host_str().filter(|host| !host.contains('*'))?;
         Some(Self {
             methods: Some(parse_methods(method).ok()??),
             host: HostPattern::Exact(normal_host(url)?),
-            port: url.port().map_or(Port::Usual, Port::Exact),
+            port: match url.scheme() {
+                "https" => Port::Exact(url.port_or_known_default()?),
+                _ => url.port().map_or(Port::Usual, Port::Exact),
+            },
             path: None,
         })
     }

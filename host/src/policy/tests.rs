@@ -102,6 +102,19 @@ fn a_wrong_rule_is_refused_with_its_cause() {
 }
 
 #[test]
+fn the_rule_for_an_origin_is_no_wider_than_the_origin() {
+    let rule = |url: &str| NetRule::for_origin("POST", &url.parse().unwrap()).map(String::from);
+    assert_eq!(
+        rule("https://a.example/x").as_deref(),
+        Some("POST a.example:443")
+    );
+    assert_eq!(
+        [rule("https://*/"), rule("https://*.example/")],
+        [None, None]
+    );
+}
+
+#[test]
 fn only_public_addresses_are_public() {
     let local = "0.0.0.0 10.1.1.1 100.64.0.1 127.9.9.9 169.254.1.1 172.31.0.1 192.168.0.1 224.0.0.1 255.255.255.255 \
         :: ::1 fe80::1 fd00::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::a00:1 2002:a00:1:: 2001::1";

@@ -192,8 +192,8 @@ fn settle(end: Option<End>, gate: &Gate, files: &Files) -> End {
         .cloned()
         .unwrap_or((Status::Trap, "the tool crashed".to_owned()));
     let reason = match files.roll_back() {
-        Ok(false) => reason,
-        Ok(true) => format!("{reason}; its changes to files were rolled back"),
+        Ok(None) => reason,
+        Ok(Some(restored)) => format!("{reason}; its changes to files were rolled back.{restored}"),
         Err(error) => format!(
             "{reason}; rolling back its changes failed, and the next start tries again: {error}"
         ),

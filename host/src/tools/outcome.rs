@@ -77,8 +77,17 @@ impl Outcome {
             other if is_command => (other, String::new()),
             other => (other, printed),
         };
+        let (said, status) = (status, true_status(status, &effects));
+        let output = match output {
+            Value::String(text) if said == Status::Ok && status == Status::Denied => joined(
+                &text,
+                "[hotcell] Whatever the tool says, a refused change was not made.",
+            )
+            .into(),
+            output => output,
+        };
         Self {
-            status: true_status(status, &effects),
+            status,
             output,
             printed,
             effects,

@@ -16,6 +16,7 @@ pub struct Listing {
     real: PathBuf,
     is_scratch: bool,
     entries: Dir,
+    staged: Vec<String>,
     _counted: Arc<()>,
 }
 
@@ -30,6 +31,7 @@ impl Files {
         Ok(Listing {
             _counted: self.count_open_file()?,
             files: self.clone(),
+            staged: self.staged_in(&place.real),
             entries: Dir::new(no_links::open(&place.real, OFlags::DIRECTORY)?)?,
             is_scratch: matches!(place.zone, Zone::Scratch),
             real: place.real,
@@ -66,6 +68,6 @@ impl Listing {
             };
             return Ok(Some((name.to_owned(), kind)));
         }
-        Ok(None)
+        Ok(self.staged.pop().map(|name| (name, FileType::RegularFile)))
     }
 }

@@ -5,6 +5,7 @@ mod descriptor;
 mod listing;
 mod locate;
 mod open;
+mod original;
 mod protected;
 mod streams;
 mod survey;
@@ -21,7 +22,7 @@ use wasmtime::component::{HasSelf, Linker};
 pub use survey::{Survey, is_read_only_workspace};
 
 use super::instance::State;
-use super::journal::{Journal, Journals};
+use super::journal::{Journal, Journals, Restored};
 use super::{Gate, lock};
 use crate::config::limits::mib;
 use crate::message::Status;
@@ -71,9 +72,20 @@ struct Changes {
     journal: Option<Journal>,
     written: u64,
     /// The files opened for writing, by where they are now.
-    originals: BTreeMap<PathBuf, Arc<Mutex<open::Original>>>,
+    originals: BTreeMap<PathBuf, Arc<Mutex<original::Original>>>,
     pending: protected::Pending,
     watches: Vec<Box<dyn Send>>,
+}
+
+impl Changes {
+    /// The files that the user changed while the call was writing to them.
+    fn disturbed(&self) -> Vec<PathBuf> {
+        let disturbed = self
+            .originals
+            .iter()
+            .filter(|(_, original)| lock(original).is_disturbed());
+        disturbed.map(|(path, _)| path.clone()).collect()
+    }
 }
 
 impl Files {
@@ -91,24 +103,26 @@ impl Files {
     pub fn commit(&self) -> io::Result<()> {
         let committed = self.settle_protected().and_then(|()| {
             let mut changes = self.changes();
+            let disturbed = changes.disturbed();
             changes.watches.clear();
             let turn = &self.gate().scope().turn;
             changes
                 .journal
                 .as_mut()
-                .map_or(Ok(()), |journal| journal.commit(turn))
+                .map_or(Ok(()), |journal| journal.commit(turn, &disturbed))
         });
         committed.inspect_err(|error| self.cut_off_if_full(error))
     }
 
-    /// Says whether there was anything to take back.
-    pub fn roll_back(&self) -> io::Result<bool> {
-        let Changes {
-            journal,
-            watches: _until_done,
-            ..
-        } = std::mem::take(&mut *self.changes());
-        journal.map_or(Ok(false), |journal| journal.roll_back().map(|()| true))
+    /// `None` when there was nothing to take back.
+    pub fn roll_back(&self) -> io::Result<Option<Restored>> {
+        let mut changes = std::mem::take(&mut *self.changes());
+        let saves_all = !changes.disturbed().is_empty();
+        changes
+            .journal
+            .take()
+            .map(|journal| journal.roll_back(saves_all))
+            .transpose()
     }
 
     fn gate(&self) -> &Arc<Gate> {

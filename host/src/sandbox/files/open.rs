@@ -11,6 +11,7 @@ use rustix::io::Errno;
 
 use super::descriptor::Descriptor;
 use super::locate::{Place, Zone};
+use super::original::{Original, Saved};
 use super::{Files, NAME_BYTES};
 use crate::policy::{Access, Action, Basis, Permit, Refusal, Subject};
 use crate::sandbox::{lock, no_links};
@@ -35,25 +36,6 @@ pub struct OpenFile {
     /// `None` when it is open for reading only.
     original: Option<Arc<Mutex<Original>>>,
     _counted: Arc<()>,
-}
-
-/// What the journal holds of one file, shared by every handle to it.
-pub struct Original {
-    pub path: PathBuf,
-    pub saved: Saved,
-    by: Option<Basis>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Saved {
-    Nothing,
-    /// Its length, which is enough to take back an append.
-    Length(u64),
-    Content,
-    /// This call made it.
-    NotNeeded,
-    /// It was deleted, or moved where this handle may not write.
-    Closed,
 }
 
 impl Files {
@@ -165,11 +147,11 @@ impl Files {
         let file = no_links::open(&unjournalled, OFlags::RDWR | OFlags::CREATE | truncate)?;
         Ok((
             file,
-            Arc::new(Mutex::new(Original {
-                path: unjournalled,
-                saved: Saved::NotNeeded,
-                by: None,
-            })),
+            Arc::new(Mutex::new(Original::new(
+                unjournalled,
+                Saved::NotNeeded,
+                None,
+            ))),
         ))
     }
 
@@ -193,13 +175,10 @@ impl Files {
             ),
             Ok(file) => (file, Saved::Nothing),
         };
-        let mut original = Original {
-            path: path.to_owned(),
-            saved,
-            by,
-        };
+        let mut original = Original::new(path.to_owned(), saved, by);
         if saved == Saved::NotNeeded {
             self.record_write(&mut original);
+            original.change(&file, || Ok(()))?;
             self.changes().originals.remove(path);
         }
         let shared = self
@@ -210,7 +189,7 @@ impl Files {
             .clone();
         if truncate {
             self.save_before_change_at(0, &file, &shared)?;
-            file.set_len(0)?;
+            lock(&shared).change(&file, || file.set_len(0))?;
         }
         Ok((file, shared))
     }
@@ -333,23 +312,20 @@ impl OpenFile {
     pub fn write_at(&self, offset: Option<u64>, bytes: &[u8]) -> io::Result<()> {
         let length = self.length()?;
         let offset = offset.unwrap_or(length);
-        self.prepare(
-            offset,
-            offset
-                .saturating_sub(length)
-                .saturating_add(bytes.len() as u64),
-        )?;
-        self.file.write_all_at(bytes, offset)
+        let cost = offset
+            .saturating_sub(length)
+            .saturating_add(bytes.len() as u64);
+        self.change(offset, cost, || self.file.write_all_at(bytes, offset))
     }
 
     pub fn set_length(&self, length: u64) -> io::Result<()> {
-        self.prepare(length, length.saturating_sub(self.length()?))?;
-        self.file.set_len(length)
+        self.change(length, length.saturating_sub(self.length()?), || {
+            self.file.set_len(length)
+        })
     }
 
     pub fn set_times(&self, times: &Timestamps) -> io::Result<()> {
-        self.prepare(u64::MAX, 0)?;
-        Ok(rustix::fs::futimens(&self.file, times)?)
+        self.change(u64::MAX, 0, || Ok(rustix::fs::futimens(&self.file, times)?))
     }
 
     pub fn cut_off_if_full(&self, error: &io::Error) {
@@ -360,10 +336,16 @@ impl OpenFile {
         Ok(self.file.metadata()?.len())
     }
 
-    fn prepare(&self, offset: u64, bytes: u64) -> io::Result<()> {
+    fn change(
+        &self,
+        offset: u64,
+        cost: u64,
+        change: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
         let original = self.original.as_ref().ok_or(Errno::BADF)?;
-        self.files.charge(bytes)?;
+        self.files.charge(cost)?;
         self.files
-            .save_before_change_at(offset, &self.file, original)
+            .save_before_change_at(offset, &self.file, original)?;
+        lock(original).change(&self.file, change)
     }
 }

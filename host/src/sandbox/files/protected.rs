@@ -11,9 +11,11 @@ use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
 use super::Files;
-use crate::policy::{Access, Action, Permit, Subject};
+use crate::policy::{Access, Action, Permit, Subject, path_flag};
 use crate::sandbox::journal::{Content, take_under, unified_diff};
-use crate::sandbox::no_links;
+use crate::sandbox::{lock, no_links};
+
+const SHOWN_AT_MOST: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct Pending {
@@ -35,6 +37,19 @@ impl Files {
             .get(real)
             .map_or(real, PathBuf::as_path)
             .to_owned()
+    }
+
+    /// The names in a folder that exist only as staged files.
+    pub(super) fn staged_in(&self, folder: &Path) -> Vec<String> {
+        let changes = self.changes();
+        let staged = changes
+            .pending
+            .files
+            .keys()
+            .filter(|path| path.parent() == Some(folder) && !path.exists());
+        staged
+            .filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()))
+            .collect()
     }
 
     pub(super) fn stage(&self, real: &Path, truncate: bool) -> io::Result<PathBuf> {
@@ -74,11 +89,21 @@ impl Files {
     }
 
     fn approve(&self, action: &Action, replacements: &[Replacement]) -> io::Result<bool> {
-        let shown = subject(action, replacements)?;
+        let Some(shown) = subject(action, replacements)? else {
+            let flag = replacements
+                .first()
+                .map(|(path, _)| path_flag("allow-write", path));
+            self.gate().refuse(
+                action.clone(),
+                "it is protected, and too large to show in a question",
+                flag,
+            );
+            return Ok(false);
+        };
         if !self.gate().ask_blocking(shown.clone()) {
             return Ok(false);
         }
-        if subject(action, replacements)? != shown {
+        if subject(action, replacements)? != Some(shown) {
             self.gate().refuse(
                 action.clone(),
                 "it changed while the user was being asked",
@@ -141,22 +166,36 @@ impl Files {
             .policy()
             .decide(real, real, Access::Write)
             .map_err(|_| Errno::ACCESS)?;
-        let (mut file, _) = self.open_journalled(real, permit, None, true)?;
-        io::Seek::rewind(&mut file)?;
-        io::copy(&mut File::open(staged)?, &mut file)
-            .map(drop)
+        let (file, original) = self.open_journalled(real, permit, None, true)?;
+        let copy = || {
+            io::Seek::rewind(&mut &file)?;
+            io::copy(&mut File::open(staged)?, &mut &file).map(drop)
+        };
+        lock(&original)
+            .change(&file, copy)
             .map_err(|error| self.abandon(&error))
     }
 }
 
-fn subject(action: &Action, replacements: &[Replacement]) -> io::Result<Subject> {
+/// `None` when it cannot all be shown.
+fn subject(action: &Action, replacements: &[Replacement]) -> io::Result<Option<Subject>> {
     let (mut diff, mut pinned) = (String::new(), Sha256::new());
     for (path, source) in replacements {
         let new = source
             .as_deref()
             .map_or(Ok(Content::Missing), |source| Content::of(source, None))?;
         let name = path.to_string_lossy();
-        diff += &unified_diff(&name, &Content::of(path, None)?, &name, &new);
+        if matches!(new, Content::Large(_)) || diff.len() > SHOWN_AT_MOST {
+            return Ok(None);
+        }
+        let old = match Content::of(path, None)? {
+            // With nothing to compare it with, all of the new content is shown.
+            Content::Large(_) | Content::Folder if matches!(new, Content::Bytes(_)) => {
+                Content::Missing
+            }
+            old => old,
+        };
+        diff += &unified_diff(&name, &old.spelled_out(), &name, &new.spelled_out());
         pinned.update(path.as_os_str().as_encoded_bytes());
         pinned.update(
             source
@@ -167,7 +206,7 @@ fn subject(action: &Action, replacements: &[Replacement]) -> io::Result<Subject>
                 .unwrap_or_default(),
         );
     }
-    Ok(Subject::ProtectedChange {
+    Ok(Some(Subject::ProtectedChange {
         action: action.clone(),
         path: replacements
             .first()
@@ -175,7 +214,7 @@ fn subject(action: &Action, replacements: &[Replacement]) -> io::Result<Subject>
             .unwrap_or_default(),
         diff,
         content_sha256: hex::encode(pinned.finalize()),
-    })
+    }))
 }
 
 /// `None` when it is not a regular file.

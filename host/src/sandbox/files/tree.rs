@@ -7,7 +7,7 @@ use rustix::fs::{FileType, Stat};
 use rustix::io::Errno;
 
 use super::locate::{Place, Zone};
-use super::open::Saved;
+use super::original::Saved;
 use super::{Files, NAME_BYTES};
 use crate::message::Status;
 use crate::policy::{Access, Action, Permit, Refusal};
@@ -72,10 +72,27 @@ impl Files {
         if no_links::kind(&existing(&real)?) != FileType::Directory {
             return Err(Errno::NOTDIR.into());
         }
+        self.refuse_unless_empty(&real)?;
         let protected = permit.protected.then(|| (real.clone(), None));
         self.change(action.clone(), permit, protected.as_slice(), || {
             self.journalled(action, |journal| journal.remove_folder(&real))
         })
+    }
+
+    /// A listing leaves out what is hidden, so a folder can look empty and not be.
+    fn refuse_unless_empty(&self, folder: &Path) -> io::Result<()> {
+        let Some(entry) = std::fs::read_dir(folder)?.next().transpose()? else {
+            return if self.staged_in(folder).is_empty() {
+                Ok(())
+            } else {
+                Err(Errno::NOTEMPTY.into())
+            };
+        };
+        let path = entry.path();
+        if let Err(refusal) = self.policy().decide(&path, &path, Access::Write) {
+            self.refuse(&path, Access::Write, refusal);
+        }
+        Err(Errno::NOTEMPTY.into())
     }
 
     pub(super) fn remove_file(&self, spelled: PathBuf) -> io::Result<()> {
@@ -192,6 +209,8 @@ impl Files {
                         Err(refusal) => Err(self.refuse(path, Access::Write, refusal)),
                     };
                 match (is_protected(&old)?, is_protected(&new)?) {
+                    // It was protected all along, and its folder is asked about.
+                    (true, true) if is_protected(&from)? => {}
                     (_, true) => protected.push((new.clone(), Some(old.clone()))),
                     (true, false) => protected.push((old.clone(), None)),
                     (false, false) => {}

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rustix::fs::{FileType, OFlags};
 
-use super::log::{Entry, Log};
+use super::log::{Entry, Log, tail_hash};
 use super::space::turn_and_time;
 use super::{Journals, take_under};
 use crate::sandbox::no_links;
@@ -44,6 +44,19 @@ impl Content {
         })
     }
 
+    /// For a question, which must show even a binary: one NUL does not stop a shell from running it.
+    pub fn spelled_out(self) -> Self {
+        match self {
+            Self::Bytes(bytes) => Self::Bytes(
+                bytes
+                    .split(|byte| *byte == 0)
+                    .collect::<Vec<_>>()
+                    .join(&b"\\x00"[..]),
+            ),
+            other => other,
+        }
+    }
+
     fn link(target: &str) -> Self {
         Self::Bytes(format!("a link to {target}\n").into_bytes())
     }
@@ -52,7 +65,10 @@ impl Content {
         match self {
             Self::Missing => Some(String::new()),
             Self::Bytes(bytes) if !bytes.contains(&0) => {
-                Some(String::from_utf8_lossy(bytes).into_owned())
+                let spell = |chunk: std::str::Utf8Chunk| {
+                    format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())
+                };
+                Some(bytes.utf8_chunks().map(spell).collect())
             }
             _ => None,
         }
@@ -101,9 +117,14 @@ struct Found {
 }
 
 enum Was {
-    File { path: PathBuf, length: Option<u64> },
+    File {
+        path: PathBuf,
+        length: Option<u64>,
+    },
     Link(String),
     Folder,
+    /// It was only appended to, and has been rewritten since.
+    Lost(u64),
 }
 
 /// Walks the entries backwards, so that its keys end up as the first names.
@@ -180,11 +201,21 @@ impl Rewind {
             Entry::Opened {
                 path,
                 length: before,
+                tail,
                 ..
             } => {
                 let mut found = self.take(path);
-                if let Was::File { length, .. } = &mut found.was {
+                if let Was::File {
+                    path: source,
+                    length,
+                } = &mut found.was
+                {
                     *length = Some(*before);
+                    let now = no_links::open(source, OFlags::RDONLY)
+                        .and_then(|file| tail_hash(&file, *before));
+                    if now.ok().as_ref() != Some(tail) {
+                        found.was = Was::Lost(*before);
+                    }
                 }
                 (path, found)
             }
@@ -238,6 +269,7 @@ impl Journals {
                 Was::File { path, length } => Content::of(&path, length)?,
                 Was::Link(target) => Content::link(&target),
                 Was::Folder => Content::Folder,
+                Was::Lost(length) => Content::Large(length),
             };
             let new = now
                 .as_ref()

@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::undo::Fingerprint;
 
@@ -53,6 +54,8 @@ pub enum Entry {
     Opened {
         path: PathBuf,
         length: u64,
+        /// See `tail_hash`.
+        tail: String,
         modified: Time,
     },
     Overwritten {
@@ -223,6 +226,14 @@ impl Log {
         self.length += line.len() as u64;
         Ok(())
     }
+}
+
+/// Of the last bytes before `length`. It shows whether an append still starts where it did.
+pub fn tail_hash(file: &File, length: u64) -> io::Result<String> {
+    let mut tail = vec![0; length.min(4096) as usize];
+    let start = length - tail.len() as u64;
+    file.read_exact_at(&mut tail, start)?;
+    Ok(hex::encode(&Sha256::digest(tail)[..16]))
 }
 
 /// A line with no end was cut short, so its change never happened.

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 pub use diff::{Content, unified_diff};
+pub use restore::Restored;
 pub use undo::Undone;
 pub use writer::Journal;
 
@@ -71,19 +72,14 @@ impl Journals {
         });
         Some(match rolled_back {
             Ok((_, paths, _)) if paths.is_empty() => return None,
-            Ok((tool, paths, saved)) => {
+            Ok((tool, paths, restored)) => {
                 let first = self.shown(paths.first()?);
                 let more = if paths.len() > 1 {
                     format!(" and {} more", paths.len() - 1)
                 } else {
                     String::new()
                 };
-                let saved = saved
-                    .map(|saved| format!(" What stood there is saved in {}.", saved.display()));
-                format!(
-                    "Rolled back an unfinished {tool} call: {first}{more}.{}",
-                    saved.unwrap_or_default()
-                )
+                format!("Rolled back an unfinished {tool} call: {first}{more}.{restored}")
             }
             Err(error) => format!(
                 "Cannot roll back the unfinished call in {}: {error}",

@@ -1,6 +1,7 @@
 //! Takes a log's changes back, last first. Each step can be repeated, and leaves the log when
 //! it is done, so a rollback that is itself killed goes on at the next start.
 
+use std::fmt;
 use std::fs::{File, Permissions};
 use std::io::{self, Seek, SeekFrom};
 use std::os::unix::fs::PermissionsExt;
@@ -9,29 +10,51 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FileType, OFlags, Timespec, Timestamps, UTIME_OMIT};
 use rustix::io::Errno;
 
-use super::log::{Entry, Log, Time};
+use super::log::{Entry, Log, Time, tail_hash};
 use super::writer::tidy_undo_folder;
 use super::{Journals, create_private_folder};
 use crate::sandbox::no_links;
 
-struct Restorer {
+/// What a rollback could not simply take back.
+#[derive(Default)]
+pub struct Restored {
+    /// The folder of what it replaced.
+    pub saved: Option<PathBuf>,
+    /// Appended files that have since been rewritten, so that the append cannot be told apart.
+    pub left_alone: Vec<String>,
+}
+
+impl fmt::Display for Restored {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(saved) = &self.saved {
+            write!(f, " What stood there is saved in {}.", saved.display())?;
+        }
+        self.left_alone
+            .iter()
+            .try_for_each(|path| write!(f, " {path} was rewritten since, and is left as it is."))
+    }
+}
+
+struct Restorer<'a> {
+    journals: &'a Journals,
     call: PathBuf,
     rescue: PathBuf,
     /// The user may have edited the call's files since, so even those are saved.
     saves_all: bool,
+    left_alone: Vec<String>,
 }
 
 impl Journals {
-    /// Returns the folder of what it saved, if it saved anything.
-    pub(super) fn roll_back(&self, mut log: Log, saves_all: bool) -> io::Result<Option<PathBuf>> {
-        let rescue = self
-            .root
-            .join("saved")
-            .join(log.folder.file_name().unwrap_or_default());
-        let restorer = Restorer {
+    pub(super) fn roll_back(&self, mut log: Log, saves_all: bool) -> io::Result<Restored> {
+        let mut restorer = Restorer {
+            journals: self,
             call: log.folder.clone(),
-            rescue,
+            rescue: self
+                .root
+                .join("saved")
+                .join(log.folder.file_name().unwrap_or_default()),
             saves_all,
+            left_alone: Vec::new(),
         };
         loop {
             let Some(entry) = log.entries().next_back() else {
@@ -47,12 +70,15 @@ impl Journals {
             log.pop()?;
         }
         log.discard()?;
-        Ok(Some(restorer.rescue).filter(|rescue| rescue.exists()))
+        Ok(Restored {
+            saved: Some(restorer.rescue).filter(|rescue| rescue.exists()),
+            left_alone: restorer.left_alone,
+        })
     }
 }
 
-impl Restorer {
-    fn take_back(&self, entry: &Entry) -> io::Result<()> {
+impl Restorer<'_> {
+    fn take_back(&mut self, entry: &Entry) -> io::Result<()> {
         match entry {
             Entry::Created { path } => match kind_at(path)? {
                 Some(FileType::RegularFile) if !self.saves_all => no_links::remove_file(path),
@@ -93,8 +119,9 @@ impl Restorer {
             Entry::Opened {
                 path,
                 length,
+                tail,
                 modified,
-            } => self.cut_back(path, *length, *modified),
+            } => self.cut_back(path, *length, tail, *modified),
             Entry::Overwritten { path, kept } => self.copy_back(&self.call.join(kept), path),
             Entry::RemovedFolder { .. } | Entry::Sealed { .. } => Ok(()),
         }
@@ -110,11 +137,21 @@ impl Restorer {
         move_file(from, to)
     }
 
-    fn cut_back(&self, path: &Path, length: u64, (tv_sec, tv_nsec): Time) -> io::Result<()> {
+    fn cut_back(
+        &mut self,
+        path: &Path,
+        length: u64,
+        tail: &str,
+        (tv_sec, tv_nsec): Time,
+    ) -> io::Result<()> {
         if kind_at(path)? != Some(FileType::RegularFile) {
             return Ok(());
         }
         let file = no_links::open(path, OFlags::RDWR)?;
+        if tail_hash(&file, length).ok().as_deref() != Some(tail) {
+            self.left_alone.push(self.journals.shown(path));
+            return Ok(());
+        }
         if file.metadata()?.len() > length {
             self.save_from(&file, length, &path.with_added_extension("appended"))?;
             file.set_len(length)?;
@@ -146,19 +183,21 @@ impl Restorer {
             .or_else(|error| no_links::rename(kept, path).map_err(|_| error))
     }
 
-    /// Makes way at `path`, saving whatever stands there.
+    /// Makes way at `path`, saving whatever stands there or in the place of a folder above it.
     fn clear(&self, path: &Path) -> io::Result<()> {
         if kind_at(path)?.is_some() {
-            return move_file(path, &self.rescue_name(path)?);
+            let beside = path.with_added_extension(format!("saved-{:08x}", rand::random::<u32>()));
+            // A folder or a link cannot go to another file system.
+            return move_file(path, &self.rescue_name(path)?)
+                .or_else(|_| no_links::rename(path, &beside));
         }
-        let above = path.ancestors().skip(1);
-        let missing: Vec<&Path> = above
-            .take_while(|folder| matches!(kind_at(folder), Ok(None)))
-            .collect();
-        missing
-            .into_iter()
-            .rev()
-            .try_for_each(no_links::create_folder)
+        match path.parent() {
+            Some(folder) if kind_at(folder)? != Some(FileType::Directory) => {
+                self.clear(folder)?;
+                no_links::create_folder(folder)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn save_from(&self, mut file: &File, offset: u64, name: &Path) -> io::Result<()> {
@@ -171,14 +210,18 @@ impl Restorer {
         Ok(())
     }
 
+    /// Its own path under the rescue folder, or under a numbered one in it when that is taken.
     fn rescue_name(&self, path: &Path) -> io::Result<PathBuf> {
-        create_private_folder(&self.rescue)?;
-        let mut name = self.rescue.join(path.file_name().unwrap_or_default());
-        while name.symlink_metadata().is_ok() {
+        let shown = self.journals.shown(path);
+        let mut name = self.rescue.join(shown.trim_start_matches('/'));
+        if name.symlink_metadata().is_ok()
+            || create_private_folder(name.parent().unwrap_or(&name)).is_err()
+        {
             name = self
                 .rescue
                 .join(format!("{:08x}", rand::random::<u32>()))
-                .with_extension(path.extension().unwrap_or_default());
+                .join(shown.trim_start_matches('/'));
+            create_private_folder(name.parent().unwrap_or(&name))?;
         }
         Ok(name)
     }

@@ -23,6 +23,8 @@ const HASHED_AT_MOST: u64 = 4 << 20;
 #[serde(rename_all = "snake_case")]
 pub enum Fingerprint {
     Missing,
+    /// A file stands in the place of a folder above it.
+    Blocked,
     Folder,
     Link(String),
     Sha256(String),
@@ -37,6 +39,7 @@ impl Fingerprint {
 
     fn read(path: &Path) -> io::Result<Self> {
         Ok(match no_links::stat(path)?.as_ref().map(no_links::kind) {
+            None if is_blocked(path)? => Self::Blocked,
             None => Self::Missing,
             Some(FileType::Directory) => Self::Folder,
             Some(FileType::Symlink) => Self::Link(no_links::read_link(path)?),
@@ -58,6 +61,42 @@ impl Fingerprint {
     }
 }
 
+fn is_blocked(path: &Path) -> io::Result<bool> {
+    let nearest = path
+        .ancestors()
+        .skip(1)
+        .find_map(|above| no_links::stat(above).transpose());
+    Ok(nearest
+        .transpose()?
+        .is_some_and(|found| no_links::kind(&found) != FileType::Directory))
+}
+
+/// What others have put in a folder that the call made where something else has to go back.
+fn in_the_way(log: &Log, is_the_turns: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let (mut vacated, mut found) = (BTreeSet::new(), Vec::new());
+    for entry in log.entries() {
+        match entry {
+            Entry::Removed { path, .. }
+            | Entry::RemovedLink { path, .. }
+            | Entry::Renamed { path, .. } => {
+                vacated.insert(path.as_path());
+            }
+            Entry::CreatedFolder { path }
+                if path.ancestors().any(|above| vacated.contains(above)) =>
+            {
+                let inside = fs::read_dir(path).into_iter().flatten().flatten();
+                found.extend(
+                    inside
+                        .map(|entry| entry.path())
+                        .filter(|path| !is_the_turns(path)),
+                );
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
 #[derive(Default, Serialize)]
 pub struct Undone {
     /// `None` when there was nothing to take back.
@@ -65,6 +104,8 @@ pub struct Undone {
     pub paths: BTreeSet<String>,
     /// Folders that hold what was replaced.
     pub saved: Vec<PathBuf>,
+    /// Appended files that were rewritten since.
+    pub left_alone: Vec<String>,
 }
 
 impl Journals {
@@ -119,7 +160,9 @@ impl Journals {
             fs::rename(&log.folder, &open)?;
             let log = Log::take_over(&open)?
                 .context("the call's own process has not yet let go of it")?;
-            undone.saved.extend(self.roll_back(log, force)?);
+            let restored = self.roll_back(log, force)?;
+            undone.saved.extend(restored.saved);
+            undone.left_alone.extend(restored.left_alone);
         }
         Ok(undone)
     }
@@ -138,6 +181,12 @@ impl Journals {
                 .iter()
                 .filter(|(path, left)| !overlaps(&later, path) && Fingerprint::of(path) != **left);
             changed.extend(differ.map(|(path, _)| self.shown(path)));
+            let is_the_turns = |path: &Path| left.contains_key(path) || overlaps(&later, path);
+            changed.extend(
+                in_the_way(log, is_the_turns)
+                    .iter()
+                    .map(|path| self.shown(path)),
+            );
             for entry in log.entries() {
                 if let Entry::Removed { path, kept } | Entry::Overwritten { path, kept } = entry
                     && !log.folder.join(kept).exists()
@@ -169,6 +218,13 @@ impl fmt::Display for Undone {
         self.paths
             .iter()
             .try_for_each(|path| write!(f, "\n  {}", path.escape_debug()))?;
+        self.left_alone.iter().try_for_each(|path| {
+            write!(
+                f,
+                "\n{} was rewritten since, and is left as it is",
+                path.escape_debug()
+            )
+        })?;
         self.saved
             .iter()
             .try_for_each(|saved| write!(f, "\nWhat it replaced is saved in {}", saved.display()))

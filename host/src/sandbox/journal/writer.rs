@@ -11,9 +11,9 @@ use rustix::fs::{FileType, OFlags, Stat, fstat};
 use rustix::io::Errno;
 
 use super::claims::Claims;
-use super::log::{Entry, Log};
+use super::log::{Entry, Log, tail_hash};
 use super::undo::Fingerprint;
-use super::{Journals, create_private_folder, folder_name, take_under};
+use super::{Journals, Restored, create_private_folder, folder_name, take_under};
 use crate::policy::UNDO_FOLDER;
 use crate::sandbox::{TurnId, no_links};
 
@@ -115,6 +115,7 @@ impl Journal {
         self.log.push(Entry::Opened {
             path: path.to_owned(),
             length: found.len(),
+            tail: tail_hash(file, found.len())?,
             modified,
         })?;
         Ok(found.len())
@@ -174,7 +175,8 @@ impl Journal {
         Ok(())
     }
 
-    pub fn commit(&mut self, turn: &TurnId) -> io::Result<()> {
+    /// `disturbed` files hold the user's changes too, so undo must find them changed.
+    pub fn commit(&mut self, turn: &TurnId, disturbed: &[PathBuf]) -> io::Result<()> {
         let mut touched = BTreeMap::new();
         for entry in self.log.entries() {
             if let Entry::Renamed {
@@ -189,10 +191,15 @@ impl Journal {
             }
             touched.extend(entry.paths().into_iter().map(|path| (path.to_owned(), ())));
         }
-        let left: BTreeMap<PathBuf, Fingerprint> = touched
+        let mut left: BTreeMap<PathBuf, Fingerprint> = touched
             .into_keys()
             .map(|path| (path.clone(), Fingerprint::of(&path)))
             .collect();
+        left.extend(
+            disturbed
+                .iter()
+                .map(|path| (path.clone(), Fingerprint::Other)),
+        );
         if self.changed_nothing(&left) {
             let _lock = self.journals.lock()?;
             return fs::remove_dir_all(&self.log.folder);
@@ -215,8 +222,8 @@ impl Journal {
         fs::rename(&self.log.folder, conversation.join(name))
     }
 
-    pub fn roll_back(self) -> io::Result<()> {
-        self.journals.roll_back(self.log, false).map(drop)
+    pub fn roll_back(self, saves_all: bool) -> io::Result<Restored> {
+        self.journals.roll_back(self.log, saves_all)
     }
 
     /// Such a call is not worth an `undo` of its own.
