@@ -24,6 +24,7 @@ const CRITICAL: &str = "Replace the main disk";
 struct World {
     clock: Clock,
     heartbeat: Option<Pid>,
+    last_request: String,
     beats: u32,
     kills: u32,
     outages: u32,
@@ -49,7 +50,8 @@ impl World {
     fn reply(&mut self, asked: &ModelRequest) -> Reply {
         let (now, step) = (self.clock.now(), asked.tool_results().len());
         let day = day_of(now);
-        if step == 0 {
+        let is_retry = std::mem::replace(&mut self.last_request, asked.raw.clone()) == asked.raw;
+        if step == 0 && !is_retry {
             self.beats += 1;
             self.prompt_bytes.push(asked.raw.len());
             self.told_to_work_around
@@ -131,6 +133,7 @@ fn a_month_of_beats_stays_flat_and_loses_nothing() {
     let world = Arc::new(Mutex::new(World {
         clock: office.clock.clone(),
         heartbeat: None,
+        last_request: String::new(),
         beats: 0,
         kills: 0,
         outages: 0,
