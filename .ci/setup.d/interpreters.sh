@@ -6,6 +6,6 @@ if [ ! -e "$interpreter_tools/ready" ]; then
     npm install --silent --prefix "$interpreter_tools" eslint@10.17.0 prettier@3.10.3 typescript@7.1.2
     touch "$interpreter_tools/ready"
 fi
-command -v jq > /dev/null && command -v patch > /dev/null || {
+if ! command -v jq > /dev/null || ! command -v patch > /dev/null; then
     apt-get update -qq && apt-get install -y -qq jq patch
-}
+fi

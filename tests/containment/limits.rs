@@ -83,6 +83,16 @@ fn open_files_and_other_handles_run_out() {
 }
 
 #[test]
+fn the_first_compile_is_not_counted_against_the_timeout() {
+    let cell = Cell::new();
+    let empty_cache = cell.outside.join("cache").display().to_string();
+    let cell = cell.with_env("HOTCELL_CACHE", empty_cache);
+    let called = cell.call("list_files", json!({}), &["--timeout", "1"]);
+    called.ok();
+    assert!(called.stderr.contains("Compiling"), "{}", called.stderr);
+}
+
+#[test]
 fn a_trap_is_rolled_back() {
     is_stopped("steps", &["delete victim.txt", "trap"], "trap", "crashed");
 }

@@ -55,6 +55,7 @@ impl Registry {
 
     /// Returns the reference by tag, and by the manifest's digest.
     fn push(&self, name: &str, layers: &[(&str, &[u8])]) -> (String, String) {
+        #[allow(deprecated, reason = "the provider that hotcell itself uses")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = Client::new(ClientConfig {
             protocol: ClientProtocol::Http,
