@@ -24,8 +24,7 @@ fn time_among(entries: usize) -> Duration {
     let facts: String = (0..entries).map(fact).collect();
     Ran::with_stdin(&mut cell.command(&["memory", "add", "-"]), facts).ok();
     let recall = |id: usize| {
-        let question =
-            format!("Which port does service svc{id} listen on? It has word3 and word40.");
+        let question = format!("Which port does service svc{id} listen on? It has word3.");
         let found = cell
             .hotcell(&["memory", "recall", &question, "--json"])
             .ok()

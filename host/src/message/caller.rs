@@ -1,14 +1,18 @@
 //! What a host interface can learn of, and say to, the agent whose call it serves.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Part, Status, defuse};
+
+/// An MCP session can make calls for weeks.
+const ATTEMPTS_KEPT: usize = 200;
 
 /// Clones share their content. With no agent, as under `call`, nothing reads what is delivered.
 #[derive(Clone, Debug, Default)]
 pub struct Caller {
     inbox: Arc<Mutex<Vec<Part>>>,
-    attempts: Arc<Mutex<Vec<(String, Status)>>>,
+    attempts: Arc<Mutex<VecDeque<(String, Status)>>>,
 }
 
 impl Caller {
@@ -30,12 +34,16 @@ impl Caller {
     }
 
     pub fn note_attempt(&self, tool: &str, status: Status) {
-        lock(&self.attempts).push((tool.to_owned(), status));
+        let mut attempts = lock(&self.attempts);
+        if attempts.len() == ATTEMPTS_KEPT {
+            attempts.pop_front();
+        }
+        attempts.push_back((tool.to_owned(), status));
     }
 
-    /// The tool and status of each result that the conversation has seen.
+    /// The tool and status of the latest results that the conversation has seen.
     pub fn attempts(&self) -> Vec<(String, Status)> {
-        lock(&self.attempts).clone()
+        lock(&self.attempts).iter().cloned().collect()
     }
 }
 

@@ -36,8 +36,8 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
             let folder = context.workspace.join(folder);
             let name = scaffold(&folder, lang)?;
             let call = match lang {
-                Language::Go => format!(r#"{name} '{{"args": ["greet", "Ada"]}}'"#),
-                _ => r#"greet '{"name": "Ada"}'"#.to_owned(),
+                Language::Go => format!(r#"{name} '{{"args": ["greet", "world"]}}'"#),
+                _ => r#"greet '{"name": "world"}'"#.to_owned(),
             };
             terminal::print(format!(
                 "Made {}. In that folder, run:\n  hotcell tool build\n  hotcell call --component {name}.wasm {call}",
