@@ -26,7 +26,7 @@ fn built(language: &str) -> (Cell, String) {
 }
 
 #[test]
-#[ignore = "needs the crates.io registry"]
+#[ignore = "needs to download crates"]
 fn the_rust_example_summarises_a_csv_file() {
     let (cell, file) = built("rust");
     cell.write(

@@ -67,7 +67,7 @@ fn check_scaffold(language: &str, source: &str, post: (&str, &str)) {
 }
 
 #[test]
-#[ignore = "needs the crates.io registry"]
+#[ignore = "needs to download crates"]
 fn a_new_rust_tool_works() {
     let post = (
         r#""GET", &url, &[], b"""#,
