@@ -81,10 +81,7 @@ impl World {
                 with(request(&action, "physical"), "impact", json!(impact)),
             ),
             1 => {
-                let (_, number) = asked
-                    .last_result()
-                    .split_once("as row ")
-                    .unwrap();
+                let (_, number) = asked.last_result().split_once("as row ").unwrap();
                 self.filed
                     .insert((number.split('.').next().unwrap().parse().unwrap(), action));
                 let notes =
