@@ -17,6 +17,7 @@ mod message;
 mod model;
 mod policy;
 mod sandbox;
+mod sync;
 mod tools;
 mod unattended;
 

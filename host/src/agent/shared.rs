@@ -1,7 +1,7 @@
 //! What a turn shares with all its children: the budget, the undo record and the places to run in.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore};
 
@@ -10,6 +10,7 @@ use super::{End, Learned, Setup};
 use crate::conversation::Conversation;
 use crate::message::Usage;
 use crate::sandbox::TurnId;
+use crate::sync::lock;
 
 const CHILDREN_AT_ONCE: usize = 3;
 
@@ -88,8 +89,4 @@ impl Shared {
     pub async fn children_ended(&self) {
         drop(self.living.write().await);
     }
-}
-
-fn lock<T>(value: &Mutex<T>) -> MutexGuard<'_, T> {
-    value.lock().unwrap_or_else(PoisonError::into_inner)
 }

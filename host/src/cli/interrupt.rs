@@ -3,7 +3,7 @@
 
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{Exit, terminal};
+use crate::sync::lock;
 
 const SLOW_STOP: Duration = Duration::from_secs(1);
 
@@ -18,7 +19,7 @@ static CURRENT: Mutex<Option<CancellationToken>> = Mutex::new(None);
 static TERMINATED: AtomicBool = AtomicBool::new(false);
 
 fn current() -> MutexGuard<'static, Option<CancellationToken>> {
-    CURRENT.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&CURRENT)
 }
 
 /// Takes over the signals, for the rest of the process.

@@ -1,7 +1,7 @@
 //! Puts together what an agent needs: the tools, the model, and what it has learned.
 
 use std::io::{IsTerminal, stderr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
@@ -15,6 +15,7 @@ use crate::message::{Event, Events, Part};
 use crate::model::{self, Choice, EMBEDDED_MODEL, Model, OnProgress};
 use crate::policy::Marks;
 use crate::sandbox::{Interfaces, Nobody};
+use crate::sync::lock;
 use crate::tools::{BuiltinGrants, Toolbox};
 
 /// The options of every command that runs the agent.
@@ -234,7 +235,7 @@ pub async fn open_model(context: &Context, flags: &ModelFlags) -> Result<Arc<dyn
 fn model_progress() -> OnProgress {
     let last_step = Mutex::new(String::new());
     Arc::new(move |progress| {
-        let mut last_step = last_step.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last_step = lock(&last_step);
         match progress.total {
             Some(total) if stderr().is_terminal() => {
                 terminal::status_in_bytes(progress.step, progress.done, total)

@@ -1,7 +1,7 @@
 //! A conversation of one turn and no model: a `call`, or an MCP client's session.
 
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,6 +12,7 @@ use super::record::{CallRecord, Kind, Record};
 use crate::config::Home;
 use crate::message::Status;
 use crate::policy::{Effect, Flow};
+use crate::sync::lock;
 
 /// It keeps no call in memory and stores no output, so the 100,000th call costs what the first did.
 pub struct CallLog {
@@ -63,7 +64,7 @@ impl CallLog {
             millis: elapsed.as_millis() as u64,
             shown: None,
         });
-        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut writer = lock(&self.writer);
         writer.append(&record)
     }
 }

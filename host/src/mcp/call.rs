@@ -1,6 +1,6 @@
 //! One tool call, in a task of its own, since it can outlive the request that began it.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use async_trait::async_trait;
@@ -16,6 +16,7 @@ use crate::agent;
 use crate::message::Status;
 use crate::policy::{Answer, Question};
 use crate::sandbox::{Approver, Scope};
+use crate::sync::lock;
 use crate::tools::{Outcome, canonical_name};
 
 /// Dropping it cuts the call off.
@@ -125,10 +126,7 @@ struct Relay {
 impl Approver for Relay {
     async fn ask(&self, question: &Question) -> Answer {
         // A question that is never answered must not hold up the other calls.
-        self.write_turn
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take();
+        lock(&self.write_turn).take();
         let (answer, answered) = oneshot::channel();
         let question = question.clone();
         drop(self.questions.send(Asked { question, answer }));

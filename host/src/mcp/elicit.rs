@@ -5,7 +5,7 @@
 //! meanwhile, so a yes covers exactly what was shown and nothing runs twice.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -19,6 +19,7 @@ use serde_json::json;
 use super::call::{Asked, Next, Running};
 use super::{Shared, internal_error};
 use crate::policy::{Answer, Question};
+use crate::sync::lock;
 
 const PATIENCE: Duration = Duration::from_secs(300);
 const QUESTION_KEY: &str = "approval";
@@ -134,6 +135,6 @@ impl Parked {
     }
 
     fn calls(&self) -> MutexGuard<'_, HashMap<String, (Running, Asked)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

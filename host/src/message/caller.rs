@@ -1,9 +1,10 @@
 //! What a host interface can learn of, and say to, the agent whose call it serves.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::{Part, Status, defuse};
+use crate::sync::lock;
 
 /// An MCP session can make calls for weeks.
 const ATTEMPTS_KEPT: usize = 200;
@@ -45,8 +46,4 @@ impl Caller {
     pub fn attempts(&self) -> Vec<(String, Status)> {
         lock(&self.attempts).iter().cloned().collect()
     }
-}
-
-fn lock<T>(list: &Mutex<T>) -> MutexGuard<'_, T> {
-    list.lock().unwrap_or_else(PoisonError::into_inner)
 }

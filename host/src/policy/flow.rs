@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use url::Url;
 
 use super::links::{urls_in, without_fragment};
 use super::{Action, Basis, Effect, Verdict};
+use crate::sync::lock;
 
 /// Each link that a model picks can spell out a few bits, so the picks are counted.
 const LINKS_A_CONVERSATION: u32 = 20;
@@ -65,7 +66,7 @@ struct State {
 
 impl Flow {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub fn marks(&self) -> Marks {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::lock;
+use crate::sync::lock;
 
 #[derive(Clone)]
 pub struct Clock(Arc<Mutex<State>>);

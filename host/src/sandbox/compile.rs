@@ -15,10 +15,11 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
 use super::instance::State;
-use super::{Sandbox, Shared, linker, lock};
+use super::{Sandbox, Shared, linker};
 use crate::config::limits::mib;
 use crate::config::write_atomically;
 use crate::embedded::GUESTS;
+use crate::sync::lock;
 
 /// A component, named by its content.
 #[derive(Clone)]

@@ -9,9 +9,9 @@ use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
-use super::lock;
 use crate::policy::address::{is_public, names_a_local_address};
 use crate::policy::{Grants, NetRule};
+use crate::sync::lock;
 
 /// One client for each scheme and set of local addresses, so that no pooled connection outruns its grant.
 #[derive(Default)]

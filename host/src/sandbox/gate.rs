@@ -9,12 +9,13 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::clock::{Clock, Pause};
-use super::{Call, Scope, Shared, lock};
+use super::{Call, Scope, Shared};
 use crate::config::Limits;
 use crate::message::Status;
 use crate::policy::{
     Action, Answer, Basis, Effect, Grants, Marks, Permit, Question, Subject, Verdict,
 };
+use crate::sync::lock;
 
 /// A search reads thousands of files. Past this many they are counted, not named.
 const NAMED_READS: usize = 200;

@@ -16,7 +16,7 @@ mod resolve;
 mod scope;
 mod secrets;
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Poll;
 
 use anyhow::{Result, anyhow};
@@ -135,9 +135,4 @@ impl Shared {
             .as_ref()
             .map_err(|error| anyhow!("the sandbox cannot start: {error}"))
     }
-}
-
-/// No state here is left half-changed by a panic, so poisoning tells us nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

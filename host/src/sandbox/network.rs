@@ -12,11 +12,12 @@ use http_body_util::{BodyExt, Full};
 use url::{Host, Origin, Url};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
+use super::Gate;
 use super::dial::LocalAddress;
 use super::secrets::Secrets;
-use super::{Gate, lock};
 use crate::config::limits::mib;
 use crate::policy::{Action, Basis, Marks, NetRule, Subject, flag};
+use crate::sync::lock;
 
 const URL_BYTES: usize = 16 << 10;
 const REQUESTS_A_CALL: u64 = 10_000;

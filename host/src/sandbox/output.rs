@@ -9,8 +9,9 @@ use wasmtime::component::Val;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
-use super::{Gate, lock};
+use super::Gate;
 use crate::config::limits::mib;
+use crate::sync::lock;
 
 #[derive(Clone)]
 pub struct Capture {

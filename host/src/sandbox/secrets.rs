@@ -11,9 +11,9 @@ use regex::bytes::Regex;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::lock;
 use crate::config::{Home, SecretSource, SecretSources, UsageError};
 use crate::policy::{Action, Effect, SecretGrant};
+use crate::sync::lock;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')

@@ -3,7 +3,7 @@
 //! What is stored is read anew each time, so a revoked grant ends in processes that already run.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
@@ -17,6 +17,7 @@ use super::python;
 use crate::config::{Home, Settings};
 use crate::policy::Grants;
 use crate::sandbox::{Code, Source};
+use crate::sync::lock;
 
 /// From the command line, for the built-in tools.
 #[derive(Clone, Debug, Default)]
@@ -87,7 +88,7 @@ impl Catalog {
     }
 
     pub(super) fn flags(&self) -> MutexGuard<'_, BuiltinGrants> {
-        self.flags.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.flags)
     }
 
     /// The built-ins that have code in this build, then the installed components.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -16,6 +16,7 @@ use super::stored;
 use crate::config::{Home, write_atomically};
 use crate::policy::Grants;
 use crate::sandbox::{Code, Source};
+use crate::sync::lock;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Installed {
@@ -113,7 +114,7 @@ impl Store {
     pub fn index(&self) -> Result<Arc<Index>> {
         let found = self.index.metadata().ok();
         let stamp = found.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
-        let mut parsed = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut parsed = lock(&self.parsed);
         if let Some((_, index)) = parsed.as_ref().filter(|(known, _)| *known == stamp) {
             return Ok(index.clone());
         }
@@ -152,10 +153,7 @@ impl Store {
 
     pub fn description(&self, installed: &Installed) -> Result<Description> {
         let sha256 = &installed.description_sha256;
-        let mut known = self
-            .descriptions
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.descriptions);
         if let Some(description) = known.get(sha256) {
             return Ok(description.clone());
         }

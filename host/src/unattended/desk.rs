@@ -1,6 +1,6 @@
 //! What the `human-action` and `board` interfaces and the approver share during one turn.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 
@@ -8,6 +8,7 @@ use super::actions::{Filed, HumanActions, Ledger, Row};
 use super::board::{BoardTool, Ending};
 use super::store::Store;
 use crate::sandbox::{HostInterface, Interfaces};
+use crate::sync::lock;
 
 pub struct Desk {
     pub(super) store: Store,
@@ -48,7 +49,7 @@ impl Desk {
     }
 
     pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.tally)
     }
 
     pub(super) fn file(&self, ledger: &mut Ledger, row: Row) -> Result<Filed> {

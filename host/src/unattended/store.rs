@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::config::unattended::HeartbeatSettings;
 use crate::config::{Home, UsageError};
+use crate::sync::lock;
 
 const VERSION: u32 = 1;
 const FILE: &str = "unattended.sqlite";
@@ -44,10 +45,7 @@ impl Store {
 
     /// Runs `work` while no other process can, and keeps all of its changes or none.
     pub(super) fn transact<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let mut slot = self
-            .connection
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.connection);
         let connection = match &mut *slot {
             Some(connection) => connection,
             empty => {

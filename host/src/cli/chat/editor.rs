@@ -1,7 +1,7 @@
 //! The prompt: line editing, history, completion, and telling what was pasted from what was typed.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use console::style;
@@ -19,6 +19,7 @@ use rustyline::{
 use super::slash;
 use crate::cli::terminal;
 use crate::message::Part;
+use crate::sync::lock;
 
 const PROMPT: &str = "❯ ";
 const HISTORY_LINES: usize = 1000;
@@ -118,7 +119,7 @@ struct KeyWatcher(Arc<Mutex<Pastes>>);
 
 impl KeyWatcher {
     fn pastes(&self) -> MutexGuard<'_, Pastes> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
@@ -15,6 +15,7 @@ use crate::conversation::Conversation;
 use crate::learning::{Actor, Change, Learning, Note};
 use crate::model::Model;
 use crate::sandbox::Interfaces;
+use crate::sync::lock;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Memory")]
@@ -95,7 +96,7 @@ impl Hooks {
     pub fn before_prompt(&self) -> Result<()> {
         self.report()?;
         let store = self.learning.store()?;
-        let mut offered = self.offered.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut offered = lock(&self.offered);
         let is_offered = |Change { item, origin, .. }: &Change| {
             let is_new = origin.at >= self.started
                 && *origin.workspace == *self.context.workspace.as_os_str();

@@ -6,7 +6,7 @@ pub mod refusals;
 use std::collections::HashMap;
 use std::io::{IsTerminal, stderr};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use call_line::{action, relative};
 use refusals::Remedy;
@@ -14,6 +14,7 @@ use refusals::Remedy;
 use super::Context;
 use super::terminal::{self, Markdown, one_line};
 use crate::message::{Event, Events, Usage};
+use crate::sync::lock;
 use crate::tools::Toolbox;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,7 +54,7 @@ impl View {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub fn events(&self) -> Events {

@@ -11,7 +11,7 @@ mod vocabulary;
 mod writer;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
@@ -23,6 +23,7 @@ use self::source::{Files, Source};
 use super::choice::Chosen;
 use super::{Completion, Delta, Model, ModelError, OnDelta, OnProgress, Request, history};
 use crate::config::{Home, Prompts, UsageError};
+use crate::sync::lock;
 
 const MAX_OUTPUT_TOKENS: u64 = 512;
 
@@ -96,7 +97,7 @@ impl Model for Local {
         };
         let (sender, mut pieces) = mpsc::unbounded_channel();
         let writing = on_own_thread(move || {
-            let mut slot = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut slot = lock(&shared);
             let engine = match slot.take() {
                 Some(engine) => engine,
                 None => Engine::load(&files).map_err(|error| unusable(&files, error))?,

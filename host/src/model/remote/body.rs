@@ -4,7 +4,7 @@
 //! its older messages is kept from one step to the next, and sent without being copied.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use bytes::{Bytes, BytesMut};
 use serde_json::{Map, Value};
@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use super::protocol::{Passage, Protocol};
 use crate::message::Message;
 use crate::model::{Request, history};
+use crate::sync::lock;
 
 /// A parent and its children share a model.
 const CONVERSATIONS_KEPT: usize = 16;
@@ -135,6 +136,6 @@ impl Bodies {
     }
 
     fn kept(&self) -> MutexGuard<'_, VecDeque<Settled>> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.kept)
     }
 }

@@ -21,9 +21,9 @@ use wasmtime::component::{HasSelf, Linker};
 
 pub use survey::{Survey, is_read_only_workspace};
 
+use super::Gate;
 use super::instance::State;
 use super::journal::{Journal, Journals, Restored};
-use super::{Gate, lock};
 use crate::config::limits::mib;
 use crate::message::Status;
 use crate::policy::FilePolicy;
@@ -43,6 +43,8 @@ mod bindings {
     });
 }
 use bindings::wasi::filesystem::{preopens, types};
+
+use crate::sync::lock;
 
 const OPEN_FILES: usize = 256;
 /// What a new name costs of the write limit, so that empty files cannot fill the disk.

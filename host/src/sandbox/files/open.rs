@@ -14,7 +14,8 @@ use super::locate::{Place, Zone};
 use super::original::{Original, Saved};
 use super::{Files, NAME_BYTES};
 use crate::policy::{Access, Action, Basis, Permit, Refusal, Subject};
-use crate::sandbox::{lock, no_links};
+use crate::sandbox::no_links;
+use crate::sync::lock;
 
 const READ_AT_ONCE: u64 = 256 << 10;
 

@@ -13,7 +13,8 @@ use sha2::{Digest, Sha256};
 use super::Files;
 use crate::policy::{Access, Action, Permit, Subject, path_flag};
 use crate::sandbox::journal::{Content, take_under, unified_diff};
-use crate::sandbox::{lock, no_links};
+use crate::sandbox::no_links;
+use crate::sync::lock;
 
 const SHOWN_AT_MOST: usize = 4 << 20;
 

@@ -10,7 +10,8 @@ use std::{env, fs, io};
 use crate::config::{Home, SecretSource, SecretSources};
 use crate::policy::{Access, FilePolicy, Grants, List, list_of};
 use crate::sandbox::resolve::trail;
-use crate::sandbox::{lock, resolve_path};
+use crate::sandbox::resolve_path;
+use crate::sync::lock;
 
 /// A folder changed this recently could change again without its time moving.
 const TIME_GRAIN: Duration = Duration::from_secs(2);

@@ -12,7 +12,8 @@ use super::{Files, NAME_BYTES};
 use crate::message::Status;
 use crate::policy::{Access, Action, Permit, Refusal};
 use crate::sandbox::journal::{Journal, take_under};
-use crate::sandbox::{lock, no_links};
+use crate::sandbox::no_links;
+use crate::sync::lock;
 
 impl Files {
     pub(super) fn stat(&self, spelled: PathBuf, follow: bool) -> io::Result<Stat> {
