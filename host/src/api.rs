@@ -1,7 +1,6 @@
 //! The library's public face. All of it is kept working in later releases, so it stays small.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -10,7 +9,7 @@ use serde_json::Value;
 use crate::config::{Home, Settings};
 use crate::conversation::{CallLog, Kind};
 use crate::policy::Grants;
-use crate::sandbox::{Journals, Nobody, Scope, TurnId, resolve_path};
+use crate::sandbox::{Journals, Scope, resolve_granted};
 use crate::tools::{self, BuiltinGrants, Toolbox};
 
 /// Tools in a sandbox, which have only what they are granted.
@@ -51,28 +50,16 @@ impl Tools {
         let toolbox = Toolbox::open(&home, &settings, &workspace, BuiltinGrants::default())?
             .for_call(component)?;
         let log = CallLog::create(&home, &workspace, Kind::Call);
-        let scope = Scope {
-            workspace,
-            turn: TurnId {
-                conversation: log.id().to_owned(),
-                turn: CallLog::TURN,
-            },
-            flow: log.flow().clone(),
-            approver: Arc::new(Nobody),
-            interfaces: Default::default(),
-            cancel: Default::default(),
-            caller: Default::default(),
-        };
         Ok(Self {
             toolbox,
+            scope: log.scope(),
             log,
-            scope,
         })
     }
 
     /// Grants a file or folder for reading, as `--allow-read` does.
     pub fn allow_read(self, path: impl AsRef<Path>) -> Result<Self> {
-        let read = vec![resolve_path(&self.scope.workspace, path.as_ref())?];
+        let read = resolve_granted(&self.scope.workspace, &[path.as_ref().to_owned()])?;
         Ok(self.with(Grants {
             read,
             ..Grants::default()
@@ -81,7 +68,7 @@ impl Tools {
 
     /// Grants a file or folder for reading and writing, as `--allow-write` does.
     pub fn allow_write(self, path: impl AsRef<Path>) -> Result<Self> {
-        let write = vec![resolve_path(&self.scope.workspace, path.as_ref())?];
+        let write = resolve_granted(&self.scope.workspace, &[path.as_ref().to_owned()])?;
         Ok(self.with(Grants {
             write,
             ..Grants::default()
@@ -117,18 +104,14 @@ impl Tools {
     /// Dropping the future ends the call and rolls it back.
     pub async fn call(&self, tool: &str, arguments: Value) -> Result<Outcome> {
         let started = Instant::now();
+        let tool = self.toolbox.tool(tool)?;
+        let name = tool.name().to_owned();
         let outcome = self
             .toolbox
-            .try_call(tool, arguments.clone(), &self.scope)
+            .call(tool, &arguments, self.scope.clone())
             .await?;
-        self.log.record(
-            tool,
-            &arguments,
-            outcome.status,
-            "",
-            &outcome.effects,
-            started.elapsed(),
-        )?;
+        self.log
+            .record(&name, &arguments, outcome.status, &outcome.effects, started)?;
         Ok(Outcome(outcome))
     }
 }

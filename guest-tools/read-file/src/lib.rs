@@ -73,19 +73,13 @@ fn read(file: File, start: Place, limit: u64) -> io::Result<String> {
 
     let mut text = opening.chain(BufReader::with_capacity(capacity, decoded));
     skip_to(&mut text, start)?;
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(capacity.min(PAGE_BYTES) + 4);
     // A few bytes more than a page show whether anything follows it.
     (&mut text)
         .take(PAGE_BYTES as u64 + 4)
         .read_to_end(&mut bytes)?;
     let (shown, rest) = bytes.split_at(page_length(&bytes, limit));
-    let mut page = String::from_utf8_lossy(shown).into_owned();
-    if str::from_utf8(shown).is_err() {
-        add_note(
-            &mut page,
-            "The file is not UTF-8: \u{FFFD} stands for each byte that is not.",
-        );
-    }
+    let mut page = str::from_utf8(shown).map_or_else(|_| lossy(shown), str::to_owned);
     if rest.is_empty() {
         return Ok(page);
     }
@@ -108,6 +102,15 @@ fn read(file: File, start: Place, limit: u64) -> io::Result<String> {
     };
     add_note(&mut page, &note);
     Ok(page)
+}
+
+fn lossy(bytes: &[u8]) -> String {
+    let mut text = String::from_utf8_lossy(bytes).into_owned();
+    add_note(
+        &mut text,
+        "The file is not UTF-8: \u{FFFD} stands for each byte that is not.",
+    );
+    text
 }
 
 fn skip_to(text: &mut impl BufRead, start: Place) -> io::Result<()> {
@@ -163,14 +166,21 @@ fn page_length(bytes: &[u8], limit: u64) -> usize {
     let fitting = &bytes[..fitting_length(bytes)];
     let is_all = fitting.len() == bytes.len()
         && (memchr::memchr_iter(b'\n', fitting).count() as u64) < limit;
+    if is_all {
+        return fitting.len();
+    }
     match length_of_lines(fitting, limit) {
-        length if is_all || length == 0 => fitting.len(),
+        0 => fitting.len(),
         length => length,
     }
 }
 
 /// How many bytes fill a page, given that a byte that is not UTF-8 is shown as three.
 fn fitting_length(bytes: &[u8]) -> usize {
+    // `from_utf8` takes a word at a time, and `utf8_chunks` a byte.
+    if let Ok(text) = str::from_utf8(bytes) {
+        return head(text, PAGE_BYTES).len();
+    }
     let (mut length, mut room) = (0, PAGE_BYTES);
     for chunk in bytes.utf8_chunks() {
         let valid = head(chunk.valid(), room).len();

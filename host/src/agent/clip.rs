@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Setup;
 use crate::config::Prompts;
 use crate::conversation::BYTES_A_TOKEN;
-use crate::message::{Envelope, Status, defuse};
+use crate::message::{Envelope, Status};
 
 /// Less than this would be all note.
 const SMALLEST: usize = 256;
@@ -40,7 +40,11 @@ pub fn show(
     status: Status,
     text: &str,
 ) -> Result<Envelope> {
-    let text = clip(prompts, &defuse(text), room, Some(tool))?;
+    let whole = Envelope::new(tool, status, text);
+    if whole.text().len() <= room {
+        return Ok(whole);
+    }
+    let text = clip(prompts, whole.text(), room, Some(tool))?;
     Ok(Envelope::new(tool, status, &text))
 }
 

@@ -14,7 +14,7 @@ use crate::conversation::{CallRecord, Record, Shown};
 use crate::message::{Event, Part, Status, ToolCall, ToolSpec};
 use crate::policy::Effect;
 use crate::sandbox::Scope;
-use crate::tools::canonical_name;
+use crate::tools::{Outcome, canonical_name};
 
 const CALLS_AT_ONCE: usize = 8;
 
@@ -104,11 +104,10 @@ impl Dispatcher {
     }
 
     fn lane(&self, call: &ToolCall) -> Lane {
-        let (toolbox, tool) = (&self.setup.toolbox, canonical_name(&call.name));
-        let interfaces = toolbox.grants(&tool).interfaces;
-        if interfaces.contains(DELEGATE) {
+        let grants = self.setup.toolbox.grants(&call.name);
+        if grants.interfaces.contains(DELEGATE) {
             Lane::Delegating
-        } else if toolbox.can_write(&tool) || !interfaces.is_empty() {
+        } else if grants.can_change() {
             Lane::Alone
         } else {
             Lane::Reading
@@ -172,13 +171,18 @@ impl Dispatcher {
         let (status, reason, detail) = match arguments {
             _ if self.scope.cancel.is_cancelled() => (Status::Trap, "interrupted", String::new()),
             _ if truncated => (Status::Error, "truncated", String::new()),
-            _ if !self.runnable.contains(tool) => match toolbox.resolve(tool) {
+            _ if !self.runnable.contains(tool) => match toolbox.tool(tool) {
                 Ok(_) => (Status::Denied, "restricted", String::new()),
                 Err(unknown) => (Status::Error, "unknown", unknown.to_string()),
             },
             Err(error) => (Status::Error, "not_json", error.to_string()),
             Ok(arguments) => {
-                let outcome = toolbox.call(tool, arguments, &self.scope).await;
+                let call = async {
+                    toolbox
+                        .call(toolbox.tool(tool)?, &arguments, self.scope.clone())
+                        .await
+                };
+                let outcome = call.await.unwrap_or_else(Outcome::not_started);
                 return Ok((outcome.status, outcome.text(), outcome.effects));
             }
         };

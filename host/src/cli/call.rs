@@ -14,8 +14,8 @@ use super::view::refusals::{self, Remedy};
 use super::{Context, Exit, GrantFlags, interrupt, session, stdin, terminal};
 use crate::config::UsageError;
 use crate::conversation::{CallLog, Kind};
-use crate::message::{Caller, Status};
-use crate::sandbox::{Approver, Nobody, Scope, TurnId};
+use crate::message::Status;
+use crate::sandbox::{Approver, Nobody, Scope};
 use crate::tools::command::Commands;
 use crate::tools::{Outcome, Toolbox};
 
@@ -46,32 +46,26 @@ impl Call {
         let arguments = self.read_arguments(context).await?;
         let toolbox =
             Arc::new(session::toolbox(context, &self.grants)?.for_call(self.component.as_deref())?);
-        let tool = toolbox.resolve(&self.tool)?;
+        let tool = toolbox.tool(&self.tool)?;
+        let name = tool.name().to_owned();
         let log = CallLog::create(&context.home, &context.workspace, Kind::Call);
         let started = Instant::now();
         let (outcome, was_interrupted) = interrupt::cancellable(async |cancel| {
             let mut scope = Scope {
-                cancel,
+                cancel: cancel.clone(),
                 ..scope(context, &log, &toolbox)
             };
             scope
                 .interfaces
                 .extend(session::filing_interfaces(context, &self.grants));
-            let outcome = toolbox.try_call(&tool, arguments.clone(), &scope).await;
-            (outcome, scope.cancel.is_cancelled())
+            let outcome = toolbox.call(tool, &arguments, scope).await;
+            (outcome, cancel.is_cancelled())
         })
         .await;
         let outcome = outcome?;
         self.show(&outcome)?;
         refusals::show(&outcome.effects, &context.workspace, Remedy::Flag);
-        log.record(
-            &tool,
-            &arguments,
-            outcome.status,
-            "",
-            &outcome.effects,
-            started.elapsed(),
-        )?;
+        log.record(&name, &arguments, outcome.status, &outcome.effects, started)?;
         Ok(match refusals::exit(&outcome.effects) {
             _ if was_interrupted => Exit::Interrupted,
             Some(exit) => exit,
@@ -125,15 +119,8 @@ pub(super) fn scope(context: &Context, log: &CallLog, toolbox: &Arc<Toolbox>) ->
         false => Arc::new(Nobody),
     };
     Scope {
-        workspace: context.workspace.clone(),
-        turn: TurnId {
-            conversation: log.id().to_owned(),
-            turn: CallLog::TURN,
-        },
-        flow: log.flow().clone(),
         approver,
         interfaces,
-        caller: Caller::default(),
-        cancel: Default::default(),
+        ..log.scope()
     }
 }

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::flags::{ModelFlags, resolve_all};
-
+use super::flags::ModelFlags;
 use crate::config::{Home, Settings, UsageError};
 use crate::sandbox::Journals;
 
@@ -34,7 +33,7 @@ impl Context {
     pub(super) fn open(flags: &GlobalFlags, leading_flags: ModelFlags) -> Result<Self> {
         let home = Home::locate()?;
         let workspace = find_workspace(flags.workspace.as_deref().unwrap_or(Path::new(".")))?;
-        let mut settings = load_settings(&home)?;
+        let mut settings = Settings::load(&home)?;
         if let Some(seconds) = flags.timeout {
             settings.limits.timeout_seconds = seconds;
             settings.limits.check()?;
@@ -50,13 +49,6 @@ impl Context {
     pub fn journals(&self) -> Journals {
         Journals::new(&self.home, &self.workspace, &self.settings.limits)
     }
-}
-
-pub(super) fn load_settings(home: &Home) -> Result<Settings> {
-    let mut settings = Settings::load(home)?;
-    settings.grants.read = resolve_all(&home.config, &settings.grants.read)?;
-    settings.grants.write = resolve_all(&home.config, &settings.grants.write)?;
-    Ok(settings)
 }
 
 fn find_workspace(folder: &Path) -> Result<PathBuf, UsageError> {

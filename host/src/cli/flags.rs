@@ -1,13 +1,13 @@
 //! Options that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::Context;
-use crate::config::{Limits, UsageError};
+use crate::config::Limits;
 use crate::policy::{Grants, NetRule, SecretGrant};
-use crate::sandbox::resolve_path;
+use crate::sandbox::resolve_granted;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Grants")]
@@ -45,8 +45,8 @@ impl GrantFlags {
     /// Everything but `read_only`. Relative paths start at the workspace, as they do for tools.
     pub fn grants(&self, context: &Context) -> Result<Grants> {
         Ok(Grants {
-            read: resolve_all(&context.workspace, &self.allow_read)?,
-            write: resolve_all(&context.workspace, &self.allow_write)?,
+            read: resolve_granted(&context.workspace, &self.allow_read)?,
+            write: resolve_granted(&context.workspace, &self.allow_write)?,
             allow_net: self.allow_net.clone(),
             ask_net: self.ask_net.clone(),
             env: self.env.iter().cloned().collect(),
@@ -56,19 +56,6 @@ impl GrantFlags {
             ..Grants::default()
         })
     }
-}
-
-/// Paths as a grant holds them: absolute, with `~` and symlinks resolved.
-pub fn resolve_all(base: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let resolve = |path: &PathBuf| {
-        let expanded = match (path.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => path.clone(),
-        };
-        resolve_path(base, &expanded)
-            .map_err(|error| UsageError(format!("cannot grant {}: {error}", path.display())).into())
-    };
-    paths.iter().map(resolve).collect()
 }
 
 fn variable(text: &str) -> Result<(String, String), &'static str> {

@@ -52,10 +52,7 @@ impl Home {
 
     /// A path written in the config: `~` is the user's home, and a relative one starts at the config.
     pub fn expand(&self, path: &Path) -> PathBuf {
-        match (path.strip_prefix("~"), env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => self.config.join(path),
-        }
+        self.config.join(expand_tilde(path))
     }
 
     /// Where everything about one workspace is kept.
@@ -64,6 +61,13 @@ impl Home {
         self.data
             .join("workspaces")
             .join(hex::encode(&digest[..12]))
+    }
+}
+
+pub fn expand_tilde(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
     }
 }
 

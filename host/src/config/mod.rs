@@ -10,7 +10,7 @@ mod secrets;
 mod settings;
 pub mod unattended;
 
-pub use home::{Home, write_atomically};
+pub use home::{Home, expand_tilde, write_atomically};
 pub use limits::Limits;
 pub use prompts::Prompts;
 pub use secrets::{SecretSource, SecretSources};

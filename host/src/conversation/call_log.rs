@@ -1,8 +1,8 @@
 //! A conversation of one turn and no model: a `call`, or an MCP client's session.
 
-use std::path::Path;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -11,60 +11,64 @@ use super::file::Writer;
 use super::record::{CallRecord, Kind, Record};
 use crate::config::Home;
 use crate::message::Status;
-use crate::policy::{Effect, Flow};
+use crate::policy::{Effect, Flow, Marks};
+use crate::sandbox::{Nobody, Scope, TurnId};
 use crate::sync::lock;
+
+const TURN: u32 = 1;
 
 /// It keeps no call in memory and stores no output, so the 100,000th call costs what the first did.
 pub struct CallLog {
-    id: String,
+    workspace: PathBuf,
     flow: Flow,
     writer: Mutex<Writer>,
 }
 
 impl CallLog {
-    pub const TURN: u32 = 1;
-
     /// Touches no file until the first call is recorded.
     pub fn create(home: &Home, workspace: &Path, kind: Kind) -> Self {
-        let writer = Writer::create(home, workspace, kind);
         Self {
-            id: writer.header().id.clone(),
+            workspace: workspace.to_owned(),
             flow: Flow::default(),
-            writer: Mutex::new(writer),
+            writer: Mutex::new(Writer::create(home, workspace, kind)),
         }
     }
 
-    pub fn id(&self) -> &str {
-        &self.id
+    /// Where its calls start from: nobody to ask, and no host interface.
+    pub fn scope(&self) -> Scope {
+        Scope {
+            workspace: self.workspace.clone(),
+            turn: TurnId {
+                conversation: lock(&self.writer).header().id.clone(),
+                turn: TURN,
+            },
+            flow: self.flow.clone(),
+            approver: Arc::new(Nobody),
+            interfaces: Default::default(),
+            cancel: Default::default(),
+            caller: Default::default(),
+        }
     }
 
-    pub fn flow(&self) -> &Flow {
-        &self.flow
-    }
-
-    /// `shown` is the text that the caller got, which the flow takes note of.
     pub fn record(
         &self,
         tool: &str,
         arguments: &Value,
         status: Status,
-        shown: &str,
         effects: &[Effect],
-        elapsed: Duration,
+        started: Instant,
     ) -> Result<()> {
-        let arguments = arguments.to_string();
-        self.flow.note_result(shown, &arguments, effects);
+        self.flow.mark(Marks::UNTRUSTED);
         let record = Record::Call(CallRecord {
-            turn: Self::TURN,
+            turn: TURN,
             tool: tool.to_owned(),
-            arguments,
+            arguments: arguments.to_string(),
             status,
             effects: effects.to_vec(),
             marks: self.flow.marks(),
-            millis: elapsed.as_millis() as u64,
+            millis: started.elapsed().as_millis() as u64,
             shown: None,
         });
-        let mut writer = lock(&self.writer);
-        writer.append(&record)
+        lock(&self.writer).append(&record)
     }
 }

@@ -17,7 +17,7 @@ use crate::message::Status;
 use crate::policy::{Answer, Question};
 use crate::sandbox::{Approver, Scope};
 use crate::sync::lock;
-use crate::tools::{Outcome, canonical_name};
+use crate::tools::{Outcome, Tool};
 
 /// Dropping it cuts the call off.
 pub struct Running {
@@ -44,10 +44,7 @@ impl Running {
         let guard = cancel.clone().drop_guard();
         let task = tokio::spawn(async move {
             let _counted = shared.calls.read().await;
-            let mut write_turn = None;
-            if shared.setup.toolbox.can_write(&tool) {
-                write_turn = Some(shared.writing.clone().lock_owned().await);
-            }
+            let (tool, write_turn) = find(&shared, &tool).await?;
             let relay = Relay {
                 questions: sender,
                 write_turn: Mutex::new(write_turn),
@@ -58,7 +55,7 @@ impl Running {
                 cancel,
                 ..shared.setup.scope.clone()
             };
-            call(&shared.setup, &canonical_name(&tool), arguments, &scope).await
+            call(&shared.setup, tool, arguments, scope).await
         });
         Self {
             task,
@@ -75,40 +72,51 @@ impl Running {
     }
 }
 
+/// A call that can change something waits for its turn, and gets the grants that hold by then.
+async fn find(
+    shared: &Shared,
+    name: &str,
+) -> Result<(Tool, Option<OwnedMutexGuard<()>>), ErrorData> {
+    let look_up = || {
+        // The cause can quote an installed tool's own words, and an error has no envelope.
+        let unknown =
+            |_| ErrorData::invalid_params(format!("there is no tool named {name:?}"), None);
+        shared.setup.toolbox.tool(name).map_err(unknown)
+    };
+    let tool = look_up()?;
+    if !tool.grants.can_change() {
+        return Ok((tool, None));
+    }
+    let turn = shared.writing.clone().lock_owned().await;
+    Ok((look_up()?, Some(turn)))
+}
+
 async fn call(
     setup: &Setup,
-    tool: &str,
+    tool: Tool,
     arguments: Value,
-    scope: &Scope,
+    scope: Scope,
 ) -> Result<CallToolResult, ErrorData> {
-    let started = Instant::now();
-    let outcome = match setup.toolbox.try_call(tool, arguments.clone(), scope).await {
-        Ok(outcome) => outcome,
-        Err(_) if setup.toolbox.resolve(tool).is_err() => {
-            return Err(ErrorData::invalid_params(
-                format!("there is no tool named {tool:?}"),
-                None,
-            ));
-        }
-        Err(error) => Outcome::error(format!("{error:#}")),
-    };
+    let (name, caller, started) = (tool.name().to_owned(), scope.caller.clone(), Instant::now());
+    let outcome = setup.toolbox.call(tool, &arguments, scope).await;
+    let outcome = outcome.unwrap_or_else(Outcome::not_started);
     let Outcome {
         status, effects, ..
     } = &outcome;
-    scope.caller.note_attempt(tool, *status);
+    caller.note_attempt(&name, *status);
     // The call has had its effect, so the client must learn of it even if the log cannot.
     if let Err(error) = setup
         .log
-        .record(tool, &arguments, *status, "", effects, started.elapsed())
+        .record(&name, &arguments, *status, effects, started)
     {
         tracing::warn!("cannot record a call: {error:#}");
     }
     let room = setup.limits.shown_result_kib.saturating_mul(1024);
-    let envelope = agent::show(&setup.prompts, room, tool, *status, &outcome.text());
+    let envelope = agent::show(&setup.prompts, room, &name, *status, &outcome.text());
     let mut content = vec![ContentBlock::text(
         envelope.map_err(internal_error)?.to_string(),
     )];
-    let delivered = scope.caller.take_delivered().into_iter();
+    let delivered = caller.take_delivered().into_iter();
     content.extend(delivered.map(|part| ContentBlock::text(part.to_string())));
     Ok(match status {
         Status::Ok => CallToolResult::success(content),

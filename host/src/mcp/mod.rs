@@ -87,13 +87,12 @@ impl Server {
     }
 
     fn tool(&self, spec: ToolSpec) -> Tool {
-        let toolbox = &self.0.setup.toolbox;
-        let grants = toolbox.grants(&spec.name);
+        let grants = self.0.setup.toolbox.grants(&spec.name);
         let reaches_out = !(grants.allow_net.is_empty()
             && grants.ask_net.is_empty()
             && grants.commands.is_empty());
         let hints = ToolAnnotations::new()
-            .read_only(!reaches_out && !toolbox.can_write(&spec.name))
+            .read_only(!reaches_out && !grants.can_change())
             .open_world(reaches_out);
         let schema = spec.input_schema.as_object().cloned().unwrap_or_default();
         Tool::new(spec.name, spec.description, schema).with_annotations(hints)

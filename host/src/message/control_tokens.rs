@@ -48,9 +48,9 @@ const SQUARE: [&str; 9] = [
 pub fn defuse(text: &str) -> String {
     let mut defused = String::with_capacity(text.len());
     let mut copied = 0;
-    for (at, bracket) in text.match_indices(['<', '[']) {
-        let after = at + bracket.len();
-        if opens_token(bracket, &text[after..]) {
+    for at in memchr::memchr2_iter(b'<', b'[', text.as_bytes()) {
+        let after = at + 1;
+        if opens_token(&text[at..after], &text[after..]) {
             defused.push_str(&text[copied..after]);
             defused.push('\\');
             copied = after;

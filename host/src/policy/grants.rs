@@ -18,7 +18,7 @@ pub enum Access {
     Write,
 }
 
-/// Paths here are absolute and free of symlinks: see `sandbox::resolve_path`.
+/// Paths here are absolute and free of symlinks: see `sandbox::resolve_granted`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
@@ -56,6 +56,11 @@ impl Grants {
     /// Whether it lets a tool write any file.
     pub fn can_write(&self) -> bool {
         self.workspace == Some(Access::Write) || !self.write.is_empty() || self.scratch
+    }
+
+    /// Whether a call could change files or the host's state, and so must not run beside another.
+    pub fn can_change(&self) -> bool {
+        self.can_write() || !self.interfaces.is_empty()
     }
 
     pub fn add(&mut self, other: Grants) {

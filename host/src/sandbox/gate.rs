@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::clock::{Clock, Pause};
-use super::{Call, Scope, Shared};
+use super::{Call, Invocation, Scope, Shared};
 use crate::config::Limits;
 use crate::message::Status;
 use crate::policy::{
@@ -44,18 +44,20 @@ struct Record {
 }
 
 impl Gate {
-    pub(super) fn new(shared: Arc<Shared>, call: &Call) -> Arc<Self> {
-        Arc::new(Self {
+    /// Keeps the call's authority, and hands back the rest.
+    pub(super) fn open(shared: Arc<Shared>, call: Call) -> (Arc<Self>, Invocation) {
+        let gate = Self {
             clock: Clock::start(Duration::from_secs_f64(shared.limits.timeout_seconds)),
             shared,
-            tool: call.tool.clone(),
-            is_built_in: call.function.is_built_in,
-            grants: call.grants.clone(),
+            tool: call.tool,
+            is_built_in: call.invocation.function.is_built_in,
+            grants: call.grants,
             stop: call.scope.cancel.child_token(),
-            scope: call.scope.clone(),
+            scope: call.scope,
             cut: OnceLock::new(),
             record: Mutex::default(),
-        })
+        };
+        (Arc::new(gate), call.invocation)
     }
 
     pub fn tool(&self) -> &str {

@@ -15,7 +15,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use super::files::Files;
 use super::network::Network;
 use super::output::{Capture, check_result_size, visit};
-use super::{Call, End, Finished, Function, Gate};
+use super::{End, Finished, Function, Gate, Invocation};
 use crate::config::limits::mib;
 use crate::message::Status;
 
@@ -41,15 +41,15 @@ pub struct State {
 }
 
 /// Polling it may block: see `Sandbox::call`.
-pub async fn run(call: Call, gate: Arc<Gate>) -> Result<Finished> {
+pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
     let gate = &gate;
     let runtime = gate.shared.runtime()?;
     let secrets = {
         let _paused = gate.pause_clock();
-        Arc::new(gate.shared.vault.open(&call.grants.secrets)?)
+        Arc::new(gate.shared.vault.open(&gate.grants().secrets)?)
     };
     let (stdout, stderr, files) = (Capture::new(gate), Capture::new(gate), Files::new(gate));
-    let mut env = call.grants.env;
+    let mut env = gate.grants().env.clone();
     env.extend(secrets.placeholders());
     let state = State {
         gate: gate.clone(),

@@ -28,7 +28,7 @@ pub use compile::{Code, Function, Loaded, Source};
 pub use files::is_read_only_workspace;
 pub use gate::Gate;
 pub use journal::{Journals, Undone};
-pub use resolve::resolve_path;
+pub use resolve::{resolve_granted, resolve_path};
 pub use scope::{Approver, HostCall, HostInterface, Interfaces, Nobody, Scope, TurnId, Watcher};
 
 use crate::config::{Home, Limits, SecretSources};
@@ -55,14 +55,19 @@ struct Shared {
 
 pub struct Call {
     pub tool: String,
+    pub grants: Grants,
+    pub scope: Scope,
+    pub invocation: Invocation,
+}
+
+/// What the instance starts with.
+pub struct Invocation {
     pub function: Function,
     pub params: Vec<Val>,
     pub args: Vec<String>,
     pub stdin: Vec<u8>,
-    pub grants: Grants,
     /// Lowers the memory limit.
     pub memory_mib: Option<u64>,
-    pub scope: Scope,
 }
 
 /// No secret's value is left in any of it.
@@ -113,11 +118,11 @@ impl Sandbox {
             slot = self.0.slots.acquire() => Some(slot?),
             () = call.scope.cancel.cancelled() => None,
         };
-        let gate = Gate::new(self.0.clone(), &call);
+        let is_light = !call.grants.can_write() && call.grants.secrets.is_empty();
+        let (gate, invocation) = Gate::open(self.0.clone(), call);
         // Dropping this future must not leave the call running.
         let _stop = gate.stop_token().clone().drop_guard();
-        let is_light = !call.grants.can_write() && call.grants.secrets.is_empty();
-        let mut running = Box::pin(instance::run(call, gate));
+        let mut running = Box::pin(instance::run(invocation, gate));
         // Changing threads costs more than a small read. So a call that can neither sync nor wait
         // for a yes inline starts here, and moves on if it is not over by its first tick.
         if is_light && let Poll::Ready(finished) = futures::poll!(&mut running) {

@@ -4,11 +4,22 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use crate::config::{UsageError, expand_tilde};
+
 const MOST_LINKS: usize = 40;
 
 /// Makes `path` absolute from `base`, with no `..` and no symlink in it. It need not exist.
 pub fn resolve_path(base: &Path, path: &Path) -> io::Result<PathBuf> {
     Ok(trail(&base.join(path))?.real)
+}
+
+/// Paths as a grant holds them: absolute, with `~` and symlinks resolved.
+pub fn resolve_granted(base: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>, UsageError> {
+    let resolve = |path: &PathBuf| {
+        resolve_path(base, &expand_tilde(path))
+            .map_err(|error| UsageError(format!("cannot grant {}: {error}", path.display())))
+    };
+    paths.iter().map(resolve).collect()
 }
 
 pub struct Trail {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
@@ -20,7 +21,7 @@ pub const COMMAND: &str = "command";
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Builtins {
     /// By the name of the world. One that is not in this build is here too, to keep its tools' names.
-    pub components: BTreeMap<String, Description>,
+    pub components: BTreeMap<String, Arc<Description>>,
 }
 
 impl Builtins {
@@ -45,7 +46,7 @@ impl Builtins {
     }
 
     /// The component that exports a tool.
-    pub fn with_tool(&self, tool: &str) -> Option<(&String, &Description)> {
+    pub fn with_tool(&self, tool: &str) -> Option<(&String, &Arc<Description>)> {
         self.components
             .iter()
             .find(|(_, description)| description.export(tool).is_some())
@@ -58,12 +59,12 @@ fn worlds() -> impl Iterator<Item = (&'static str, &'static str)> {
     })
 }
 
-fn describe(name: &str, text: &str) -> Result<Description> {
+fn describe(name: &str, text: &str) -> Result<Arc<Description>> {
     let (resolve, package) = wit::from_text(name, text)?;
     let world = wit::worlds(&resolve, package)
         .next()
         .with_context(|| format!("{name}.wit has no world"))?;
-    Ok(describe_wit(&resolve, world, name))
+    Ok(Arc::new(describe_wit(&resolve, world, name)))
 }
 
 pub fn code(home: &Home, name: &str) -> Option<Code> {
@@ -85,8 +86,7 @@ pub fn host_interfaces(description: &Description) -> impl Iterator<Item = &str> 
 }
 
 /// What a built-in starts with, and its share of what the user gave the built-ins as a whole.
-pub fn grants(name: &str, description: &Description, user: &Grants) -> Grants {
-    let user = user.clone();
+pub fn grants(name: &str, description: &Description, user: Grants) -> Grants {
     let mut grants = Grants::default();
     match name {
         "read-file" | "find-files" => {

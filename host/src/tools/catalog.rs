@@ -3,20 +3,20 @@
 //! What is stored is read anew each time, so a revoked grant ends in processes that already run.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use super::always::Always;
 use super::builtin::{self, Builtins};
-use super::describe::{Binary, Description};
+use super::describe::{Binary, Description, Export};
 use super::input::wrong_input;
 use super::installed::{Allowance, Installed, Store};
 use super::python;
 use crate::config::{Home, Settings};
 use crate::policy::Grants;
-use crate::sandbox::{Code, Source};
+use crate::sandbox::{Code, Source, resolve_granted};
 use crate::sync::lock;
 
 /// From the command line, for the built-in tools.
@@ -29,7 +29,7 @@ pub struct BuiltinGrants {
 #[derive(Clone)]
 pub struct Component {
     pub name: String,
-    pub description: Description,
+    pub description: Arc<Description>,
     pub code: Code,
     /// Without the "always" grants, which are each tool's own.
     pub allowance: Allowance,
@@ -40,7 +40,7 @@ pub struct Component {
 impl Component {
     /// One that is not installed, and so is granted nothing.
     pub(super) fn of_binary(name: String, binary: Binary) -> Result<Self> {
-        let description = binary.describe(&name);
+        let description = Arc::new(binary.describe(&name));
         let bytes = binary.into_component()?;
         let sha256 = format!("{:x}", Sha256::digest(&bytes));
         let code = Code {
@@ -75,13 +75,18 @@ impl Catalog {
         workspace: &Path,
         flags: BuiltinGrants,
     ) -> Result<Self> {
+        let configured = Grants {
+            read: resolve_granted(&home.config, &settings.grants.read)?,
+            write: resolve_granted(&home.config, &settings.grants.write)?,
+            ..settings.grants.clone()
+        };
         Ok(Self {
             always: Always::new(home, workspace),
             store: Store::new(home),
             builtins: Builtins::load(home)?,
             home: home.clone(),
             workspace: workspace.to_owned(),
-            configured: settings.grants.clone(),
+            configured,
             search: settings.search.grants(),
             flags: Mutex::new(flags),
         })
@@ -160,10 +165,10 @@ impl Catalog {
         }
     }
 
-    fn builtin(&self, name: &str, description: &Description) -> Option<Component> {
+    fn builtin(&self, name: &str, description: &Arc<Description>) -> Option<Component> {
         let mut user = self.configured.clone();
         user.add(self.flags().grants.clone());
-        let mut grants = builtin::grants(name, description, &user);
+        let mut grants = builtin::grants(name, description, user);
         if name == builtin::WEB_SEARCH {
             grants.add(self.search.clone().unwrap_or_default());
         }
@@ -179,9 +184,10 @@ impl Catalog {
     pub(super) fn installed(&self, name: &str, installed: &Installed) -> Result<Component> {
         let mut description = self.store.description(installed)?;
         // A newer hotcell may have built in a name that was free at the time.
-        description
-            .exports
-            .retain(|export| self.builtins.with_tool(&export.name).is_none());
+        let is_free = |export: &Export| self.builtins.with_tool(&export.name).is_none();
+        if !description.exports.iter().all(is_free) {
+            Arc::make_mut(&mut description).exports.retain(is_free);
+        }
         Ok(Component {
             name: name.to_owned(),
             description,

@@ -94,7 +94,7 @@ pub struct Store {
     content: PathBuf,
     /// Each tool's grants are looked up in the index, so parsing it each time would be quadratic.
     parsed: Mutex<Option<(Stamp, Arc<Index>)>>,
-    descriptions: Mutex<HashMap<String, Description>>,
+    descriptions: Mutex<HashMap<String, Arc<Description>>>,
 }
 
 /// The index is replaced whole, by a file with another inode and time.
@@ -151,7 +151,7 @@ impl Store {
         })
     }
 
-    pub fn description(&self, installed: &Installed) -> Result<Description> {
+    pub fn description(&self, installed: &Installed) -> Result<Arc<Description>> {
         let sha256 = &installed.description_sha256;
         let mut known = lock(&self.descriptions);
         if let Some(description) = known.get(sha256) {

@@ -1,6 +1,7 @@
 //! Installs and removes components, and changes what they are granted.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
@@ -47,7 +48,7 @@ impl Toolbox {
 
         let sha256 = binary.sha256.clone();
         let mut new = Component::of_binary(name.clone(), binary).map_err(wrong_input)?;
-        new.description
+        Arc::make_mut(&mut new.description)
             .avoid_names(&name, |tool| self.catalog.is_taken(&index, &name, tool));
         if new.description.exports.is_empty() {
             let reasons = new

@@ -29,7 +29,7 @@ pub use manage::Candidate;
 pub use outcome::Outcome;
 pub use permit::{Permit, permits};
 pub use requests::Requests;
-pub use toolbox::{Toolbox, arguments};
+pub use toolbox::{Tool, Toolbox, arguments};
 pub use values::canonical_name;
 
 /// What a component is called unless the user names it.

@@ -32,6 +32,11 @@ impl Outcome {
         }
     }
 
+    /// The same, for whoever must hand a model the cause.
+    pub fn not_started(error: anyhow::Error) -> Self {
+        Self::error(format!("{error:#}"))
+    }
+
     pub(super) fn of(finished: Finished, is_command: bool) -> Self {
         let Finished {
             end,
@@ -73,7 +78,9 @@ impl Outcome {
             End::Returned(value) => (Status::Ok, payload(value)),
         };
         let (output, printed) = match output {
-            Value::String(text) => (joined(&printed, &text).into(), String::new()),
+            Value::String(text) if !printed.is_empty() => {
+                (joined(&printed, &text).into(), String::new())
+            }
             other if is_command => (other, String::new()),
             other => (other, printed),
         };
@@ -104,7 +111,10 @@ impl Outcome {
 
     /// For a model: all that the tool gave, then what the host refused, which a guest sees only as an errno.
     pub fn text(&self) -> String {
-        let mut text = joined(&self.printed, &self.output_text());
+        let mut text = self.output_text();
+        if !self.printed.is_empty() {
+            text = joined(&self.printed, &text);
+        }
         let refused = || self.effects.iter().filter(|effect| !effect.is_allowed());
         for effect in refused().take(REFUSALS_SHOWN) {
             let allow = effect

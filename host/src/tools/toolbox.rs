@@ -17,7 +17,7 @@ use super::{Outcome, builtin};
 use crate::config::{Home, Settings};
 use crate::message::{Status, ToolSpec};
 use crate::policy::Grants;
-use crate::sandbox::{Call, HostCall, Interfaces, Loaded, Sandbox, Scope, Watcher};
+use crate::sandbox::{Call, HostCall, Interfaces, Invocation, Loaded, Sandbox, Scope, Watcher};
 
 type OnCompile = Box<dyn Fn(&str, bool) + Send + Sync>;
 
@@ -48,10 +48,18 @@ impl Drop for Compiling<'_> {
 }
 
 /// A tool as it stands at the moment of a call.
-struct Tool {
+pub struct Tool {
     component: Component,
-    export: Export,
-    grants: Grants,
+    /// Its place among the component's exports.
+    export: usize,
+    pub grants: Grants,
+}
+
+impl Tool {
+    /// The name that it goes by, however it was spelled.
+    pub fn name(&self) -> &str {
+        &self.component.description.exports[self.export].name
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -108,17 +116,6 @@ impl Toolbox {
         Ok(exports.map(Export::spec).collect())
     }
 
-    /// The name that a tool goes by, however it was spelled.
-    pub fn resolve(&self, name: &str) -> Result<String> {
-        Ok(self.tool(name)?.export.name)
-    }
-
-    /// Whether a call could change files or the host's state, and so must not run beside another.
-    pub fn can_write(&self, name: &str) -> bool {
-        let grants = self.grants(name);
-        grants.can_write() || !grants.interfaces.is_empty()
-    }
-
     pub fn grants(&self, name: &str) -> Grants {
         self.tool(name).map(|tool| tool.grants).unwrap_or_default()
     }
@@ -171,19 +168,15 @@ impl Toolbox {
         Ok(())
     }
 
-    /// A call that cannot start is an error that the model can read.
-    pub async fn call(&self, name: &str, arguments: Value, scope: &Scope) -> Outcome {
-        let outcome = self.try_call(name, arguments, scope).await;
-        outcome.unwrap_or_else(|error| Outcome::error(format!("{error:#}")))
-    }
-
-    pub async fn try_call(&self, name: &str, arguments: Value, scope: &Scope) -> Result<Outcome> {
+    /// An error means that the call never started.
+    pub async fn call(&self, tool: Tool, arguments: &Value, scope: Scope) -> Result<Outcome> {
         let Tool {
             component,
             export,
             grants,
-        } = self.tool(name)?;
-        let mut params = decode_arguments(&export.parameters, &arguments).map_err(wrong_input)?;
+        } = tool;
+        let export = &component.description.exports[export];
+        let mut params = decode_arguments(&export.parameters, arguments).map_err(wrong_input)?;
         let mut input = CommandInput::default();
         if export.is_command() {
             let names = export
@@ -194,6 +187,7 @@ impl Toolbox {
                 serde_json::from_value(encode(Val::Record(names.zip(params.drain(..)).collect())))?;
         }
         let loaded = tokio::select! {
+            biased;
             loaded = self.load(&component) => loaded?,
             () = scope.cancel.cancelled() => {
                 let outcome = Outcome::error("the call was interrupted before it started");
@@ -201,14 +195,16 @@ impl Toolbox {
             }
         };
         let call = Call {
-            function: loaded.function(export.interface.as_deref(), &export.function)?,
-            params,
-            args: [vec![export.name.clone()], input.args.unwrap_or_default()].concat(),
-            stdin: input.stdin.unwrap_or_default().into_bytes(),
             tool: export.name.clone(),
             grants,
-            memory_mib: component.allowance.memory_mib,
-            scope: scope.clone(),
+            scope,
+            invocation: Invocation {
+                function: loaded.function(export.interface.as_deref(), &export.function)?,
+                params,
+                args: [vec![export.name.clone()], input.args.unwrap_or_default()].concat(),
+                stdin: input.stdin.unwrap_or_default().into_bytes(),
+                memory_mib: component.allowance.memory_mib,
+            },
         };
         Ok(Outcome::of(
             self.sandbox.call(call).await?,
@@ -229,7 +225,7 @@ impl Toolbox {
         loaded.with_context(|| format!("cannot load {}", component.name))
     }
 
-    fn tool(&self, name: &str) -> Result<Tool> {
+    pub fn tool(&self, name: &str) -> Result<Tool> {
         let mut name = canonical_name(name);
         if matches!(self.purpose, Purpose::Call) {
             name = self.catalog.unalias(&name)?.unwrap_or(name);
@@ -242,17 +238,9 @@ impl Toolbox {
             ),
         };
         let exports = &component.description.exports;
-        let by_function = || {
-            exports
-                .iter()
-                .find(|export| export.is_command() && name == export.function)
-        };
-        let Some(export) = component
-            .description
-            .export(&name)
-            .or_else(by_function)
-            .cloned()
-        else {
+        let by_name = exports.iter().position(|export| export.name == name);
+        let by_function = |export: &Export| export.is_command() && name == export.function;
+        let Some(export) = by_name.or_else(|| exports.iter().position(by_function)) else {
             return Err(unknown_tool(&name, &[component]));
         };
         let flags = self.catalog.flags().clone();

@@ -12,11 +12,11 @@ use anyhow::{Result, bail};
 use console::style;
 
 use super::ask::Person;
-use super::context::load_settings;
 use super::session::{self, AgentFlags, ResumeFlags, Session};
 use super::view::{self, Mode, View};
 use super::{Context, Exit, first_run, interrupt, run, terminal, unattended};
 use crate::agent::{Agent, TurnEnd};
+use crate::config::Settings;
 use crate::conversation::{End, Kind};
 use crate::message::{Message, Part};
 use crate::policy::{Action, Marks};
@@ -45,7 +45,7 @@ pub async fn run(
         .name(&context.settings)
         .is_some();
     if has_model && first_run::welcome(&context)? {
-        context.settings.grants = load_settings(&context.home)?.grants;
+        context.settings.grants = Settings::load(&context.home)?.grants;
     }
     let view = View::new(&context, Mode::Chat);
     let mut session = Session::open(&context, &flags, view.events()).await?;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::cli::flags::resolve_all;
 use crate::cli::{Context, GrantFlags, terminal};
 use crate::policy::Grants;
+use crate::sandbox::resolve_granted;
 use crate::tools::{Allowance, Permit, wassette, wrong_input};
 
 #[derive(clap::Args)]
@@ -31,8 +31,8 @@ impl Given {
             let policy = wassette::read(&context.workspace.join(file)).map_err(wrong_input)?;
             allowance.add(Allowance {
                 grants: Grants {
-                    read: resolve_all(&context.workspace, &policy.allows.read)?,
-                    write: resolve_all(&context.workspace, &policy.allows.write)?,
+                    read: resolve_granted(&context.workspace, &policy.allows.read)?,
+                    write: resolve_granted(&context.workspace, &policy.allows.write)?,
                     allow_net: policy.allows.net,
                     ..Grants::default()
                 },

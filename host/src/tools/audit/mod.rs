@@ -113,7 +113,10 @@ impl Report {
                     .clone(),
             ),
             grants: allowance.permits(),
-            ..Self::new(component.name.clone(), component.description.clone())
+            ..Self::new(
+                component.name.clone(),
+                Description::clone(&component.description),
+            )
         }
     }
 
