@@ -1,3 +1,7 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
 use serde_json::{Value, json};
 
 use crate::support::cell::{Cell, Ran};
@@ -111,4 +115,25 @@ fn doctor_says_what_to_fix() {
         .exits(1)
         .prints("✗ config")
         .prints("limitz");
+}
+
+#[test]
+fn doctor_finds_a_missing_wasm_target_and_runs_nothing_from_the_workspace() {
+    let cell = Cell::new();
+    let real = Path::new(env!("CARGO")).with_file_name("rustc");
+    let script = |path: PathBuf, line: &str| {
+        let script = cell.write(path, format!("#!/bin/sh\n{line}\n"));
+        fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
+    };
+    script(cell.outside.join("cargo"), "");
+    script(cell.path(".venv/bin/rustc"), "exit 1");
+    let rust_with = |flags: &str| {
+        script(cell.outside.join("rustc"), &format!("exec {real:?} \"$@\" {flags}"));
+        let mut doctor = cell.command(&["doctor", "--json"]);
+        check(&Ran::of(doctor.env("PATH", &cell.outside)), "rust tools")
+    };
+    assert_eq!(rust_with("")["status"], "ok");
+    let without = rust_with("--sysroot .");
+    assert_eq!(without["status"], "missing");
+    assert!(without.to_string().contains("rustup target add wasm32-wasip2"));
 }

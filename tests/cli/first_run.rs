@@ -1,5 +1,8 @@
+use serde_json::json;
+
 use crate::support::cell::Cell;
 use crate::support::model::{Reply, ScriptedModel};
+use crate::support::web::{self, Web};
 
 #[test]
 fn a_newcomer_picks_a_model_and_the_documentation_hosts_once() {
@@ -31,6 +34,35 @@ fn a_newcomer_picks_a_model_and_the_documentation_hosts_once() {
 }
 
 #[test]
+fn ollama_is_asked_what_it_has_and_nothing_is_stored_until_it_has_something() {
+    let ollama = Web::start();
+    let cell = Cell::new().with_env("OLLAMA_HOST", ollama.host());
+    let choose = || {
+        let mut chat = cell.terminal(&[]);
+        chat.answer('o');
+        chat
+    };
+    let list = |data| web::Reply::json(json!({"object": "list", "data": data}));
+    for advice in ["ollama serve", "ollama pull"] {
+        let mut chat = choose();
+        chat.expect(advice);
+        assert_eq!(chat.wait(), 2);
+        assert!(!cell.home.join("config.toml").exists());
+        ollama.route("/v1/models", list(json!(null)));
+    }
+
+    let models = json!([{"id": "gemma3:4b"}, {"id": "qwen3:14b"}]);
+    ollama.route("/v1/models", list(models));
+    let mut chat = choose();
+    chat.expect("ollama/qwen3:14b");
+    chat.expect("ollama/gemma3:4b");
+    chat.press("\r");
+    chat.expect("is now the model");
+    let config = cell.read(cell.home.join("config.toml"));
+    assert!(config.contains(r#"name = "ollama/gemma3:4b""#), "{config}");
+}
+
+#[test]
 fn a_no_stores_nothing() {
     let cell = Cell::new();
     let mut quit = cell.terminal(&["run", "hello"]);
@@ -48,7 +80,7 @@ fn a_no_stores_nothing() {
 #[test]
 #[cfg(feature = "local-model")]
 fn the_embedded_model_is_fetched_after_a_yes_or_with_or_embedded() {
-    let hub = crate::support::web::Web::start();
+    let hub = Web::start();
     let cell = Cell::new()
         .with_env("HF_ENDPOINT", hub.url(""))
         .with_env("HOTCELL_CACHE", "");

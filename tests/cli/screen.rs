@@ -69,6 +69,23 @@ fn markdown_fits_a_narrow_window_however_it_is_cut_up() {
 }
 
 #[test]
+fn a_table_too_wide_for_the_window_becomes_a_list() {
+    let table = "| crate | what it is for |\n| --- | --- |\n\
+        | jiff | dates, times and time zones, with **care** |\n| url | links |";
+    let (cell, model) = (Cell::new(), ScriptedModel::new([Reply::text(table)]));
+    let shown = narrow_chat(&cell, &model).say("go");
+    let lines: Vec<_> = shown.lines().map(str::trim_end).collect();
+    let list = [
+        "• crate: jiff",
+        "  • what it is for: dates, times and",
+        "    time zones, with care",
+        "• crate: url",
+        "  • what it is for: links",
+    ];
+    assert!(lines.join("\n").contains(&list.join("\n")), "{shown}");
+}
+
+#[test]
 fn no_color_means_no_style_and_a_tool_line_is_one_line() {
     let cell = Cell::new().with_env("NO_COLOR", "1");
     let name = format!("{}.txt", "長い名前".repeat(10));

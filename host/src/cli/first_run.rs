@@ -1,13 +1,13 @@
 //! Leads a newcomer at a terminal to a working model.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, bail};
 use rustyline::DefaultEditor;
 use toml_edit::{Array, Item, table, value};
 
 use super::{Context, ModelFlags, session, terminal};
 use crate::config::search::DOCUMENTATION_HOSTS;
-use crate::config::{Settings, write_atomically};
-use crate::model::{self, EMBEDDED_MODEL};
+use crate::config::{Settings, UsageError, write_atomically};
+use crate::model::{self, Choice, EMBEDDED_MODEL};
 use crate::tools::python;
 
 /// A key's variable, and a model to start from.
@@ -18,8 +18,10 @@ const APIS: [(&str, &str); 4] = [
     ("OPENROUTER_API_KEY", "openrouter/openrouter/auto"),
 ];
 
+const OLLAMA_MODEL: &str = "qwen3";
+
 /// With no model configured and somebody there, asks for one and stores it.
-pub fn offer_model(context: &Context, flags: &mut ModelFlags) -> Result<()> {
+pub async fn offer_model(context: &Context, flags: &mut ModelFlags) -> Result<()> {
     let mut choice = session::model_choice(context, flags);
     if choice.name(&context.settings).is_some() || !terminal::is_interactive() {
         return Ok(());
@@ -45,7 +47,7 @@ pub fn offer_model(context: &Context, flags: &mut ModelFlags) -> Result<()> {
     ];
     choice.model = match terminal::choose("Which do you want?", &choices) {
         Some('a') => edit_name(found.unwrap_or(&APIS[0]).1),
-        Some('o') => edit_name("ollama/qwen3"),
+        Some('o') => edit_name(&suggest_from_ollama(&choice, &context.settings).await?),
         Some('e') => Some(EMBEDDED_MODEL.to_owned()),
         _ => None,
     };
@@ -57,6 +59,27 @@ pub fn offer_model(context: &Context, flags: &mut ModelFlags) -> Result<()> {
     }
     flags.model = choice.model;
     Ok(())
+}
+
+/// Lists what Ollama has. Nothing is stored for a server that could not answer.
+async fn suggest_from_ollama(choice: &Choice, settings: &Settings) -> Result<String> {
+    let choice = Choice {
+        model: Some(format!("ollama/{OLLAMA_MODEL}")),
+        ..choice.clone()
+    };
+    let served = model::served_beside(&choice, settings)
+        .await
+        .context(UsageError(
+            "Ollama does not answer. Start it with `ollama serve`, or set OLLAMA_HOST".to_owned(),
+        ))?;
+    let served: Vec<_> = served.iter().map(|name| terminal::one_line(name)).collect();
+    let Some(first) = served.first() else {
+        bail!(UsageError(format!(
+            "Ollama has no model yet. Get one with `ollama pull {OLLAMA_MODEL}`"
+        )));
+    };
+    terminal::note(format!("Ollama has:\n  {}", served.join("\n  ")));
+    Ok(first.clone())
 }
 
 fn edit_name(suggestion: &str) -> Option<String> {

@@ -38,7 +38,7 @@ impl Run {
         interrupt::listen()?;
         let (parts, marks) = self.message(context).await?;
         let conversation = self.resume.conversation(context, Kind::Run)?;
-        first_run::offer_model(context, &mut self.flags.model)?;
+        first_run::offer_model(context, &mut self.flags.model).await?;
         let view = View::new(
             context,
             if self.json {

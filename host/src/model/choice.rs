@@ -86,6 +86,14 @@ pub fn check(choice: &Choice, settings: &Settings, home: &Home) -> Result<String
     Ok(format!("{} {place}", chosen.name))
 }
 
+/// The models that the chosen one's server has, each as `PROVIDER/NAME`.
+pub async fn served_beside(choice: &Choice, settings: &Settings) -> Result<Vec<String>> {
+    let chosen = choice.resolve(settings)?;
+    let served = Endpoint::new(&chosen)?.served_models().await?;
+    let named = |model| format!("{}/{model}", chosen.provider);
+    Ok(served.iter().map(named).collect())
+}
+
 pub(super) fn variable(name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub use choice::{Choice, EMBEDDED_MODEL, check, open};
+pub use choice::{Choice, EMBEDDED_MODEL, check, open, served_beside};
 
 use crate::message::{Message, Reply, ToolSpec, Usage};
 

@@ -40,7 +40,7 @@ pub async fn run(
 ) -> Result<Exit> {
     interrupt::listen()?;
     let conversation = resume.conversation(&context, Kind::Chat)?;
-    first_run::offer_model(&context, &mut flags.model)?;
+    first_run::offer_model(&context, &mut flags.model).await?;
     let has_model = session::model_choice(&context, &flags.model)
         .name(&context.settings)
         .is_some();

@@ -8,6 +8,7 @@ mod failure;
 mod protocol;
 mod provider;
 mod responses;
+mod served;
 mod stream;
 
 use std::convert::Infallible;
@@ -18,8 +19,8 @@ use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
+use reqwest::Client;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
-use reqwest::{Client, redirect};
 use secrecy::ExposeSecret;
 use serde_json::Map;
 use tokio::sync::OnceCell;
@@ -31,7 +32,6 @@ use self::failure::{Failure, Kind};
 use super::choice::Chosen;
 use super::{Completion, Delta, Model, ModelError, OnDelta, Request, history};
 use crate::config::{Prompts, UsageError};
-use crate::http_client;
 use crate::message::Usage;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -85,15 +85,11 @@ impl Remote {
 
     async fn client(&self) -> reqwest::Result<Client> {
         let idle = self.chosen.settings.idle_timeout_seconds;
-        let mut builder = http_client::builder_for(&self.endpoint.url)
-            // A redirect would carry the key to another host.
-            .redirect(redirect::Policy::none())
+        self.endpoint
+            .client_builder()
             .connect_timeout(Duration::from_secs(30))
-            .read_timeout(Duration::from_secs(idle));
-        if self.endpoint.is_loopback() {
-            builder = builder.no_proxy();
-        }
-        builder.build()
+            .read_timeout(Duration::from_secs(idle))
+            .build()
     }
 
     async fn send(&self, body: &Body, on_delta: &OnDelta<'_>) -> Result<Completion, Failure> {

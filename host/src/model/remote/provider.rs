@@ -4,6 +4,7 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 use reqwest::header::HeaderValue;
+use reqwest::{ClientBuilder, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use url::{Host, Url};
 
@@ -12,6 +13,7 @@ use super::chat::Chat;
 use super::protocol::Protocol;
 use super::responses::Responses;
 use crate::config::UsageError;
+use crate::http_client;
 use crate::model::choice::{Chosen, variable};
 
 #[derive(Clone, Copy)]
@@ -117,7 +119,17 @@ impl Endpoint {
         })
     }
 
-    pub fn is_loopback(&self) -> bool {
+    pub fn client_builder(&self) -> ClientBuilder {
+        // A redirect would carry the key to another host.
+        let builder = http_client::builder_for(&self.url).redirect(redirect::Policy::none());
+        if self.is_loopback() {
+            builder.no_proxy()
+        } else {
+            builder
+        }
+    }
+
+    fn is_loopback(&self) -> bool {
         match self.url.host() {
             Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
             Some(Host::Ipv6(address)) => address.is_loopback(),

@@ -11,7 +11,9 @@ use wit_component::{ComponentEncoder, StringEncoding, WitPrinter, embed_componen
 use wit_parser::{PackageId, Resolve, WorldId};
 
 use super::project::{Language, Project};
-use super::toolchain::{CARGO, COMPONENTIZE_PY, COMPONENTIZE_QJS, GO, WIT_BINDGEN, ZIG, run};
+use super::toolchain::{
+    CARGO, COMPONENTIZE_PY, COMPONENTIZE_QJS, GO, WIT_BINDGEN, ZIG, require_rust_target, run,
+};
 use crate::tools::input::wrong_input;
 use crate::tools::{embed, wit};
 
@@ -42,7 +44,9 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
 }
 
 fn rust(folder: &Path) -> Result<Vec<u8>> {
-    run(CARGO.command(folder)?.args([
+    let mut cargo = CARGO.command(folder)?;
+    require_rust_target(folder)?;
+    run(cargo.args([
         "build",
         "--release",
         "--target=wasm32-wasip2",

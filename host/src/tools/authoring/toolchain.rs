@@ -23,6 +23,10 @@ pub const CARGO: Program = Program {
     names: &["cargo"],
     install: "install Rust from https://rustup.rs, then run `rustup target add wasm32-wasip2`",
 };
+const RUSTC: Program = Program {
+    names: &["rustc"],
+    ..CARGO
+};
 pub const COMPONENTIZE_PY: Program = Program {
     names: &["componentize-py"],
     install: "in the tool's folder, run `python3 -m venv .venv && .venv/bin/pip install componentize-py==0.25.1`",
@@ -73,22 +77,38 @@ impl Program {
     }
 }
 
+pub fn require_rust_target(project: &Path) -> Result<()> {
+    let mut rustc = RUSTC.command(project)?;
+    rustc.args(["--print", "target-libdir", "--target", "wasm32-wasip2"]);
+    let output = rustc.stdout(Stdio::piped()).output()?;
+    ensure!(
+        output.status.success(),
+        wrong_input(String::from_utf8_lossy(&output.stderr).trim())
+    );
+    ensure!(
+        Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir(),
+        wrong_input("Rust's wasm target is not installed: run `rustup target add wasm32-wasip2`")
+    );
+    Ok(())
+}
+
 /// For each language, whether its programs can be found from the current folder.
 pub fn check_toolchains() -> Vec<(&'static str, Result<()>)> {
-    let needs: [(Language, &[Program]); 5] = [
-        (Language::Rust, &[CARGO]),
-        (Language::Python, &[COMPONENTIZE_PY]),
-        (Language::Js, &[COMPONENTIZE_QJS]),
-        (Language::C, &[WIT_BINDGEN, ZIG]),
-        (Language::Go, &[GO]),
+    let here = Path::new(".");
+    let find = |program: Program| program.command(here).map(drop);
+    let found = [
+        // This runs rustc, which the current folder must not get to choose.
+        (
+            Language::Rust,
+            find(CARGO).and_then(|()| require_rust_target(Path::new("/"))),
+        ),
+        (Language::Python, find(COMPONENTIZE_PY)),
+        (Language::Js, find(COMPONENTIZE_QJS)),
+        (Language::C, find(WIT_BINDGEN).and(find(ZIG))),
+        (Language::Go, find(GO)),
     ];
-    let check = |programs: &[Program]| {
-        programs
-            .iter()
-            .try_for_each(|program| program.command(Path::new(".")).map(drop))
-    };
-    needs
-        .map(|(language, programs)| (language.name(), check(programs)))
+    found
+        .map(|(language, found)| (language.name(), found))
         .into()
 }
 

@@ -1,11 +1,11 @@
 //! Markdown for a terminal, shown word by word as it arrives. Nothing is redrawn.
 
 mod inline;
+mod table;
 
 use console::{Style, measure_text_width, style};
 
 use super::clean;
-use super::table::align;
 
 /// Text that waits for a span to close is shown as it is once it is this long.
 const LONGEST_WAIT: usize = 400;
@@ -178,18 +178,7 @@ impl Markdown {
 
     fn end_table(&mut self) {
         let source = std::mem::take(&mut self.table);
-        let is_divider = |line: &&String| line.chars().all(|c| "|-: ".contains(c));
-        let rows = source.iter().filter(|line| !is_divider(line)).enumerate();
-        let rows: Vec<_> = rows
-            .map(|(number, line)| cells(line, number == 0))
-            .collect();
-        // Aligning would drop the cells that have no heading.
-        if rows.iter().any(|row| row.len() > rows[0].len()) {
-            return self
-                .output
-                .push_str(&clean(&format!("{}\n", source.join("\n"))));
-        }
-        self.output.push_str(&align(&rows, None));
+        self.output.push_str(&table::render(&source, self.width));
     }
 }
 
@@ -198,26 +187,4 @@ fn opening_fence(line: &str) -> Option<&str> {
     let label = line.trim_start_matches(mark);
     line.strip_suffix(label)
         .filter(|fence| fence.len() >= 3 && !label.contains(mark))
-}
-
-fn cells(line: &str, is_header: bool) -> Vec<String> {
-    let base = if is_header {
-        Style::new().bold()
-    } else {
-        Style::new()
-    };
-    let cell = |source: &str| {
-        let spans = inline::spans(source.trim(), &base).into_iter();
-        spans
-            .map(|(style, text)| style.apply_to(text).to_string())
-            .collect()
-    };
-    let line = line.replace(r"\|", "&#124;");
-    let inner = line.strip_prefix('|').unwrap_or(&line);
-    inner
-        .strip_suffix('|')
-        .unwrap_or(inner)
-        .split('|')
-        .map(cell)
-        .collect()
 }
