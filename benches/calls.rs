@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use crate::measure::{Goal, bubblewrap_cat, four_kibibytes, is_installed, row, run, side_by_side};
+use crate::model::Model;
 use crate::support::cell::Cell;
 use crate::support::fixture::fixture;
-use crate::support::model::{Reply, ScriptedModel};
 
 const READ: [&str; 3] = ["call", "read_file", r#"{"path": "file.txt"}"#];
 
@@ -97,8 +97,8 @@ pub fn start_up() {
         Goal::WithinTimes(1.5),
     );
 
-    let model = ScriptedModel::answering(|_| Reply::text("done"));
-    let ask = |cell: &Cell| run(&mut cell.command_with(&model, &["run", "hello"]));
+    let model = Model::start(1);
+    let ask = |cell: &Cell| run(&mut model.run_in(cell));
     row(
         "a whole one-step `run` with 100 tools installed",
         "with none",

@@ -4,6 +4,7 @@ mod calls;
 mod in_process;
 mod mcp;
 mod measure;
+mod model;
 mod recall;
 mod steps;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]

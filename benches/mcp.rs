@@ -1,62 +1,30 @@
 //! Calls over MCP stdio, from the client's write to its read of the reply.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::io::Write;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::measure::{Goal, bubblewrap_cat, four_kibibytes, is_installed, row, run, side_by_side};
 use crate::support::cell::Cell;
-
-struct Client {
-    server: Child,
-    replies: BufReader<ChildStdout>,
-    id: u64,
-}
+use crate::support::mcp::Client;
 
 impl Client {
-    fn start(mut command: Command) -> Self {
-        let mut server = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let replies = BufReader::new(server.stdout.take().unwrap());
-        let mut client = Self {
-            server,
-            replies,
-            id: 0,
-        };
-        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "0"}});
-        client.request("initialize", hello);
-        client.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+    fn connect(command: Command) -> Self {
+        let mut client = Self::start(command);
+        client.shake_hands(json!({}));
         client
     }
 
-    fn send(&mut self, message: Value) {
-        self.server
-            .stdin
-            .as_mut()
-            .unwrap()
-            .write_all(format!("{message}\n").as_bytes())
-            .unwrap();
-    }
-
-    fn request(&mut self, method: &str, params: Value) -> String {
-        self.id += 1;
-        self.send(json!({"jsonrpc": "2.0", "id": self.id, "method": method, "params": params}));
-        let mut reply = String::new();
-        self.replies.read_line(&mut reply).unwrap();
+    /// The reply is not parsed, since that is the client's time and not the server's.
+    fn call(&mut self, tool: &str, arguments: Value) -> String {
+        self.begin("tools/call", json!({"name": tool, "arguments": arguments}));
+        let reply = self.read_line();
         assert!(
             reply.contains("\"result\"") && !reply.contains("\"isError\":true"),
             "{reply}"
         );
         reply
-    }
-
-    fn call(&mut self, tool: &str, arguments: Value) -> String {
-        self.request("tools/call", json!({"name": tool, "arguments": arguments}))
     }
 
     fn read(&mut self, path: &std::path::Path) {
@@ -78,18 +46,11 @@ impl Client {
     }
 }
 
-impl Drop for Client {
-    fn drop(&mut self) {
-        let _ = self.server.kill();
-        let _ = self.server.wait();
-    }
-}
-
 /// The compiler has run in another process, as it has for all but a user's first call.
 fn served() -> (Cell, Client) {
     let cell = Cell::new();
     cell.hotcell(&["setup"]).ok();
-    let client = Client::start(cell.command(&["mcp"]));
+    let client = Client::connect(cell.command(&["mcp"]));
     (cell, client)
 }
 
@@ -120,7 +81,7 @@ pub fn read_file() {
         ]);
         act.arg(std::env::var_os("ACT_READER").expect("`make bench` builds ACT's component"))
             .env("HOME", &cell.outside);
-        let mut act = Client::start(act);
+        let mut act = Client::connect(act);
         row(
             "the same",
             "ACT",

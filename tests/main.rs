@@ -7,6 +7,7 @@ mod containment;
 mod files;
 mod interpreters;
 mod learning;
+mod library;
 mod mcp;
 mod models;
 mod support;

@@ -128,12 +128,19 @@ fn doctor_finds_a_missing_wasm_target_and_runs_nothing_from_the_workspace() {
     script(cell.outside.join("cargo"), "");
     script(cell.path(".venv/bin/rustc"), "exit 1");
     let rust_with = |flags: &str| {
-        script(cell.outside.join("rustc"), &format!("exec {real:?} \"$@\" {flags}"));
+        script(
+            cell.outside.join("rustc"),
+            &format!("exec {real:?} \"$@\" {flags}"),
+        );
         let mut doctor = cell.command(&["doctor", "--json"]);
         check(&Ran::of(doctor.env("PATH", &cell.outside)), "rust tools")
     };
     assert_eq!(rust_with("")["status"], "ok");
     let without = rust_with("--sysroot .");
     assert_eq!(without["status"], "missing");
-    assert!(without.to_string().contains("rustup target add wasm32-wasip2"));
+    assert!(
+        without
+            .to_string()
+            .contains("rustup target add wasm32-wasip2")
+    );
 }

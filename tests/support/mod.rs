@@ -2,6 +2,7 @@
 
 pub mod cell;
 pub mod fixture;
+pub mod mcp;
 pub mod model;
 pub mod pty;
 pub mod web;
