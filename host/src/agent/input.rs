@@ -21,7 +21,7 @@ impl Turn<'_> {
             number: self.shared.id.turn,
             at: Timestamp::now(),
             parts,
-            marks: marks | self.shared.learned.marks | self.conversation.flow().marks(),
+            marks: marks | self.conversation.flow().marks(),
         })?;
         prefix.map_or(Ok(()), |prefix| {
             self.conversation.append(Record::Prefix(prefix))

@@ -57,7 +57,6 @@ pub struct Learned {
     pub rules: String,
     /// Frozen at the conversation's first turn.
     pub sections: Vec<String>,
-    pub marks: Marks,
 }
 
 #[derive(Clone, Debug, Default)]

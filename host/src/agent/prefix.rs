@@ -67,7 +67,7 @@ impl Turn<'_> {
 
     fn first_prefix(&self) -> Result<Prefix> {
         let (learned, small) = (&self.shared.learned, self.setup.model.is_small());
-        let mut marks = learned.marks | self.tool_marks();
+        let mut marks = self.tool_marks();
         let body = if small {
             self.setup
                 .prompts

@@ -2,6 +2,12 @@
 
 use std::collections::HashSet;
 
+use similar::TextMerge;
+
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split_terminator('\r').chain(line.is_empty().then_some("")))
+}
+
 /// A line's entry: less its bullet, and none for a blank line or a heading.
 fn entry(line: &str) -> Option<&str> {
     let line = line.trim_start_matches('\u{feff}').trim();
@@ -13,7 +19,12 @@ fn entry(line: &str) -> Option<&str> {
 }
 
 pub fn entries(text: &str) -> Vec<&str> {
-    text.lines().filter_map(entry).collect()
+    lines(text).filter_map(entry).collect()
+}
+
+pub fn headings(text: &str) -> Vec<&str> {
+    let is_heading = |line: &&str| entry(line).is_none() && !line.trim().is_empty();
+    lines(text).filter(is_heading).collect()
 }
 
 pub fn one_line(text: &str) -> String {
@@ -28,8 +39,8 @@ pub fn key(entry: &str) -> String {
 /// Takes out `removed`, and puts those of `added` that are new in the place of the first of them.
 pub fn splice(text: &str, removed: &[&str], added: &[&str]) -> String {
     let is_removed = |line: &&str| entry(line).is_some_and(|entry| removed.contains(&entry));
-    let place = text.lines().position(|line| is_removed(&line));
-    let kept: Vec<&str> = text.lines().filter(|line| !is_removed(line)).collect();
+    let place = lines(text).position(|line| is_removed(&line));
+    let kept: Vec<&str> = lines(text).filter(|line| !is_removed(line)).collect();
     let mut known: HashSet<String> = kept
         .iter()
         .filter_map(|line| entry(line))
@@ -59,7 +70,22 @@ pub fn missing<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
         .collect()
 }
 
-/// Does to `now` what turned `before` into `after`.
+/// Adds to `now` and takes from it the entries that turned `before` into `after`.
 pub fn carry(before: &str, after: &str, now: &str) -> String {
     splice(now, &missing(before, after), &missing(after, before))
+}
+
+/// As `carry`, but keeps each entry's place and the changes to headings, unless those conflict.
+pub fn merge(before: &str, after: &str, now: &str) -> String {
+    if now == before {
+        return after.to_owned();
+    }
+    let (by_entry, by_line) = (carry(before, after, now), TextMerge::from_lines(before, now, after));
+    let merged = by_line.to_string();
+    let doubles_an_entry = entries(&merged).len() > entries(&by_entry).len();
+    if by_line.is_conflicted() || doubles_an_entry {
+        by_entry
+    } else {
+        merged
+    }
 }

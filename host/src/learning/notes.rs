@@ -117,10 +117,21 @@ impl Learning {
         })
     }
 
+    /// For the user: each line of `text` becomes an entry.
+    pub fn add_lines(&self, note: Note, text: &str) -> Result<Option<Change>> {
+        let added = lines::entries(text);
+        if added.is_empty() {
+            return Err(mistake("the text is empty"));
+        }
+        self.rewrite(note, "add", &self.store()?.by_user(), |text| {
+            Ok(lines::splice(text, &[], &added))
+        })
+    }
+
     /// For the user. A line that is not in the trusted version is taken out of the draft.
     pub fn remove_line(&self, note: Note, words: &str) -> Result<Option<Change>> {
         let store = self.store()?;
-        let is_trusted = lines::key(&store.note(note)?).contains(&lines::key(words));
+        let is_trusted = !lines_holding(&store.note(note)?, words).is_empty();
         let mut origin = store.by_user();
         origin.marks.untrusted = !is_trusted;
         self.change_line(note, Some(words), None, &origin)
@@ -131,10 +142,11 @@ impl Learning {
         let store = self.store()?;
         store.edit(note.file(), "edit", &store.by_user(), |files| {
             let now = files.entry(note.file().to_owned()).or_default();
-            *now = match now == before {
-                true => after.to_owned(),
-                false => lines::carry(before, after, now),
-            };
+            let merged = lines::merge(before, after, now);
+            if lines::headings(before) != lines::headings(after) && lines::headings(&merged) != lines::headings(after) {
+                return Err(mistake(format!("{} was changed in the same place meanwhile", note.file())));
+            }
+            *now = merged;
             Ok(())
         })
     }
@@ -157,7 +169,10 @@ impl Learning {
                 let values = json!({"file": file, "size": size, "cap": cap, "text": before, "is_rules": is_rules});
                 return Err(mistake(self.render("full", values)?));
             }
-            if after != before {
+            // A draft that is emptied must not go on to make an empty file.
+            if after.is_empty() && !self.home.config.join(file).exists() {
+                files.remove(file);
+            } else if after != before {
                 files.insert(file.to_owned(), after);
             }
             Ok(())
@@ -165,11 +180,20 @@ impl Learning {
     }
 }
 
-fn the_line<'a>(note: Note, text: &'a str, words: &str) -> Result<&'a str> {
-    let wanted = lines::key(words.trim().trim_start_matches("- "));
+fn key_of_words(words: &str) -> String {
+    lines::key(words.trim().trim_start_matches("- "))
+}
+
+fn lines_holding<'a>(text: &'a str, words: &str) -> Vec<&'a str> {
+    let wanted = key_of_words(words);
     let mut found = lines::entries(text);
     found.retain(|entry| !wanted.is_empty() && lines::key(entry).contains(&wanted));
-    let exact = found.iter().find(|entry| lines::key(entry) == wanted);
+    found
+}
+
+fn the_line<'a>(note: Note, text: &'a str, words: &str) -> Result<&'a str> {
+    let found = lines_holding(text, words);
+    let exact = found.iter().find(|entry| lines::key(entry) == key_of_words(words));
     let file = note.file();
     match (exact, found.as_slice()) {
         (Some(line), _) | (_, [line]) => Ok(line),

@@ -1,5 +1,6 @@
 //! Behaviour rules. A model merges a change into them, and the host checks the merge.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -83,8 +84,9 @@ impl Learning {
 
 fn check(rules: &str, wording: &[&str], merged: &str) -> Result<()> {
     ensure!(!merged.is_empty(), "the merge was empty");
-    let kept = lines::one_line(merged);
-    let is_kept = |rule: &str| kept.contains(lines::one_line(rule).trim_end_matches(['.', '。']));
+    let keys = |entries: &[&str]| -> HashSet<String> { entries.iter().map(|entry| lines::key(entry)).collect() };
+    let kept = keys(&lines::entries(merged));
+    let is_kept = |rule: &str| kept.contains(&lines::key(rule));
     ensure!(
         wording.iter().all(|line| is_kept(line)),
         "the merge lost the user's wording"
@@ -96,11 +98,7 @@ fn check(rules: &str, wording: &[&str], merged: &str) -> Result<()> {
             "the merge lost an unrelated rule"
         );
     }
-    let given = format!("{rules}\n{}", wording.join("\n"));
-    let is_given = |line: &&str| wording.contains(line) || overlap(line, &given) >= 0.6;
-    ensure!(
-        lines::missing(merged, rules).iter().all(is_given),
-        "the merge made up a rule"
-    );
+    let given = &keys(&lines::entries(rules)) | &keys(wording);
+    ensure!(kept.is_subset(&given), "the merge made up a rule");
     Ok(())
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{say, source};
 use crate::cli::terminal;
 use crate::config::UsageError;
-use crate::learning::{Change, State, Store};
+use crate::learning::{Change, Store};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -56,9 +56,7 @@ pub fn run(command: Command, store: &Store, items: &[&str], json: bool) -> Resul
 }
 
 fn latest(store: &Store, items: &[&str]) -> Result<i64> {
-    let stands = |change: &Change| {
-        matches!(change.state, State::Applied | State::Unreviewed) && change.action != "rollback"
-    };
+    let stands = |change: &Change| change.stands() && change.action != "rollback";
     let latest = store.history(items, 1000)?.into_iter().find(stands);
     Ok(latest
         .ok_or_else(|| UsageError("there is no change to roll back".into()))?

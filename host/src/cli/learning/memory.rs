@@ -60,7 +60,7 @@ pub enum Command {
         /// The entry's new text [default: open $EDITOR]
         text: Option<String>,
     },
-    /// Remove an entry for good, or a line of USER.md or MEMORY.md
+    /// Remove an entry, or a line of USER.md or MEMORY.md
     #[command(
         alias = "remove",
         after_help = "Examples:\n  hotcell memory forget 12\n  hotcell memory forget 'lives in Oslo'"
@@ -95,11 +95,11 @@ pub fn run(command: Option<Command>, learning: &Learning, json: bool) -> Result<
             file: Some(note),
             ..
         } => {
-            let text = if text == "-" { read_stdin()? } else { text };
-            say_changed(
-                json,
-                learning.change_line(note, None, Some(&text), &store.by_user())?,
-            )
+            let change = match text.as_str() {
+                "-" => learning.add_lines(note, &read_stdin()?),
+                text => learning.change_line(note, None, Some(text), &store.by_user()),
+            };
+            say_changed(json, change?)
         }
         Command::Add {
             text,
@@ -294,10 +294,9 @@ fn forget(learning: &Learning, which: &str, json: bool) -> Result<()> {
                 let lines = store.lines(note)?;
                 notes.extend(lines.iter().any(|line| holds(&line.text)).then_some(note));
             }
-            let found = store.search(which, SHOWN)?.into_iter();
-            found
-                .filter(|entry| entry.is_learned() && holds(&entry.text))
-                .collect()
+            let mut entries = store.entries(None, false, u32::MAX)?;
+            entries.retain(|entry| holds(&entry.text));
+            entries
         }
     };
     match (entries.as_slice(), notes.as_slice()) {

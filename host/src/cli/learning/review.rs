@@ -120,6 +120,9 @@ fn settle(
         true => store.drafts()?.iter().map(|draft| draft.id).collect(),
         false => chosen.changes,
     };
+    for &id in &ids {
+        store.waiting(id)?;
+    }
     let mut lines = Vec::new();
     for &id in &ids {
         act(id)?;
@@ -180,6 +183,9 @@ async fn work(
         terminal::aside(
             "Background learning is off: see HOTCELL_LEARN and learning.background. A small model gets none.",
         );
+        if json {
+            terminal::print_json(&json!([]))?;
+        }
         return Ok(Exit::Done);
     }
     let worker = Worker {

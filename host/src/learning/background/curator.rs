@@ -76,6 +76,9 @@ impl Curator<'_> {
 
     fn archive_unused(&mut self) -> Result<Vec<String>> {
         let days = self.learning.settings.learning.archive_after_days;
+        if days == 0 {
+            return Ok(Vec::new());
+        }
         let long = SignedDuration::from_hours(i64::from(days) * 24);
         let origin = self.store.origin(Actor::Curator, None, Marks::NONE);
         let mut archived = Vec::new();

@@ -30,11 +30,9 @@ struct Material {
 #[derive(Deserialize)]
 struct Finding {
     text: String,
-    #[serde(default)]
-    keywords: Vec<String>,
+    keywords: Option<Vec<String>>,
     scope: Option<Scope>,
-    #[serde(default)]
-    replaces: Vec<i64>,
+    replaces: Option<Vec<i64>>,
 }
 
 impl Learning {
@@ -237,7 +235,7 @@ impl Extraction<'_> {
             return Ok(false);
         }
         let mut replaced = known.to_vec();
-        replaced.retain(|entry| finding.replaces.contains(&entry.id));
+        replaced.retain(|entry| finding.replaces.iter().flatten().any(|id| *id == entry.id));
         let replaces_the_users = replaced.iter().any(|entry| entry.workspace.is_none());
         let everywhere = match finding.scope {
             Some(scope) => scope == Scope::User,
@@ -249,7 +247,7 @@ impl Extraction<'_> {
             strategy: self.strategy.name.clone(),
             everywhere,
             text,
-            keywords: clip(&finding.keywords.join(" "), FINDING_BYTES),
+            keywords: clip(&finding.keywords.as_deref().unwrap_or_default().join(" "), FINDING_BYTES),
         };
         self.store.remember(&[entry], &replaced, origin)?;
         Ok(true)

@@ -14,6 +14,20 @@ use crate::learning::store::read_text;
 const DEPTH: usize = 4;
 const SKILLS: usize = 300;
 
+impl Catalog {
+    fn add(&mut self, skill: Skill) {
+        match self.trusted.iter().find(|known| known.name == skill.name) {
+            None => self.trusted.push(skill),
+            Some(known) if known.place == skill.place => self.problems.push(format!(
+                "{} is left out: {} has the same name",
+                skill.folder, known.folder
+            )),
+            // A workspace's skill is meant to hide the user's.
+            Some(_) => {}
+        }
+    }
+}
+
 impl Learning {
     pub(super) fn find_skills(&self, place: Place, root: &str, catalog: &mut Catalog) {
         let mut folders = vec![root.to_owned()];
@@ -24,11 +38,7 @@ impl Learning {
                     .push(format!("only {SKILLS} skills are loaded"));
             }
             match self.read_folder(place, &folder, &mut folders) {
-                Ok(Some(skill))
-                    if !catalog.trusted.iter().any(|known| known.name == skill.name) =>
-                {
-                    catalog.trusted.push(skill);
-                }
+                Ok(Some(skill)) => catalog.add(skill),
                 Err(error) if error.kind() != ErrorKind::NotFound => {
                     catalog
                         .problems
@@ -64,6 +74,9 @@ impl Learning {
                     )));
                 }
                 let text = read_text(entry.open()?)?;
+                if text.trim().is_empty() {
+                    return Err(io::Error::other(format!("its {name} is empty")));
+                }
                 return Ok(Some(Skill::parse(place, folder, text)));
             }
             if !name.starts_with('.') && (kind.is_dir() || kind.is_symlink()) {

@@ -1,10 +1,11 @@
 //! Changes to the skills in the user's folder.
 
 use std::mem;
+use std::path::Path;
 
 use anyhow::Result;
 
-use super::{MAIN_FILE, Place, main_file};
+use super::{MAIN_FILE, Place, Skill, last_part, main_file};
 use crate::learning::store::{Files, archive_of};
 use crate::learning::{Change, Learning, Origin, State, Store, front_matter, lines, mistake};
 
@@ -62,6 +63,13 @@ impl Learning {
             Some(skill) => (skill.name.clone(), skill.folder.clone()),
             None => (check_name(name)?.to_owned(), format!("skills/{name}")),
         };
+        let is_link = |part: &Path| part != "skills" && self.home.config.join(part).is_symlink();
+        let mut parts = Path::new(&folder).ancestors().filter(|part| *part != "");
+        if matches!(operation, Operation::Delete | Operation::Archive) && parts.any(is_link) {
+            return Err(mistake(format!(
+                "{folder} is reached through a link, and its files are elsewhere; remove the link yourself"
+            )));
+        }
         store.edit(&folder, operation.name(), origin, |files| {
             operation.apply(&name, &folder, files)
         })
@@ -69,16 +77,19 @@ impl Learning {
 
     /// Brings back what the user or the curator archived.
     pub fn restore_skill(&self, store: &Store, name: &str) -> Result<String> {
-        let changes = store.history(
-            &[&format!("skills/{name}"), &format!("skills/*/{name}")],
-            u32::MAX,
-        )?;
-        let archived = changes.iter().find(|change| {
-            let stored = change.at(&archive_of(&main_file(&change.item)));
-            let is_moved =
-                change.state == State::Applied && stored.is_some_and(|(_, after)| after.is_some());
-            is_moved || change.state == State::Archived
-        });
+        let is_its_archiving = |change: &&Change| {
+            let folder = match change.state {
+                State::Applied => archive_of(&change.item),
+                State::Archived => change.item.clone(),
+                _ => return false,
+            };
+            let main = main_file(&folder);
+            let mut written = change.written();
+            let text = written.find(|(path, _)| path.eq_ignore_ascii_case(&main));
+            text.is_some_and(|(_, text)| Skill::parse(Place::User, &folder, text.to_owned()).is_named(name))
+        };
+        let changes = store.history(&["skills/*"], u32::MAX)?;
+        let archived = changes.iter().find(is_its_archiving);
         let archived = archived.ok_or_else(|| mistake(format!("no skill `{name}` is archived")))?;
         store.note_use(&archived.item)?;
         store.roll_back(archived.id)
@@ -101,7 +112,7 @@ impl Operation<'_> {
     pub fn apply(&self, name: &str, folder: &str, files: &mut Files) -> Result<()> {
         let is_own = |path: &String| path.starts_with(folder);
         let is_main =
-            |path: &&String| is_own(path) && super::last_part(path).eq_ignore_ascii_case(MAIN_FILE);
+            |path: &&String| is_own(path) && last_part(path).eq_ignore_ascii_case(MAIN_FILE);
         let main = files
             .keys()
             .filter(is_main)

@@ -87,8 +87,12 @@ impl Skill {
 impl Catalog {
     /// The version in force and the unreviewed one. At least one of them exists.
     pub fn named(&self, name: &str) -> Result<(Option<&Skill>, Option<&Skill>)> {
-        let trusted = self.trusted.iter().find(|skill| skill.is_named(name));
-        let unreviewed = self.unreviewed.iter().find(|skill| skill.is_named(name));
+        // A folder's name counts only when it is no skill's own name.
+        let has_name = |skill: &&Skill| skill.name.eq_ignore_ascii_case(name.trim());
+        let is_exact = self.trusted.iter().chain(&self.unreviewed).any(|skill| has_name(&skill));
+        let is_meant = |skill: &&Skill| if is_exact { has_name(skill) } else { skill.is_named(name) };
+        let trusted = self.trusted.iter().find(is_meant);
+        let unreviewed = self.unreviewed.iter().find(is_meant);
         if trusted.or(unreviewed).is_none() {
             return Err(mistake(format!("there is no skill `{name}`")));
         }
@@ -118,7 +122,8 @@ impl Learning {
     pub fn skill_files(&self, store: &Store, skill: &Skill) -> Result<Vec<String>> {
         let mut files = match skill.place {
             Place::Unreviewed => own_files(store, skill)?.into_keys().collect(),
-            _ => list_files(&self.open_folder(skill.place, &skill.folder)?)?,
+            _ => list_files(&self.open_folder(skill.place, &skill.folder)?)
+                .with_context(|| format!("cannot list {}", skill.folder))?,
         };
         let is_hidden = |file: &str| list_of(Path::new(file)) == Some(List::Hidden);
         files.retain(|file| !file.eq_ignore_ascii_case(MAIN_FILE) && !is_hidden(file));
@@ -168,8 +173,11 @@ impl Store {
 
     /// Whether a model wrote all of it: the user neither made it nor has edited it.
     pub fn is_agent_written(&self, skill: &Skill) -> Result<bool> {
-        let files = self.files(&skill.folder)?;
         let authors = self.authors(&skill.folder)?;
+        if authors.is_empty() && skill.place != Place::Unreviewed {
+            return Ok(false);
+        }
+        let files = self.files(&skill.folder)?;
         let wrote = |change: &Change, path: &str, text: &str| {
             change.origin.actor != Actor::User
                 && change

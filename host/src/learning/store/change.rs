@@ -94,6 +94,21 @@ impl Change {
             .any(|edit| has(&edit.after) && !has(&edit.before))
     }
 
+    /// Each path that it leaves a text at, and that text.
+    pub(in crate::learning) fn written(&self) -> impl Iterator<Item = (&str, &str)> {
+        let edits = self.edits.iter();
+        edits.filter_map(|edit| Some((edit.path.as_str(), edit.after.as_deref()?)))
+    }
+
+    /// Whether it is in force or waits, as against having been settled by a later change.
+    pub fn stands(&self) -> bool {
+        matches!(self.state, State::Applied | State::Unreviewed) || self.empties_a_draft()
+    }
+
+    pub(super) fn empties_a_draft(&self) -> bool {
+        self.state == State::Folded && self.edits.is_empty()
+    }
+
     /// The text at `path` before and after, if it changed.
     pub(in crate::learning) fn at(&self, path: &str) -> Option<(Option<&str>, Option<&str>)> {
         let edit = self.edits.iter().find(|edit| edit.path == path)?;
@@ -123,12 +138,12 @@ impl Edit {
     /// What this edit makes of a text that may have moved on since. `None`: they conflict.
     pub fn carry(&self, now: Option<&str>) -> Option<Option<String>> {
         let (before, after) = (self.before.as_deref(), self.after.as_deref());
-        if now == before {
+        if now == before || now == after {
             return Some(self.after.clone());
         }
         if Note::ALL.iter().any(|note| note.file() == self.path) {
             let [before, after, now] = [before, after, now].map(Option::unwrap_or_default);
-            return Some(Some(lines::carry(before, after, now)));
+            return Some(Some(lines::merge(before, after, now)));
         }
         let merge = TextMerge::from_lines(before?, now?, after?);
         (!merge.is_conflicted()).then(|| Some(merge.to_string()))

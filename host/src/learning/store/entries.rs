@@ -147,6 +147,7 @@ impl Store {
             let new = NewEntry {
                 strategy: old.strategy.clone(),
                 text: text.to_owned(),
+                keywords: old.keywords.clone(),
                 ..NewEntry::default()
             };
             let row = self.insert(&new, &self.by_user())?;
@@ -239,11 +240,4 @@ fn addition(row: i64, text: &str) -> Edit {
 
 fn removal(entry: &Entry) -> Edit {
     addition(entry.row, &entry.text).reversed()
-}
-
-impl Entry {
-    /// False for a piece of a past conversation.
-    pub fn is_learned(&self) -> bool {
-        self.strategy != CONVERSATIONS
-    }
 }

@@ -38,7 +38,7 @@ impl Store {
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 dir => dir.with_context(|| format!("cannot open {folder}"))?,
             };
-            for name in list_files(&dir)? {
+            for name in list_files(&dir).with_context(|| format!("cannot list {folder}"))? {
                 let text = dir.open(&name).and_then(read_text).ok();
                 files.extend(text.map(|text| (format!("{folder}/{name}"), text)));
             }
@@ -99,7 +99,12 @@ impl Store {
         };
         // The user's file may be a link into their dotfiles, or a script.
         let path = path.canonicalize().unwrap_or(path);
-        let mode = path.metadata().map(|found| found.permissions());
+        let moved_from = match edit.path.strip_prefix(&archive_of("")) {
+            Some(restored) => self.path(restored),
+            None => self.path(&archive_of(&edit.path)),
+        };
+        let found = path.metadata().or_else(|_| moved_from.metadata());
+        let mode = found.map(|found| found.permissions());
         write_atomically(&path, text.as_bytes())?;
         if let Ok(mode) = mode {
             fs::set_permissions(&path, mode)?;
@@ -117,7 +122,7 @@ pub fn read_text(file: impl Read) -> io::Result<String> {
     String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))
 }
 
-/// The regular files under `dir`, less links and names that start with a dot.
+/// The regular files under `dir`, less links, node_modules and names that start with a dot.
 pub fn list_files(dir: &Dir) -> io::Result<Vec<String>> {
     let mut files = Vec::new();
     let mut folders = vec![String::new()];
@@ -125,7 +130,7 @@ pub fn list_files(dir: &Dir) -> io::Result<Vec<String>> {
         for entry in dir.read_dir(format!("./{folder}"))? {
             let entry = entry?;
             match entry.file_name().into_string() {
-                Ok(name) if name.starts_with('.') => {}
+                Ok(name) if name.starts_with('.') || name == "node_modules" => {}
                 Ok(name) if entry.file_type()?.is_dir() => folders.push(format!("{folder}{name}/")),
                 Ok(name) if entry.file_type()?.is_file() => files.push(format!("{folder}{name}")),
                 _ => {}

@@ -44,6 +44,7 @@ impl Store {
         edit: impl FnOnce(&mut Files) -> Result<()>,
     ) -> Result<Option<Change>> {
         let _lock = self.lock()?;
+        self.fold_spent_draft(item)?;
         let start = self.working_copy(item, origin.marks)?;
         let mut files = start.clone();
         edit(&mut files)?;
@@ -58,6 +59,18 @@ impl Store {
             false => self.apply(change, None),
         }
         .map(Some)
+    }
+
+    /// The user has made the same change. Left waiting, it would come back once they undid that.
+    fn fold_spent_draft(&self, item: &str) -> Result<()> {
+        let Some(draft) = self.draft(item)? else {
+            return Ok(());
+        };
+        let trusted = self.files(item)?;
+        if draft.onto(trusted.clone()) == trusted {
+            self.set_state(draft.id, State::Folded)?;
+        }
+        Ok(())
     }
 
     fn queue(&self, mut draft: Change) -> Result<Change> {
@@ -90,7 +103,10 @@ impl Store {
 
     pub(super) fn write_recorded(&self) -> Result<()> {
         for change in self.unwritten()? {
-            let written = change.edits.iter().try_for_each(|edit| self.write(edit));
+            // A moved file gets its mode from where it was, so removals come last.
+            let mut edits = Vec::from_iter(&change.edits);
+            edits.sort_by_key(|edit| edit.after.is_none());
+            let written = edits.into_iter().try_for_each(|edit| self.write(edit));
             self.db
                 .execute("DELETE FROM unwritten WHERE change = ?", [change.id])?;
             if written.is_err() {
@@ -139,7 +155,7 @@ impl Store {
     }
 
     /// A draft gets a new number each time it grows, so a yes covers only what was shown.
-    fn waiting(&self, id: i64) -> Result<Change> {
+    pub fn waiting(&self, id: i64) -> Result<Change> {
         let draft = self.change(id)?;
         match draft.state {
             State::Unreviewed => Ok(draft),
@@ -153,6 +169,12 @@ impl Store {
         let _lock = self.lock()?;
         let draft = self.waiting(id)?;
         let trusted = self.files(&draft.item)?;
+        let conflicts = |edit: &&Edit| edit.carry(trusted.get(&edit.path).map(String::as_str)).is_none();
+        if let Some(Edit { path, .. }) = draft.edits.iter().find(conflicts) {
+            return Err(mistake(format!(
+                "{path} has changed in the same place since change {id} was drafted; reject it, or edit the file yourself"
+            )));
+        }
         let edits = Edit::between(&trusted, &draft.onto(trusted.clone()));
         self.check_writable(&draft.item, &edits)?;
         let mut origin = draft.origin;
@@ -173,6 +195,8 @@ impl Store {
         let _lock = self.lock()?;
         let change = self.change(id)?;
         let item = &change.item;
+        let was_last_draft = change.state == State::Unreviewed
+            || (change.empties_a_draft() && self.draft(item)?.is_none());
         match change.state {
             State::Applied => {
                 let undo = self.undo(&change)?;
@@ -181,7 +205,7 @@ impl Store {
                     undo.id
                 ))
             }
-            State::Unreviewed => self.transaction(|| {
+            _ if was_last_draft => self.transaction(|| {
                 self.set_state(id, State::RolledBack)?;
                 if let Some(earlier) = change.follows {
                     self.set_state(earlier, State::Unreviewed)?;
