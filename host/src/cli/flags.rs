@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::builder::PossibleValuesParser;
 
 use super::Context;
 use crate::config::Limits;
 use crate::policy::{Grants, NetRule, SecretGrant};
 use crate::sandbox::resolve_granted;
+use crate::tools::host_interface_names;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Grants")]
@@ -31,7 +33,7 @@ pub struct GrantFlags {
     #[arg(long, value_name = "COMMAND", value_parser = command)]
     pub ask_command: Vec<String>,
     /// An interface of the host that the tool may use, such as memory
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(host_interface_names()), hide_possible_values = true)]
     pub allow_interface: Vec<String>,
     /// A variable that the tool sees
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]

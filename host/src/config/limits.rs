@@ -1,6 +1,7 @@
 //! The `[limits]` table.
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 use super::UsageError;
 
@@ -12,18 +13,25 @@ pub struct Limits {
     /// Wall clock for one call, less the time that it waits for a yes or a child.
     pub timeout_seconds: f64,
     /// Wall clock for one native command.
+    #[serde(deserialize_with = "above_zero")]
     pub command_seconds: u64,
+    #[serde(deserialize_with = "above_zero")]
     pub memory_mib: u64,
     /// Bytes written by one call, sparse growth and copied originals included.
     pub write_mib: u64,
     pub http_body_mib: u64,
+    #[serde(deserialize_with = "above_zero")]
     pub result_mib: u64,
     /// A result as the model gets it.
+    #[serde(deserialize_with = "above_zero")]
     pub shown_result_kib: usize,
+    #[serde(deserialize_with = "above_zero")]
     pub component_mib: u64,
     /// Model calls in a turn.
+    #[serde(deserialize_with = "above_zero")]
     pub max_steps: u32,
     /// Tokens in a turn.
+    #[serde(deserialize_with = "some_above_zero")]
     pub max_tokens: Option<u64>,
     /// How long a change can be undone.
     pub journal_days: u32,
@@ -56,10 +64,24 @@ impl Limits {
             return Ok(());
         }
         Err(UsageError(format!(
-            "the timeout is {} seconds, but must be above 0 and at most {LONGEST_TIMEOUT_SECONDS}",
+            "the timeout (--timeout, limits.timeout_seconds) is {} seconds, but must be above 0 and at most {LONGEST_TIMEOUT_SECONDS}",
             self.timeout_seconds
         )))
     }
+}
+
+/// Checked as it is read, so that the error has the line.
+pub(super) fn above_zero<'de, D, T>(source: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de> + Default + PartialEq,
+{
+    let value = Some(T::deserialize(source)?).filter(|value| *value != T::default());
+    value.ok_or_else(|| Error::custom("it must be above 0"))
+}
+
+pub(super) fn some_above_zero<'de, D: Deserializer<'de>>(source: D) -> Result<Option<u64>, D::Error> {
+    above_zero(source).map(Some)
 }
 
 /// Mebibytes as bytes.

@@ -75,8 +75,8 @@ impl Settings {
     fn check(&self) -> Result<()> {
         self.limits.check()?;
         ensure!(
-            self.limits.max_steps > 0,
-            "limits.max_steps must be above 0"
+            self.grants.interfaces.is_empty(),
+            "[grants] has no key `interfaces`; give an installed tool one with `hotcell tool grant`"
         );
         for path in self.grants.read.iter().chain(&self.grants.write) {
             ensure!(

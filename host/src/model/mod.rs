@@ -69,6 +69,8 @@ pub struct Completion {
 pub enum ModelError {
     /// The request does not fit the model's window.
     Overflow(String),
+    /// The server is up, and would refuse the same request again.
+    Refused(anyhow::Error),
     /// Holds a `UsageError` when the key or the model's name is at fault.
     Failed(anyhow::Error),
 }
@@ -79,7 +81,7 @@ impl fmt::Display for ModelError {
             Self::Overflow(detail) => {
                 write!(f, "the request does not fit the model's window: {detail}")
             }
-            Self::Failed(_) => f.write_str("the model gave no reply"),
+            Self::Refused(_) | Self::Failed(_) => f.write_str("the model gave no reply"),
         }
     }
 }
@@ -88,7 +90,7 @@ impl std::error::Error for ModelError {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self {
             Self::Overflow(_) => None,
-            Self::Failed(error) => Some(error.as_ref()),
+            Self::Refused(error) | Self::Failed(error) => Some(error.as_ref()),
         }
     }
 }

@@ -53,10 +53,19 @@ impl Builtins {
     }
 }
 
-fn worlds() -> impl Iterator<Item = (&'static str, &'static str)> {
-    WIT.iter().filter_map(|(file, text)| {
-        Some((file.strip_prefix("tools/")?.strip_suffix(".wit")?, *text))
+/// The name and text of each file in a folder of wit/.
+fn wit_in(folder: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    WIT.iter().filter_map(move |(file, text)| {
+        Some((file.strip_prefix(folder)?.strip_suffix(".wit")?, *text))
     })
+}
+
+fn worlds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    wit_in("tools/")
+}
+
+pub fn host_interface_names() -> impl Iterator<Item = &'static str> {
+    wit_in("host/").map(|(name, _)| name)
 }
 
 fn describe(name: &str, text: &str) -> Result<Arc<Description>> {

@@ -137,6 +137,7 @@ impl Store {
     /// Deletes the content that no component uses any more.
     pub fn sweep(&self) -> Result<()> {
         self.change(|index| {
+            fs::create_dir_all(&self.content)?;
             for entry in fs::read_dir(&self.content)? {
                 let path = entry?.path();
                 let is_used = index.components.values().any(|installed| {
@@ -160,8 +161,9 @@ impl Store {
         let path = self.content.join(sha256);
         let description = stored::read(&path)?.with_context(|| {
             format!(
-                "{} is missing; remove the tool from {} and add it again",
+                "{} is missing; run `hotcell tool remove {}`, and add {} again",
                 path.display(),
+                installed.tools.first().map_or("NAME", String::as_str),
                 installed.source
             )
         })?;

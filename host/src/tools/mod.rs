@@ -21,6 +21,7 @@ mod values;
 pub mod wassette;
 pub mod wit;
 
+pub use builtin::host_interface_names;
 pub use catalog::{BuiltinGrants, Catalog, Component};
 pub use describe::{Export, Kind, embed};
 pub use input::wrong_input;

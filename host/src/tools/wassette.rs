@@ -126,7 +126,7 @@ fn text_of<'a>(entry: &'a Value, key: &str, others: &[&str]) -> Result<&'a str> 
     }
     entry[key]
         .as_str()
-        .with_context(|| format!("it needs a `{key}`"))
+        .with_context(|| format!("it needs a `{key}`, as text; quote a word such as NO"))
 }
 
 fn storage_path(uri: &str) -> Result<PathBuf> {

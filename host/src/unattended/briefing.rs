@@ -97,7 +97,11 @@ impl<'a> Briefing<'a> {
         let notes = ledger.notes.trim();
         self.say(
             "state",
-            json!({ "is_empty": notes.is_empty(), "kib": NOTES_BYTES / 1024 }),
+            json!({
+                "is_being_written": ledger.is_being_written(),
+                "is_empty": notes.is_empty(),
+                "kib": NOTES_BYTES / 1024,
+            }),
         )?;
         if !notes.is_empty() {
             self.data("state", notes, ledger.notes_marks(), NOTES_BYTES)?;

@@ -74,8 +74,8 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
 }
 
 pub fn undo(context: &Context, conversation: &str, force: bool) -> Result<Undone> {
-    // Or else an older STATE.md would look like a person deleting the newer rows.
-    let _table = super::unattended::keep_table(context)?;
+    let changed = context.journals().changed(conversation)?;
+    let _table = super::unattended::keep_table(context, &changed)?;
     match force {
         true => context.journals().force_undo(conversation),
         false => context.journals().undo(conversation),

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::grants::{Given, joined};
 use super::show;
 use crate::cli::{Context, Exit, GrantFlags, session, terminal};
+use crate::config::expand_tilde;
 use crate::tools::audit::{Report, growth, warn};
 use crate::tools::{Candidate, Catalog, Permit};
 
@@ -103,7 +104,7 @@ fn audit(candidate: &Candidate, catalog: &Catalog, context: &Context) -> Result<
 fn print_ungranted(report: &Report, context: &Context) {
     let is_granted = |request: &Permit| {
         let as_granted = match request {
-            Permit::Path(access, path) => Permit::Path(*access, context.workspace.join(path)),
+            Permit::Path(access, path) => Permit::Path(*access, context.workspace.join(expand_tilde(path))),
             Permit::AllowNet(rule) => Permit::AskNet(rule.clone()),
             other => other.clone(),
         };

@@ -55,6 +55,10 @@ pub fn run(options: &Options, context: &Context) -> Result<Exit> {
     if is_overview {
         reports = of_components(&super::catalog(context)?.components()?, context)?;
     }
+    let is_wit = |report: &Report| report.sha256.is_none();
+    if checks.policy.is_some() && reports.iter().any(is_wit) {
+        return Err(wrong_input("WIT holds no requests for --policy to judge; audit the built .wasm"));
+    }
     let others = companions(&reports, context)?;
     warn(&mut reports, &others, &context.workspace);
     checks.judge(&mut reports);
@@ -82,13 +86,19 @@ pub fn run(options: &Options, context: &Context) -> Result<Exit> {
 
 fn of_path_or_name(path: &Path, context: &Context) -> Result<Vec<Report>> {
     let file = context.workspace.join(path);
-    let name = path
-        .to_str()
-        .filter(|text| !text.contains(['.', '/']) && !file.exists());
-    match name {
-        Some(name) => of_components(&[super::catalog(context)?.component(name)?], context),
-        None => Report::of_path(&file, context.settings.limits.component_mib).map_err(wrong_input),
+    if let Some(name) = path.to_str().filter(|text| !text.contains(['.', '/'])) {
+        match super::catalog(context)?.component(name) {
+            Ok(component) => {
+                if file.exists() {
+                    terminal::note(format!("This is the tool {name}. For the path, write ./{name}"));
+                }
+                return of_components(&[component], context);
+            }
+            Err(error) if !file.exists() => return Err(error),
+            Err(_) => {}
+        }
     }
+    Report::of_path(&file, context.settings.limits.component_mib).map_err(wrong_input)
 }
 
 /// The tools that would share a conversation with these. A file is judged apart from what is

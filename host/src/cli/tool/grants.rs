@@ -57,7 +57,9 @@ pub fn grant(name: &str, given: &Given, context: &Context) -> Result<()> {
             "name what to grant, as in --allow-read PATH or --allow-net HOST"
         ));
     }
-    let permits = joined(&allowance.permits());
+    let limit = allowance.memory_mib.map(|mib| format!(" with at most {mib} MiB of memory"));
+    let permits = joined(&allowance.permits()) + &limit.unwrap_or_default();
+    let permits = permits.trim_start();
     terminal::print(match super::catalog(context)?.grant(name, allowance)? {
         Some(component) => format!("Granted to {component}, in every workspace: {permits}"),
         None => format!("Granted to {name}, in this workspace: {permits}"),
@@ -66,7 +68,11 @@ pub fn grant(name: &str, given: &Given, context: &Context) -> Result<()> {
 }
 
 pub fn revoke(name: &str, given: &Given, context: &Context) -> Result<()> {
-    let taken = super::catalog(context)?.revoke(name, given.allowance(context)?.permits())?;
+    let wanted = given.allowance(context)?.permits();
+    if wanted.is_empty() && given.policy.is_some() {
+        bail!(wrong_input("the policy names no grant to revoke"));
+    }
+    let taken = super::catalog(context)?.revoke(name, wanted)?;
     terminal::print(match taken.as_slice() {
         [] => format!("{name} has no stored grant."),
         taken => format!("Revoked from {name}: {}", joined(taken)),

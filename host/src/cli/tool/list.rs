@@ -21,6 +21,8 @@ struct Entry {
     grants: Vec<Permit>,
     /// In this workspace alone.
     always: Vec<Permit>,
+    /// From a policy file.
+    memory_mib: Option<u64>,
     /// What a built-in waits for before it is offered.
     needs: Option<&'static str>,
 }
@@ -39,6 +41,7 @@ pub fn run(json: bool, context: &Context) -> Result<()> {
             sha256: report.sha256.clone(),
             grants: report.grants.clone(),
             always: always.get(&export.name).map(permits).unwrap_or_default(),
+            memory_mib: component.allowance.memory_mib,
             needs: catalog.what_is_missing(&component),
         }));
     }
@@ -63,6 +66,7 @@ fn line(entry: &Entry) -> Line {
         (None, []) => vec!["none".to_owned()],
         (None, grants) => grants.iter().map(Permit::to_string).collect(),
     };
+    grants.extend(entry.memory_mib.map(|mib| format!("at most {mib} MiB of memory")));
     if !entry.always.is_empty() {
         grants.push(format!(
             "always, in this workspace: {}",

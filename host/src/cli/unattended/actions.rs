@@ -93,6 +93,10 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
                 "no grant could cover row {number}; approve it without --always"
             )))?);
         }
+        ensure!(
+            !as_json || yes || !terminal::is_interactive(),
+            UsageError(format!("--json shows no request to confirm; see `hotcell actions show {number}`, then add --yes"))
+        );
         if !as_json {
             print_row(&row, question.as_ref(), &store, now);
         }

@@ -141,7 +141,8 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
                 .then(|| store.with_board(|board| board.card(id)))
                 .transpose()?
             {
-                card if as_json => terminal::print_json(&card)?,
+                Some(card) if as_json => terminal::print_json(&card)?,
+                None if as_json => terminal::print_json(&json!({"id": id, "removed": true}))?,
                 Some(card) => terminal::print(format!("Card {id} is in {}.", card.status)),
                 None => terminal::print(format!("Card {id} is removed.")),
             }

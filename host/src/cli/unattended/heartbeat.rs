@@ -141,7 +141,9 @@ impl Runner<'_> {
             (Outcome::Failed, Err(error)) if self.arguments.once => return Err(error),
             (Outcome::Failed, _) => Exit::Failed,
             (Outcome::Limit | Outcome::Budget, _) => Exit::Limit,
-            (Outcome::Interrupted, _) => super::stopped(),
+            (Outcome::Interrupted, _) if cancel.is_cancelled() => super::stopped(),
+            // Its card was taken from it.
+            (Outcome::Interrupted, _) => Exit::Failed,
             _ => Exit::Done,
         })
     }

@@ -6,6 +6,7 @@ mod columns;
 mod heartbeat;
 mod work;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -57,8 +58,8 @@ pub fn watcher(context: &Context) -> Arc<dyn Watcher> {
 }
 
 /// Hold it over an undo: an older STATE.md would look as if a person had deleted the newer rows.
-pub fn keep_table(context: &Context) -> Result<Option<Box<dyn Send>>> {
-    store(context).keep_table()
+pub fn keep_table(context: &Context, changed: &[PathBuf]) -> Result<Option<Box<dyn Send>>> {
+    store(context).keep_table(changed)
 }
 
 fn store(context: &Context) -> Store {

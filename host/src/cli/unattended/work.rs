@@ -54,10 +54,20 @@ async fn work(
         .name
         .clone()
         .unwrap_or_else(|| format!("worker {}", std::process::id()));
-    let mut failures = 0;
+    let (mut failures, mut has_warned) = (0, false);
     while !cancel.is_cancelled() {
         // A row that was closed by hand frees its card.
-        store.with_actions(|_| Ok(()))?;
+        match store.with_actions(|_| Ok(())) {
+            Err(error) if arguments.watch => {
+                if !std::mem::replace(&mut has_warned, true) {
+                    terminal::warn(format!("No card is run until this is mended: {error:#}"));
+                }
+                cancel.run_until_cancelled(tokio::time::sleep(GLANCE)).await;
+                continue;
+            }
+            read => read?,
+        }
+        has_warned = false;
         let (ready, running) = store
             .with_board(|board| Ok((board.count(Status::Ready)?, board.count(Status::Running)?)))?;
         if ready == 0 {

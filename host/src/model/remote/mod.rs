@@ -176,7 +176,7 @@ impl Remote {
                 "gave up on {endpoint} after {} retries ({reason})",
                 self.chosen.settings.retries
             ),
-            Kind::Lasting => anyhow!("{endpoint} refused the request ({reason})"),
+            Kind::Lasting => return ModelError::Refused(anyhow!("{endpoint} refused the request ({reason})")),
         })
     }
 }

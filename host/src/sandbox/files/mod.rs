@@ -86,7 +86,8 @@ impl Changes {
             .originals
             .iter()
             .filter(|(_, original)| lock(original).is_disturbed());
-        disturbed.map(|(path, _)| path.clone()).collect()
+        let taken_over = self.journal.iter().flat_map(Journal::taken_over);
+        disturbed.map(|(path, _)| path).chain(taken_over).cloned().collect()
     }
 }
 

@@ -253,7 +253,7 @@ impl Files {
                 .as_ref()
                 .is_some_and(|original| lock(original).saved == Saved::NotNeeded) =>
             {
-                no_links::remove_file(path)?;
+                self.with_journal(|journal| journal.remove_own(path))?;
             }
             FileType::RegularFile | FileType::Symlink => {
                 self.make_room(stat.st_size.unsigned_abs(), action.clone())?;

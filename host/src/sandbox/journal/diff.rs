@@ -21,6 +21,7 @@ pub enum Content {
     Folder,
     Bytes(Vec<u8>),
     Large(u64),
+    Unreadable,
 }
 
 impl Content {
@@ -42,6 +43,11 @@ impl Content {
             }
             _ => Self::Large(length),
         })
+    }
+
+    /// One file that is out of reach must not hide the rest of a diff.
+    fn or_unreadable(path: &Path, length: Option<u64>) -> Self {
+        Self::of(path, length).unwrap_or(Self::Unreadable)
     }
 
     /// For a question, which must show even a binary: one NUL does not stop a shell from running it.
@@ -78,6 +84,7 @@ impl Content {
         match self {
             Self::Missing => "nothing".to_owned(),
             Self::Folder => "a folder".to_owned(),
+            Self::Unreadable => "unreadable".to_owned(),
             Self::Bytes(bytes) => format!("{} bytes", bytes.len()),
             Self::Large(length) => format!("{length} bytes"),
         }
@@ -266,14 +273,14 @@ impl Journals {
             let now = now.or_else(|| created.get(&first).cloned());
             created.remove(now.as_ref().unwrap_or(&PathBuf::new()));
             let old = match was {
-                Was::File { path, length } => Content::of(&path, length)?,
+                Was::File { path, length } => Content::or_unreadable(&path, length),
                 Was::Link(target) => Content::link(&target),
                 Was::Folder => Content::Folder,
                 Was::Lost(length) => Content::Large(length),
             };
             let new = now
                 .as_ref()
-                .map_or(Ok(Content::Missing), |now| Content::of(now, None))?;
+                .map_or(Content::Missing, |now| Content::or_unreadable(now, None));
             let part = unified_diff(
                 &self.shown(&first),
                 &old,
@@ -283,7 +290,7 @@ impl Journals {
             parts.insert((first, false), part);
         }
         for path in created {
-            let (name, new) = (self.shown(&path), Content::of(&path, None)?);
+            let (name, new) = (self.shown(&path), Content::or_unreadable(&path, None));
             // A new folder shows in the names of its files.
             if new != Content::Folder || path.read_dir()?.next().is_none() {
                 parts.insert(

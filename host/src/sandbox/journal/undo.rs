@@ -138,7 +138,9 @@ impl Journals {
                     .with_context(|| format!("cannot read the journal {}", call.display()))?,
             );
         }
-        if !force {
+        if force {
+            self.refuse_if_behind_a_link(&logs)?;
+        } else {
             self.refuse_if_changed(&logs, "Nothing was undone")?;
         }
         for log in logs {
@@ -165,6 +167,23 @@ impl Journals {
             undone.left_alone.extend(restored.left_alone);
         }
         Ok(undone)
+    }
+
+    /// An undo that stopped there would hold its paths, and finish at some later start.
+    fn refuse_if_behind_a_link(&self, logs: &[Log]) -> Result<()> {
+        let mut later = BTreeSet::new();
+        for log in logs {
+            if let Some(Entry::Sealed { left }) = log.entries().next_back() {
+                let reachable = left.iter().filter(|(path, left)| **left != Fingerprint::Other && !overlaps(&later, path));
+                for (path, _) in reachable {
+                    no_links::stat(path).with_context(|| {
+                        format!("nothing was undone, since {} cannot be reached; is a folder above it now a link?", self.shown(path))
+                    })?;
+                }
+            }
+            later.extend(log.paths());
+        }
+        Ok(())
     }
 
     /// `logs` are newest first. A path is checked against the last call that touched it.

@@ -28,6 +28,8 @@ pub struct Journal {
     used_before: u64,
     kept_bytes: u64,
     is_anchored: bool,
+    /// Where the call made a file and removed it again, which the log does not show.
+    vacated: BTreeMap<PathBuf, ()>,
 }
 
 impl Journals {
@@ -44,6 +46,7 @@ impl Journals {
             used_before: self.used(),
             kept_bytes: 0,
             is_anchored: false,
+            vacated: BTreeMap::new(),
             journals: self,
         })
     }
@@ -132,6 +135,19 @@ impl Journal {
         )?;
         self.kept_bytes += length;
         Ok(())
+    }
+
+    /// For a file that the call made itself, and so has no original.
+    pub fn remove_own(&mut self, path: &Path) -> io::Result<()> {
+        no_links::remove_file(path)?;
+        self.vacated.insert(path.to_owned(), ());
+        Ok(())
+    }
+
+    /// Where somebody else has put a file that a rollback would take for the call's own.
+    pub fn taken_over(&self) -> impl Iterator<Item = &PathBuf> {
+        let is_there = |path: &&PathBuf| no_links::stat(path).is_ok_and(|found| found.is_some());
+        self.vacated.keys().filter(is_there)
     }
 
     /// `root` is the grant that holds the file.
@@ -240,6 +256,9 @@ impl Journal {
         perform: impl FnOnce(&mut Self) -> io::Result<T>,
     ) -> io::Result<T> {
         let lock = self.claim(&entry)?;
+        for path in entry.paths() {
+            take_under(&mut self.vacated, path);
+        }
         self.log.push(entry)?;
         drop(lock);
         perform(self).or_else(|error| self.log.pop().and(Err(error)))

@@ -32,10 +32,12 @@ pub fn load(path: &Path) -> Result<Vec<(Resolve, PackageId)>> {
             }
         }
     }
-    packages(&files)?
-        .into_iter()
-        .map(|main| resolve(main, dependencies.clone()))
-        .collect()
+    let siblings = packages(&files)?;
+    let resolve_among_the_rest = |index: usize| {
+        let mut rest = [siblings.as_slice(), &dependencies].concat();
+        resolve(rest.remove(index), rest)
+    };
+    (0..siblings.len()).map(resolve_among_the_rest).collect()
 }
 
 pub fn from_text(name: &str, text: &str) -> Result<(Resolve, PackageId)> {

@@ -34,6 +34,7 @@ impl Column {
         match words.as_slice() {
             [] | [_] if header.contains(['#', '№']) => Some(Self::Number),
             [only] if only == "date" => Some(Self::Filed),
+            [.., last] if named(last) == Some(Self::Number) => Some(Self::Number),
             words => words.iter().find_map(named),
         }
     }
@@ -84,26 +85,18 @@ pub fn is_yes(cell: &str) -> bool {
     }
 }
 
+fn starts_with_one_of(status: &str, says: &[&str]) -> bool {
+    words(status).first().is_some_and(|word| says.contains(&word.as_str()))
+}
+
+pub fn is_no(status: &str) -> bool {
+    starts_with_one_of(status, &["rejected", "declined", "cancelled", "canceled", "dropped", "wontfix"])
+}
+
 /// Anything unknown is open, and so is "approved": no text in the file gives an approval.
 pub fn is_closed(status: &str) -> bool {
-    let says = [
-        "done",
-        "closed",
-        "resolved",
-        "fixed",
-        "complete",
-        "completed",
-        "rejected",
-        "declined",
-        "cancelled",
-        "canceled",
-        "dropped",
-        "obsolete",
-        "wontfix",
-        "x",
-    ];
-    let first = words(status).into_iter().next();
-    status.starts_with(['✓', '✔', '✅']) || first.is_some_and(|word| says.contains(&word.as_str()))
+    let done = ["done", "closed", "resolved", "fixed", "complete", "completed", "obsolete", "x"];
+    status.starts_with(['✓', '✔', '✅']) || starts_with_one_of(status, &done) || is_no(status)
 }
 
 /// Stands in an empty table, and is no row.

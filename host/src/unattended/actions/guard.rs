@@ -1,7 +1,7 @@
 //! Tells a tool's writes to STATE.md from a person's, in whichever command the tool runs.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -13,10 +13,7 @@ use crate::unattended::store::Store;
 
 impl Watcher for Store {
     fn before_change(&self, path: &Path, flow: &Flow) -> Result<Option<Box<dyn Send>>> {
-        let is_state = path
-            .file_name()
-            .is_some_and(|name| name.eq_ignore_ascii_case(STATE.name));
-        if !is_state || path.parent() != Some(&self.workspace) {
+        if !self.is_state(path) {
             return Ok(None);
         }
         // Reading the ledger takes in a person's edits before the tool can replace them.
@@ -36,11 +33,16 @@ impl Watcher for Store {
 }
 
 impl Store {
-    /// Whatever replaces STATE.md while the result lives, its table stays.
-    pub fn keep_table(&self) -> Result<Option<Box<dyn Send>>> {
-        match self.exists() {
-            true => self.before_change(&self.workspace.join(STATE.name), &Flow::default()),
-            false => Ok(None),
+    fn is_state(&self, path: &Path) -> bool {
+        let has_its_name = path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(STATE.name));
+        has_its_name && path.parent() == Some(&self.workspace)
+    }
+
+    /// Whatever replaces these paths while the result lives, the table in STATE.md stays.
+    pub fn keep_table(&self, paths: &[PathBuf]) -> Result<Option<Box<dyn Send>>> {
+        match paths.iter().find(|path| self.is_state(path)) {
+            Some(path) if self.exists() => self.before_change(path, &Flow::default()),
+            _ => Ok(None),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::cells::Column;
 use crate::unattended::markdown::{Line, is_heading, words};
 
-/// The lines that read "Pending SOMEBODY Actions", the likeliest first.
+/// The lines that read "Pending [SOMEBODY] Actions", the likeliest first.
 pub fn headings(lines: &[Line], known: &str) -> Vec<usize> {
     let is_ours = |&index: &usize| {
         let Line { text, is_code } = &lines[index];
@@ -17,8 +17,8 @@ pub fn headings(lines: &[Line], known: &str) -> Vec<usize> {
         let words = words(text);
         let after_pending = words.iter().skip_while(|word| *word != "pending");
         after_pending
-            .skip(2)
-            .take(3)
+            .skip(1)
+            .take(4)
             .any(|word| word == "actions" || word == "action")
     };
     let mut found: Vec<usize> = (0..lines.len()).filter(is_ours).collect();

@@ -184,6 +184,11 @@ impl Ledger<'_> {
         self.file.last_number
     }
 
+    /// Another call has STATE.md open for writing, so its notes were not read.
+    pub fn is_being_written(&self) -> bool {
+        self.file.rewritten
+    }
+
     /// The marks that STATE.md brings to a conversation.
     pub fn notes_marks(&self) -> Marks {
         self.file.marks | Marks::UNTRUSTED

@@ -28,7 +28,11 @@ impl Ledger<'_> {
         self.file.last_number = self.file.last_number.max(highest);
 
         let mut taken = HashSet::new();
-        for (entry, owner) in entries.iter().zip(owners) {
+        let mut placed = Vec::new();
+        let mut pairs = Vec::from_iter(entries.iter().zip(owners));
+        // A known row keeps its number from a copy that was pasted above it.
+        pairs.sort_by_key(|(_, owner)| owner.is_none());
+        for (entry, owner) in pairs {
             let index = owner.unwrap_or_else(|| {
                 self.push(Row {
                     place: Place::Written,
@@ -41,6 +45,14 @@ impl Ledger<'_> {
                 self.adopt(index, entry);
             }
             write_changes(&mut self.rows[index], entry, document);
+            placed.push((entry, index));
+        }
+        // In a Status column that was just added, a blank cell would reopen a closed row.
+        for (entry, index) in placed {
+            let (row, is_new) = (&self.rows[index], !entry.cells.contains_key(&Column::Status));
+            if is_new && !row.open && document.has(Column::Status) {
+                document.set(entry.line, Column::Status, &row.status);
+            }
         }
         for index in 0..self.rows.len() {
             if self.rows[index].place == Place::Unwritten {
@@ -85,7 +97,23 @@ impl Ledger<'_> {
                     .and_then(VecDeque::pop_front);
             }
         }
+        self.pair_leftovers(entries, &mut owners);
         owners
+    }
+
+    /// With no numbers to go by, one open row that has gone and one that is new are a rewording.
+    fn pair_leftovers(&self, entries: &[Entry], owners: &mut [Option<usize>]) {
+        let owned: HashSet<usize> = owners.iter().flatten().copied().collect();
+        let is_gone = |index: &usize| {
+            let row = &self.rows[*index];
+            row.open && row.place == Place::Written && !owned.contains(index)
+        };
+        let is_new = |index: &usize| owners[*index].is_none() && !entries[*index].cells.contains_key(&Column::Number);
+        let gone: Vec<_> = (0..self.rows.len()).filter(is_gone).collect();
+        let new: Vec<_> = (0..entries.len()).filter(is_new).collect();
+        if let ([row], [entry]) = (&gone[..], &new[..]) {
+            owners[*entry] = Some(*row);
+        }
     }
 
     fn free_number(&mut self, wanted: u32, taken: &mut HashSet<u32>) -> u32 {
@@ -147,7 +175,7 @@ impl Ledger<'_> {
         };
         if let Some(status) = status.filter(|status| *status != row.status) {
             let was_open = std::mem::replace(&mut row.open, !cells::is_closed(&status));
-            let is_rejected = status.to_lowercase().contains("rejected");
+            let is_rejected = cells::is_no(&status);
             if row.open {
                 row.answer = None;
             } else if !is_new && (was_open || is_rejected) {

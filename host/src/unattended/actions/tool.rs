@@ -87,7 +87,7 @@ impl HumanActions {
             !evidence.is_empty(),
             "`evidence` is empty; say what you ran and saw"
         );
-        self.0.store.with_actions(|ledger| {
+        let id = self.0.store.with_actions(|ledger| {
             let today = clock::local(ledger.now).date();
             let row = ledger.find_open(number)?;
             let is_policy = row.blocker.as_ref().is_some_and(|blocker| blocker.category == Category::Policy);
@@ -98,9 +98,11 @@ impl HumanActions {
             );
             row.marks = row.marks | scope.flow.marks();
             row.close(format!("Fixed {today}: {}", shorten(&evidence, 120)));
-            Ok(())
+            Ok(row.id)
         })?;
-        self.0.tally().changed_something = true;
+        let mut tally = self.0.tally();
+        tally.changed_something = true;
+        tally.blockers.retain(|blocker| *blocker != id);
         Ok(format!("Row {number} is closed."))
     }
 }

@@ -88,6 +88,7 @@ impl Board<'_> {
             Ending::Unfinished => self.count_attempt(&self.card(id)?)?,
             Ending::Interrupted => self.set_status(id, Status::Ready)?,
         }
+        self.settle()?;
         Ok(Some(self.card(id)?.status))
     }
 

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::config::UsageError;
 use crate::config::unattended::Period;
-use crate::unattended::markdown::{self, is_heading};
+use crate::unattended::markdown::{self, Line, is_heading};
 
 const CADENCE: &str = "every:";
 
@@ -23,6 +23,12 @@ impl Goal {
         let text = bullet_text(&self.text).unwrap_or(&self.text);
         hex::encode(&Sha256::digest(markdown::words(text).join(" "))[..8])
     }
+
+    fn ends_in_mid_sentence(&self) -> bool {
+        let words = markdown::words(&self.text);
+        let ends_in_cadence = words.iter().rev().take(3).any(|word| word == "every");
+        !ends_in_cadence && !self.text.ends_with(['.', ')', '!', '?'])
+    }
 }
 
 /// A goal is a list item or a paragraph, with what is indented or fenced under it.
@@ -31,7 +37,7 @@ pub fn parse(text: &str) -> Result<Vec<Goal>> {
     // Each with the indent of its first line, and the cadence of its heading.
     let mut goals: Vec<(Goal, usize, Option<SignedDuration>)> = Vec::new();
     let (mut section_cadence, mut after_gap, mut in_goal) = (None, false, false);
-    for (index, line) in lines.iter().enumerate() {
+    for (index, line) in lines.iter().enumerate().skip(front_matter_lines(&lines)) {
         let wrong = |why: String| UsageError(format!("HEARTBEAT.md, line {}: {why}", index + 1));
         let cadence = if line.is_code {
             None
@@ -61,7 +67,8 @@ pub fn parse(text: &str) -> Result<Vec<Goal>> {
             && cadence.is_some()
             && markdown::words(start).len() <= 3;
         let continued = goals.last_mut().filter(|(goal, own_indent, _)| {
-            let wraps = bullet.is_none() && !after_gap && goal.every.is_none();
+            let is_open = goal.every.is_none() || (cadence.is_none() && goal.ends_in_mid_sentence());
+            let wraps = bullet.is_none() && !after_gap && is_open;
             in_goal && (line.is_code || is_only_cadence || wraps || indent > own_indent + 1)
         });
         match continued {
@@ -97,6 +104,17 @@ pub fn parse(text: &str) -> Result<Vec<Goal>> {
     Ok(goals.filter(|goal| !is_ticked(goal)).collect())
 }
 
+fn front_matter_lines(lines: &[Line]) -> usize {
+    let is_fence = |line: &Line| line.text == "---";
+    let is_field = |line: &Line| line.text.split(' ').next().is_some_and(|key| key.ends_with(':'));
+    match lines {
+        [first, second, rest @ ..] if is_fence(first) && is_field(second) => {
+            rest.iter().position(is_fence).map_or(0, |end| end + 3)
+        }
+        _ => 0,
+    }
+}
+
 /// What follows the marker of a list item.
 fn bullet_text(line: &str) -> Option<&str> {
     let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
@@ -115,7 +133,9 @@ fn cadence(line: &str) -> Result<Option<SignedDuration>, String> {
         .replace(['*', '`'], "")
         .replace("every :", CADENCE);
     let Some((_, rest)) = lower.split_once(CADENCE) else {
-        return Ok(None);
+        // Without its colon it may be prose, as in "(every file)", so only a length counts.
+        let inside = lower.split_once("(every ").and_then(|(_, rest)| rest.split_once(')'));
+        return Ok(inside.and_then(|(length, _)| Some(length.parse::<Period>().ok()?.0)));
     };
     let value = rest
         .split([')', ']', ',', ';', ':', '|'])

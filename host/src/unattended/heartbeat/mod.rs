@@ -83,25 +83,11 @@ impl Heartbeat {
         let (store, settings) = (&self.store, &self.store.settings);
         let goals_file = GOALS.read(&store.workspace)?.unwrap_or_default();
         let goals = goals::parse(&goals_file)?;
-        let (schedule, day, mut news) = store.with_actions(|ledger| {
-            let news: Vec<Row> = ledger
-                .rows
-                .iter()
-                .filter(|row| row.has_news())
-                .cloned()
-                .collect();
-            Ok((
-                store::load::<Schedule>(ledger.db, SCHEDULE)?,
-                Day::load(ledger.db, now)?,
-                news,
-            ))
-        })?;
-        let (has_card, blockers) =
-            store.with_board(|board| Ok((board.count(Status::Ready)? > 0, board.blockers()?)))?;
-        // An answer that a card waits for goes to whoever runs that card.
-        news.retain(|row| blockers.iter().all(|(blocker, _)| *blocker != row.id));
+        let answered = answered_goals(store)?;
+        let (schedule, day) = store.transact(|db| Ok((store::load::<Schedule>(db, SCHEDULE)?, Day::load(db, now)?)))?;
+        let has_card = store.with_board(|board| board.count(Status::Ready))? > 0;
 
-        let is_answered = |goal: &Goal| news.iter().any(|row| row.goals.contains(&goal.key()));
+        let is_answered = |goal: &Goal| answered.contains(&goal.key());
         let due: Vec<Goal> = goals
             .iter()
             .filter(|goal| schedule.is_due(goal, now) || is_answered(goal))
@@ -284,4 +270,15 @@ impl fmt::Display for Rest {
             }
         }
     }
+}
+
+/// The keys of the goals that an answer has made due again.
+fn answered_goals(store: &Store) -> Result<Vec<String>> {
+    let mut news: Vec<Row> = store.with_actions(|ledger| {
+        Ok(ledger.rows.iter().filter(|row| row.has_news()).cloned().collect())
+    })?;
+    // An answer that a card waits for goes to whoever runs that card.
+    let blockers = store.with_board(|board| board.blockers())?;
+    news.retain(|row| blockers.iter().all(|(blocker, _)| *blocker != row.id));
+    Ok(news.into_iter().flat_map(|row| row.goals).collect())
 }

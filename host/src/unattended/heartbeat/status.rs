@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::budget::Day;
 use super::log::{self, Entry};
 use super::schedule::Schedule;
-use super::{SCHEDULE, goals};
+use super::{SCHEDULE, answered_goals, goals};
 use crate::unattended::clock;
 use crate::unattended::files::GOALS;
 use crate::unattended::store::{self, Store};
@@ -33,12 +33,13 @@ pub struct GoalStatus {
 pub fn status(store: &Store) -> Result<Status> {
     let goals = goals::parse(&GOALS.read(&store.workspace)?.unwrap_or_default())?;
     let now = clock::now()?;
+    let answered = answered_goals(store)?;
     store.transact(|db| {
         let schedule: Schedule = store::load(db, SCHEDULE)?;
         let goals = goals.into_iter().map(|goal| GoalStatus {
             every_seconds: goal.every.map(|every| every.as_secs()),
             last_run: schedule.last_run(&goal),
-            due: schedule.is_due(&goal, now),
+            due: schedule.is_due(&goal, now) || answered.contains(&goal.key()),
             text: goal.text,
         });
         Ok(Status {
