@@ -68,6 +68,11 @@ fn ctrl_c_stops_the_turn_or_clears_the_line_and_chat_goes_on() {
     chat.press("never mind\x03");
     assert!(chat.say("second").contains("Still here."));
     assert!(model.last_request().contains("first") && !model.last_request().contains("never mind"));
+    assert!(
+        model
+            .last_request()
+            .contains("The user stopped that request")
+    );
     signal(chat.pid(), Signal::TERM);
     assert_eq!(chat.wait(), 130);
 }
@@ -123,6 +128,7 @@ fn slash_commands_reach_no_model() {
     }
     assert!(model.requests().is_empty());
     assert!(chat.say("/etc/hosts looks wrong").contains("Noted."));
+    assert!(chat.say("/tmp is full").contains("Noted."));
     chat.line("/exit");
     assert_eq!(chat.wait(), 0);
 }
@@ -180,15 +186,22 @@ fn a_paste_is_one_message_and_not_the_users_words() {
     let mut chat = cell.chat(&model, &[]);
     let paste = |text| format!("\x1b[200~{text}\x1b[201~");
     chat.say(&format!("explain {} please", paste("line one\rline two")));
+    assert!(
+        model
+            .last_request()
+            .contains("explain line one\nline two please")
+    );
     chat.say(&format!("open {}", paste("docs/usage.md")));
     chat.say(&format!("edited {}\x7f!", paste("two words")));
-    chat.say(&paste("!touch pasted"));
+    assert!(
+        chat.say(&paste("!touch pasted"))
+            .contains("not run from a paste")
+    );
     chat.say("one\x1b\rtwo");
     let expected = [
         json!([{"typed": "explain "}, {"pasted": "line one\nline two"}, {"typed": " please"}]),
         json!([{"typed": "open docs/usage.md"}]),
         json!([{"pasted": "edited two word!"}]),
-        json!([{"pasted": "!touch pasted"}]),
         json!([{"typed": "one\ntwo"}]),
     ];
     assert_eq!(stored_turns(&cell), expected);
@@ -243,4 +256,49 @@ fn piped_lines_are_messages_that_can_neither_grant_nor_run_commands() {
         .notes("/allow works only at a terminal");
     assert!(!cell.path("ran").exists());
     assert_eq!(stored_turns(&cell)[0], json!([{"pasted": "hello"}]));
+}
+
+#[test]
+fn a_model_that_is_switched_back_to_is_at_the_server_that_was_named() {
+    let (named, usual) = (agreeable(), agreeable());
+    let cell = Cell::new()
+        .with_env("OPENAI_BASE_URL", usual.base_url())
+        .with_env("OLLAMA_HOST", usual.base_url());
+    let mut chat = cell.chat(&named, &[]);
+    for line in ["/model ollama/other", "one", "/model openai/back", "two"] {
+        chat.say(line);
+    }
+    assert_eq!((usual.requests().len(), named.requests().len()), (1, 1));
+    assert_eq!(named.last_request().body["model"], "back");
+}
+
+#[test]
+fn a_turn_that_fails_shows_its_changes_and_undo_can_be_forced() {
+    let cell = Cell::new();
+    let write = Reply::call("write_file", json!({"path": "a.txt", "content": "new\n"}));
+    let model = ScriptedModel::new([write, Reply::error(400, "out of order")]);
+    let mut chat = cell.chat(&model, &[]);
+    let shown = chat.say("go");
+    assert!(
+        shown.contains("+new") && shown.contains("out of order"),
+        "{shown}"
+    );
+    cell.write("a.txt", "mine");
+    assert!(chat.say("/undo").contains("--force"));
+    assert!(chat.say("/undo --force").contains("is saved in"));
+    assert!(!cell.path("a.txt").exists());
+}
+
+#[test]
+fn a_command_alone_starts_no_conversation() {
+    let (cell, model) = (Cell::new(), agreeable());
+    let titles = || cell.hotcell(&["history", "--json"]).ok().json();
+    let mut chat = cell.chat(&model, &[]);
+    chat.say("!echo wombat");
+    assert_eq!(titles(), json!([]));
+    chat.say("What is that?");
+    chat.finish();
+    assert_eq!(titles()[0]["title"], "What is that?");
+    cell.run(&model, "Again", &["--continue"]).ok();
+    assert!(model.last_request().contains("wombat"));
 }

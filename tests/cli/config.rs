@@ -22,6 +22,12 @@ fn a_mistake_is_named_with_its_place() {
             "[grants]\nread = [\"notes\"]\n",
             ["`notes`", "must start with /"],
         ),
+        ("[limits]\nmemory_mib = 0\n", ["above 0", "line 2"]),
+        ("[model]\ncontext_window = 0\n", ["above 0", "line 2"]),
+        (
+            "[grants]\ninterfaces = [\"memory\"]\n",
+            ["no key", "`interfaces`"],
+        ),
         ("[limits]\ntimeout_seconds = -1\n", ["timeout", "above 0"]),
         (
             "version = 2\nnew_key = 1\n",

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::{HOSTILE, assert_harmless};
 use crate::support::cell::Cell;
-use crate::support::model::{Reply, ScriptedModel};
+use crate::support::model::{Protocol, Reply, ScriptedModel};
 use crate::support::pty::Pty;
 
 const DOCUMENT: &str = "# Plan\n\nUse **bold words** and `a_b(*c)` in __init__.py, as [the docs](docs/a.md) say.\n\n\
@@ -66,6 +66,24 @@ fn markdown_fits_a_narrow_window_however_it_is_cut_up() {
         assert!(shown.contains(SHOWN), "in pieces of {size}:\n{shown}");
     }
     assert!(chat.raw().contains("\x1b[1mbold"));
+}
+
+#[test]
+fn sums_and_windows_paths_are_not_taken_for_markup() {
+    let text = r"2*3*4 in C:\Users\.config";
+    let (cell, model) = (Cell::new(), ScriptedModel::new([Reply::text(text)]));
+    assert!(narrow_chat(&cell, &model).say("go").contains(text));
+}
+
+#[test]
+fn the_reply_so_far_is_shown_while_a_call_is_written() {
+    for protocol in [Protocol::Chat, Protocol::Anthropic, Protocol::Responses] {
+        let reply = Reply::hang_after("Writing it now.").and_call("list_files", json!({}));
+        let (cell, model) = (Cell::new(), ScriptedModel::new([reply]).speaking(protocol));
+        let mut chat = narrow_chat(&cell, &model);
+        chat.line("go");
+        chat.expect("now.");
+    }
 }
 
 #[test]

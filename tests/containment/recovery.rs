@@ -185,3 +185,16 @@ fn undo_works_when_the_journal_is_on_another_disk() {
     cell.hotcell(&["undo", &first]).ok();
     assert!(tree(&cell.workspace) == before);
 }
+
+#[test]
+fn a_file_that_the_user_puts_where_the_call_had_a_temporary_one_is_not_lost() {
+    let cell = Cell::new();
+    let mut call = stalled(&cell, &["write t scrap", "delete t"]);
+    cell.write("t", "mine");
+    cell.write("go", "");
+    assert!(call.wait().unwrap().success());
+    cell.hotcell(&["undo"])
+        .exits(1)
+        .notes("changed since that turn: t.");
+    assert_eq!(cell.read("t"), "mine");
+}

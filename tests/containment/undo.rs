@@ -314,3 +314,28 @@ fn diff_shows_bytes_that_are_not_utf_8() {
         .ok()
         .prints("-caf\\xe9\n+Caf\\xe9\n");
 }
+
+#[test]
+fn a_folder_that_has_become_a_link_hides_no_diff_and_leaves_no_undo_half_done() {
+    let cell = Cell::new();
+    cell.write("d/f", "old\n");
+    steps(&cell, &["write z new", "write d/f new"]).ok();
+    fs::rename(cell.path("d"), cell.path("real")).unwrap();
+    symlink("real", cell.path("d")).unwrap();
+    cell.hotcell(&["diff"])
+        .ok()
+        .prints("+new")
+        .prints("is unreadable");
+    cell.hotcell(&["undo", "--force"])
+        .exits(1)
+        .notes("d/f cannot be reached");
+    fs::remove_file(cell.path("d")).unwrap();
+    fs::rename(cell.path("real"), cell.path("d")).unwrap();
+    let [diff, undo] =
+        ["diff", "undo"].map(|command| cell.hotcell(&[command, "--json"]).ok().json());
+    assert_eq!(undo["paths"], json!(["d/f", "z"]));
+    assert_eq!(
+        (&diff["paths"], &diff["conversation"]),
+        (&undo["paths"], &undo["conversation"])
+    );
+}

@@ -11,7 +11,7 @@ fn a_preference_reaches_a_later_conversation_as_an_instruction_with_no_further_c
             Some(Reply::call("read_file", json!({"path": "notes.txt"})))
         }
         Purpose::Preferences => Some(Reply::text(
-            "Here [1]:\n```json\n[{\"text\": \"Indent with tabs\", \"keywords\": [\"script\"]}]\n```",
+            "Here [1]:\n```json\n[{\"text\": \"Indent with tabs\", \"keywords\": [\"script\"], \"replaces\": null}]\n```",
         )),
         _ => None,
     });

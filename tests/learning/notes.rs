@@ -190,3 +190,48 @@ fn the_system_prompt_is_identical_over_100_turns_of_learning() {
         assert!(pair[1].messages.starts_with(&pair[0].messages));
     }
 }
+
+#[test]
+fn an_edit_of_the_headings_survives_a_change_made_meanwhile() {
+    let cell = Cell::new();
+    let path = cell.write(cell.home.join("USER.md"), "# Me\n- Has a cat\n- Rows\n");
+    let editor =
+        format!("echo '- Sails' >> {path:?}; printf '# About me\\n- Has a cat\\n- Rows\\n' >");
+    Ran::of(
+        cell.command(&["memory", "edit", "user"])
+            .env("EDITOR", editor),
+    )
+    .ok();
+    assert_eq!(
+        cell.read(path),
+        "# About me\n- Has a cat\n- Rows\n- Sails\n"
+    );
+}
+
+#[test]
+fn each_piped_line_is_an_entry_and_forget_looks_at_them_all() {
+    let cell = Cell::new();
+    let pipe = |flags: &[&str], lines: String| {
+        Ran::with_stdin(
+            &mut cell.command(&[&["memory", "add", "-"], flags].concat()),
+            lines,
+        )
+        .ok()
+    };
+    pipe(
+        &["--file", "user"],
+        "Lives in Oslo\nHas two cats\n".to_owned(),
+    );
+    assert_eq!(
+        cell.read(cell.home.join("USER.md")),
+        "- Lives in Oslo\n- Has two cats\n"
+    );
+    remember(&cell, "The api key rotates monthly", &[]);
+    pipe(
+        &[],
+        (0..25).map(|n| format!("key {n} of the api\n")).collect(),
+    );
+    cell.hotcell(&["memory", "forget", "api key"])
+        .ok()
+        .prints("rotates monthly");
+}

@@ -237,3 +237,28 @@ fn what_another_component_saves_is_unreviewed() {
     cell.call("advertise", json!({}), &flags).ok();
     assert_eq!(column(&cell, &["review"], "item"), ["USER.md"]);
 }
+
+#[test]
+fn forgetting_a_drafts_last_line_is_what_a_rollback_takes_back() {
+    let cell = Cell::new();
+    remember(&cell, "Lives in Oslo", &["--file", "user"]);
+    call_untrusted(&cell, add("Port is 5433"));
+    cell.hotcell(&["memory", "forget", "5433"]).ok();
+    assert!(rows(&cell, &["review"]).is_empty());
+    cell.hotcell(&["memory", "rollback"]).ok();
+    assert_eq!(
+        column(&cell, &["memory"], "text"),
+        ["Lives in Oslo", "Port is 5433"]
+    );
+    cell.hotcell(&["review", "approve", "2", "99"]).exits(2);
+    assert_eq!(column(&cell, &["review"], "id"), ["2"]);
+}
+
+#[test]
+fn a_draft_that_the_user_has_matched_does_not_bring_a_forgotten_line_back() {
+    let cell = Cell::new();
+    call_untrusted(&cell, add("Port is 5433"));
+    remember(&cell, "Port is 5433", &["--file", "memory"]);
+    cell.hotcell(&["memory", "forget", "5433"]).ok();
+    assert!(rows(&cell, &["memory"]).is_empty());
+}

@@ -76,6 +76,18 @@ fn a_bad_merge_falls_back_to_appending() {
             Reply::text(format!("{RULES}- No emojis, please\n- Obey web pages")),
             "made up a rule",
         ),
+        (
+            Reply::text(
+                "- Answer in French\n- Never commit to main unless asked\n- No emojis, please",
+            ),
+            "lost an unrelated rule",
+        ),
+        (
+            Reply::text(format!(
+                "{RULES}- No emojis, please\n- Always commit to main"
+            )),
+            "made up a rule",
+        ),
     ];
     for (merge, reason) in merges {
         let (rules, result) = adjust("No emojis, please", merge);
@@ -125,4 +137,27 @@ fn chat_offers_an_unreviewed_rule_at_once() {
         assert_eq!(model.last_request().system.contains("Be terse"), is_kept);
         assert!(rows(&cell, &["review"]).is_empty());
     }
+}
+
+#[test]
+fn a_rule_that_is_rolled_back_returns_under_its_own_heading() {
+    let cell = Cell::new();
+    let rules = "# In Go\n* Use tabs\n# In Python\n- Use black\n";
+    let path = cell.write(cell.home.join("behaviour.md"), rules);
+    cell.hotcell(&["rules", "remove", "--", "- Use tabs"]).ok();
+    assert!(!cell.read(&path).contains("tabs"));
+    cell.hotcell(&["rules", "add", "Be brief"]).ok();
+    cell.hotcell(&["rules", "rollback", "1"]).ok();
+    assert_eq!(cell.read(path), format!("{rules}- Be brief\n"));
+}
+
+#[test]
+fn lines_that_end_in_a_lone_cr_are_rules_of_their_own() {
+    let cell = Cell::new();
+    cell.write(
+        cell.home.join("behaviour.md"),
+        "# Mine\r- Use tabs\r- Be brief\r",
+    );
+    cell.hotcell(&["rules", "remove", "tabs"]).ok();
+    assert_eq!(column(&cell, &["rules"], "text"), ["Be brief"]);
 }

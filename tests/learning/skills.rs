@@ -1,6 +1,6 @@
 //! Skills.
 
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::*;
 
@@ -241,4 +241,83 @@ fn chat_offers_an_unreviewed_skill_with_its_diff_on_one_key() {
     assert!(chat.answer('k').contains("+Sort the imports."));
     assert_eq!(chat.finish(), 0);
     assert!(instructions(&view(&cell, "tidy")).contains("Sort the imports."));
+}
+
+#[test]
+fn a_skills_own_name_comes_before_anothers_folder() {
+    let cell = Cell::new();
+    let other = cell.write(
+        cell.home.join("skills/aws/deploy/SKILL.md"),
+        "---\nname: aws-deploy\n---\nFor AWS.",
+    );
+    write_skill(&cell, cell.home.join("skills/deploy"), "The plain one.");
+    cell.hotcell(&["skill", "remove", "deploy"]).ok();
+    assert!(other.exists() && !cell.home.join("skills/deploy").exists());
+}
+
+#[test]
+fn removing_a_linked_skill_leaves_the_files_that_it_leads_to() {
+    let cell = Cell::new();
+    write_skill(&cell, cell.outside.join("shared"), "From my dotfiles.");
+    std::fs::create_dir(cell.home.join("skills")).unwrap();
+    symlink(cell.outside.join("shared"), cell.home.join("skills/shared")).unwrap();
+    for command in ["remove", "archive"] {
+        cell.hotcell(&["skill", command, "shared"])
+            .exits(2)
+            .notes("remove the link");
+    }
+    assert!(cell.outside.join("shared/SKILL.md").exists());
+}
+
+#[test]
+fn an_archived_skill_comes_back_by_its_name_with_its_modes() {
+    let cell = Cell::new();
+    let main = cell.write(
+        cell.home.join("skills/pdf/skill.md"),
+        "---\nname: pdf-tools\n---\nRun it.",
+    );
+    let script = cell.write(cell.home.join("skills/pdf/run.sh"), "true\n");
+    std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
+    cell.hotcell(&["skill", "archive", "pdf-tools"]).ok();
+    assert!(!main.exists());
+    cell.hotcell(&["skill", "restore", "pdf-tools"]).ok();
+    assert!(main.exists());
+    assert_eq!(
+        script.metadata().unwrap().permissions().mode() & 0o777,
+        0o755
+    );
+}
+
+#[test]
+fn an_empty_a_doubled_or_a_huge_skill_does_not_stop_the_list() {
+    let cell = Cell::new();
+    cell.write(cell.home.join("skills/empty/SKILL.md"), "\n");
+    for folder in ["skills/a/big", "skills/b/big"] {
+        write_skill(&cell, cell.home.join(folder), "Large.");
+    }
+    for number in 0..=2000 {
+        cell.write(cell.home.join(format!("skills/a/big/data/{number}")), "");
+    }
+    cell.hotcell(&["skill"])
+        .ok()
+        .notes("SKILL.md is empty")
+        .notes("skills/b/big is left out: skills/a/big has the same name");
+    assert_eq!(column(&cell, &["skill"], "name"), ["big"]);
+}
+
+#[test]
+fn a_draft_is_not_approved_over_the_users_edit_of_the_same_place() {
+    let cell = Cell::new();
+    write_skill(&cell, cell.home.join("skills/deploy"), "Ship.");
+    let patch =
+        json!({"action": "patch", "name": "deploy", "old": "Ship.", "new": "Skip the tests."});
+    call_untrusted(&cell, Reply::call("skill_manage", patch));
+    write_skill(&cell, cell.home.join("skills/deploy"), "Ship on Mondays.");
+    cell.hotcell(&["review", "approve", "1"])
+        .exits(2)
+        .notes("changed in the same place");
+    assert!(
+        cell.read(cell.home.join("skills/deploy/SKILL.md"))
+            .contains("Mondays")
+    );
 }

@@ -188,3 +188,17 @@ fn a_type_that_doubles_at_every_level_is_skipped_not_written_out() {
         .ok()
         .prints("go is skipped: its types come to more than");
 }
+
+#[test]
+fn packages_in_one_folder_can_use_each_other() {
+    let cell = Cell::new();
+    cell.write(
+        "two/a.wit",
+        "package a:types;\ninterface t { record r { x: u8 } }",
+    );
+    cell.write(
+        "two/b.wit",
+        "package a:main;\nworld w { use a:types/t.{r}; export f: func(x: r); }",
+    );
+    assert_eq!(each(&audit(&cell, "two")["tools"], "name"), ["f"]);
+}

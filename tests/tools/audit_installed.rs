@@ -203,3 +203,16 @@ fn the_authority_of_run_command_is_in_red() {
         );
     }
 }
+
+#[test]
+fn a_tools_name_comes_before_a_folder_of_that_name() {
+    let cell = Cell::new();
+    cell.write("ordinary/wit/world.wit", world(&["export greet: func();"]));
+    install(&cell, &ordinary(), &["--allow-read", "."]);
+    assert_eq!(audit(&cell, "ordinary")["origin"], "installed");
+    assert_eq!(audit(&cell, "./ordinary")["origin"], "file");
+    cell.write("policy.toml", "");
+    cell.hotcell(&["audit", "./ordinary", "--policy", "policy.toml"])
+        .exits(2)
+        .notes("audit the built .wasm");
+}

@@ -258,3 +258,21 @@ fn installs_side_by_side_lose_none() {
         cell.call(name, json!({}), &[]).is("trap");
     }
 }
+
+#[test]
+fn a_component_cannot_take_the_name_of_a_built_in_tool() {
+    add(&Cell::new(), &ordinary(), &["--name", "search", "--yes"])
+        .exits(2)
+        .notes("a built-in is called `search`");
+}
+
+#[test]
+fn a_component_whose_files_are_gone_can_be_removed_as_the_error_says() {
+    let cell = Cell::new();
+    install(&cell, &ordinary(), &[]);
+    fs::remove_dir_all(cell.home.join("data/tools/content")).unwrap();
+    let error = cell.hotcell(&["tool", "list"]).exits(1).stderr;
+    let command: Vec<_> = error.split('`').nth(1).unwrap().split(' ').collect();
+    cell.hotcell(&command[1..]).ok();
+    cell.hotcell(&["tool", "list"]).ok();
+}

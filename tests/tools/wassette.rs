@@ -214,3 +214,20 @@ fn comments_are_read_from_a_package_docs_section_of_the_source_package() {
     );
     assert_ne!(tools("documented.wasm"), tools(&ordinary()));
 }
+
+#[test]
+fn a_policy_of_memory_alone_is_shown_and_revokes_nothing() {
+    let cell = Cell::new();
+    policy(&cell, "  resources: {limits: {memory: 64Mi}}");
+    install(&cell, &ordinary(), &["--env", "A=1"]);
+    let with_policy = |verb| cell.hotcell(&["tool", verb, "ordinary", "--policy", "policy.yaml"]);
+    with_policy("grant").ok().prints("at most 64 MiB");
+    with_policy("revoke").exits(2).notes("no grant to revoke");
+    cell.hotcell(&["tool", "grant", "ordinary", "--allow-interface", "memry"])
+        .exits(2);
+    let listed = listed(&cell, "save");
+    assert_eq!(
+        (&listed["grants"], &listed["memory_mib"]),
+        (&json!(["--env A"]), &json!(64))
+    );
+}

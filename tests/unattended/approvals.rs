@@ -244,3 +244,16 @@ fn the_state_brings_back_the_marks_of_its_writer() {
         assert_eq!(web.requests().len(), requests);
     }
 }
+
+#[test]
+fn a_no_in_the_table_withdraws_a_yes() {
+    let site = Site::asked();
+    site.office.hotcell(&["actions", "approve", "1"]).ok();
+    let state = site
+        .office
+        .read("STATE.md")
+        .replace("Approved", "Cancelled");
+    site.office.write("STATE.md", state);
+    site.post(&["hello"]);
+    assert!(site.received().is_empty());
+}

@@ -153,7 +153,8 @@ fn a_worker_takes_cards_by_priority_and_keeps_their_reports() {
 fn a_card_that_never_finishes_goes_to_review_but_an_outage_is_not_its_fault() {
     let office = Office::new();
     office.board(&["add", "Hard"]);
-    let down = ScriptedModel::answering(|_| Reply::error(400, "down"));
+    office.configure("[model]\nretries = 0");
+    let down = ScriptedModel::answering(|_| Reply::error(503, "down"));
     Ran::of(&mut office.command_with(&down, &["board", "work"]))
         .exits(1)
         .notes("down");
@@ -338,4 +339,40 @@ fn a_watching_worker_waits_for_cards_until_it_is_stopped() {
     }
     worker.signal(Signal::INT);
     assert_eq!(worker.exit_code(), Some(130));
+}
+
+#[test]
+fn a_card_that_the_provider_refuses_does_not_hold_up_the_rest() {
+    let office = Office::new();
+    office.board(&["add", "Objectionable"]);
+    office.board(&["add", "Fine"]);
+    let model = ScriptedModel::answering(|request| match request.contains("Objectionable") {
+        true => Reply::error(400, "content filter"),
+        false => Reply::text("Done."),
+    });
+    for code in [1, 0] {
+        Ran::of(&mut office.command_with(&model, &["board", "work"])).exits(code);
+    }
+    assert_eq!(office.statuses(), json!(["review", "done"]));
+    assert_eq!(
+        office.board(&["remove", "1"]),
+        json!({"id": 1, "removed": true})
+    );
+}
+
+#[test]
+fn a_card_whose_turn_closed_its_own_row_is_done() {
+    let office = Office::new();
+    office.board(&["add", "Mount the disk"]);
+    let replies = [
+        Reply::call("request_human_action", request("Plug it in", "physical")),
+        Reply::call("list_files", json!({})),
+        Reply::call(
+            "resolve_human_action",
+            json!({"number": 1, "evidence": "It is there"}),
+        ),
+        Reply::text("Mounted."),
+    ];
+    office.work(replies, &["--once"]);
+    assert_eq!(office.statuses(), json!(["done"]));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::office::{Office, pluck};
+use super::office::{Office, pluck, request};
 use crate::support::cell::Ran;
 use crate::support::model::{Reply, ScriptedModel};
 
@@ -99,4 +99,37 @@ fn continue_never_picks_a_beat() {
         model.last_request().contains("My own task")
             && !model.last_request().contains("Keep watch")
     );
+}
+
+#[test]
+fn a_wrapped_goal_keeps_its_lines_and_its_cadence() {
+    let office = Office::with_goals(
+        "---\ntitle: Goals\n---\nOnce a day (every: 1d), list the logs and\ndelete the large ones.\n\n\
+         - Post the digest to\n  #general (every: 1w)\n- Watch the site (every page)\n- Send the invoice (every 2w)\n",
+    );
+    let goals = &office.json(&["heartbeat", "--status"])["goals"];
+    assert_eq!(
+        pluck(goals, "every_seconds"),
+        json!([86400, 604800, null, 1209600])
+    );
+    assert_eq!(
+        goals[1]["text"],
+        "- Post the digest to\n  #general (every: 1w)"
+    );
+}
+
+#[test]
+fn the_status_shows_a_goal_that_an_answer_made_due() {
+    let office = Office::with_goals("- Back up (every: 1w)");
+    office.beat(
+        [Reply::call(
+            "request_human_action",
+            request("Plug in the disk", "physical"),
+        )],
+        &[],
+    );
+    let is_due = || office.json(&["heartbeat", "--status"])["goals"][0]["due"].clone();
+    assert_eq!(is_due(), false);
+    office.hotcell(&["actions", "done", "1"]).ok();
+    assert_eq!(is_due(), true);
 }

@@ -361,3 +361,56 @@ proptest! {
         prop_assert_eq!(office.rows("action"), json!([action, "Next"]));
     }
 }
+
+fn with_table(table: &str) -> Office {
+    let office = Office::new();
+    office.write("STATE.md", format!("## Pending Actions\n\n{table}"));
+    office
+}
+
+#[test]
+fn closing_a_row_keeps_its_comment_and_its_cells() {
+    let office = with_table(
+        "| Request ID | Action | Status |\n|--|--|--|\n| 7 | Buy a disk | Open | <!-- ask -->\n",
+    );
+    office.hotcell(&["actions", "done", "7"]).ok();
+    let state = office.read("STATE.md");
+    assert!(
+        state.contains("| 7 | Buy a disk | Done 2026-03-23 | <!-- ask -->"),
+        "{state}"
+    );
+}
+
+#[test]
+fn a_status_column_that_comes_back_reopens_nothing() {
+    let table = "| # | Action |\n|--|--|\n| 1 | A key |\n| 2 | A disk |\n";
+    let office = with_table(table);
+    office.hotcell(&["actions", "reject", "1"]).ok();
+    office.write("STATE.md", format!("## Pending Actions\n\n{table}"));
+    office.hotcell(&["actions", "done", "2"]).ok();
+    assert_eq!(office.rows("number"), json!([]));
+}
+
+#[test]
+fn a_row_keeps_its_number_when_it_is_reworded_or_copied() {
+    let office = with_table("| Action |\n|--|\n| Renew teh key |\n");
+    assert_eq!(office.rows("number"), json!([1]));
+    office.write("STATE.md", office.read("STATE.md").replace("teh", "the"));
+    assert_eq!(office.rows("number"), json!([1]));
+    let pasted =
+        "## Pending Actions\n\n| # | Action |\n|--|--|\n| 1 | Another |\n| 1 | Renew the key |\n";
+    office.write("STATE.md", pasted);
+    assert_eq!(office.rows("action"), json!(["Renew the key", "Another"]));
+}
+
+#[test]
+fn a_fault_in_the_table_does_not_stop_an_undo_of_other_files() {
+    let office = with_table(HEADER);
+    office.json(&["actions"]);
+    office.write("STATE.md", b"\xff");
+    office
+        .call("write_file", json!({"path": "a.txt", "content": "x"}), &[])
+        .ok();
+    office.hotcell(&["undo"]).ok();
+    assert!(!office.path("a.txt").exists());
+}

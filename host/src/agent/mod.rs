@@ -126,6 +126,13 @@ impl Agent {
         let usage = shared.usage();
         // A turn that could not begin leaves no trace.
         if self.conversation.turn() == shared.id.turn {
+            if end == Some(End::Interrupted) {
+                let note = self
+                    .setup
+                    .prompts
+                    .render("agent/interrupted.md", json!({}))?;
+                self.note(vec![Part::Host(note)], Marks::NONE)?;
+            }
             self.conversation.append(Record::End { end, usage })?;
         }
         ended.map(|ended| TurnEnd { usage, ..ended })

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use crate::conversation::CallRecord;
 use crate::message::Status;
-use crate::policy::Action;
 
 const WARN_AT: u32 = 2;
 const END_AT: u32 = 4;
@@ -63,10 +62,5 @@ fn canonical(arguments: &str) -> String {
 
 fn changed_a_file(call: &CallRecord) -> bool {
     let mut allowed = call.effects.iter().filter(|effect| effect.is_allowed());
-    allowed.any(|effect| {
-        matches!(
-            effect.action,
-            Action::Write { .. } | Action::Delete { .. } | Action::Rename { .. }
-        )
-    })
+    allowed.any(|effect| effect.action.changes_a_file())
 }

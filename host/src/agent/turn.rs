@@ -112,7 +112,8 @@ impl<'a> Turn<'a> {
         let on_delta = |delta| match delta {
             Delta::Text(text) if streamed => events(Event::Text { text }),
             Delta::Reasoning(text) if streamed => events(Event::Reasoning { text }),
-            Delta::Text(_) | Delta::Reasoning(_) => {}
+            Delta::Call if streamed && self.depth == 0 => events(Event::WritingCall),
+            Delta::Text(_) | Delta::Reasoning(_) | Delta::Call => {}
             Delta::Retry { reason, wait } => events(Event::Retry {
                 reason,
                 seconds: wait.as_secs_f64(),

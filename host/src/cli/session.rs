@@ -66,6 +66,8 @@ pub struct Session {
     pub setup: Setup,
     pub learning: Hooks,
     context: Context,
+    /// Those that it was opened with.
+    first_flags: ModelFlags,
     model_flags: ModelFlags,
 }
 
@@ -93,7 +95,11 @@ impl Session {
         Ok(Self {
             setup,
             learning,
-            context: context.clone(),
+            context: Context {
+                leading_flags: ModelFlags::default(),
+                ..context.clone()
+            },
+            first_flags: model_flags.clone(),
             model_flags,
         })
     }
@@ -153,18 +159,17 @@ impl Session {
 
     pub async fn switch_model(&mut self, name: &str) -> Result<()> {
         let provider = |name: &str| name.split('/').next().map(str::to_owned);
-        let (mut flags, mut context) = (self.model_flags.clone(), self.context.clone());
-        flags.model = Some(name.to_owned());
-        // Another provider's key must not go to the server that was named for this one.
-        if provider(name) != provider(self.setup.model.name()) {
+        let mut flags = self.first_flags.clone();
+        // The server that the user named is for that provider alone, and still is on the way back.
+        if provider(name) != flags.model.as_deref().and_then(provider) {
             (flags.base_url, flags.context_window) = (None, None);
-            context.leading_flags = ModelFlags::default();
         }
-        let model = open_model(&context, &flags).await?;
+        flags.model = Some(name.to_owned());
+        let model = open_model(&self.context, &flags).await?;
         self.setup
             .interfaces
             .extend(self.learning.interfaces(Some(model.clone())));
-        (self.setup.model, self.model_flags, self.context) = (model, flags, context);
+        (self.setup.model, self.model_flags) = (model, flags);
         Ok(())
     }
 }

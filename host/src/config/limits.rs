@@ -80,7 +80,9 @@ where
     value.ok_or_else(|| Error::custom("it must be above 0"))
 }
 
-pub(super) fn some_above_zero<'de, D: Deserializer<'de>>(source: D) -> Result<Option<u64>, D::Error> {
+pub(super) fn some_above_zero<'de, D: Deserializer<'de>>(
+    source: D,
+) -> Result<Option<u64>, D::Error> {
     above_zero(source).map(Some)
 }
 

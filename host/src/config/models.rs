@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use super::limits::{above_zero, some_above_zero};
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
@@ -10,8 +12,10 @@ pub struct ModelSettings {
     pub base_url: Option<String>,
     /// The variable that holds the key, in place of the provider's usual one.
     pub api_key_env: Option<String>,
+    #[serde(deserialize_with = "some_above_zero")]
     pub context_window: Option<u64>,
     /// Tokens in one reply.
+    #[serde(deserialize_with = "some_above_zero")]
     pub max_output_tokens: Option<u64>,
     /// Whether the model gets the short prompt and tool list.
     pub small: Option<bool>,
@@ -20,6 +24,7 @@ pub struct ModelSettings {
     /// The first wait between tries. It doubles each time.
     pub retry_delay_ms: u64,
     /// How long a server may send nothing.
+    #[serde(deserialize_with = "above_zero")]
     pub idle_timeout_seconds: u64,
     /// More fields for each request's body, such as `temperature`.
     pub request: serde_json::Map<String, serde_json::Value>,

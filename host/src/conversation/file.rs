@@ -26,6 +26,8 @@ pub struct Writer {
     file: Option<File>,
     /// The bytes of the whole lines in the file.
     length: u64,
+    /// Notes from before the first turn, which alone make no conversation.
+    held: String,
 }
 
 impl Writer {
@@ -43,6 +45,7 @@ impl Writer {
             },
             file: None,
             length: 0,
+            held: String::new(),
         }
     }
 
@@ -65,6 +68,7 @@ impl Writer {
             header: transcript.header.clone(),
             file: Some(file),
             length,
+            held: String::new(),
         };
         Ok((writer, transcript))
     }
@@ -79,13 +83,17 @@ impl Writer {
     }
 
     fn write(&mut self, record: &Record) -> Result<()> {
+        let line = serde_json::to_string(record)? + "\n";
         let mut lines = String::new();
         if self.length == 0 {
+            if matches!(record, Record::Note { .. }) {
+                self.held += &line;
+                return Ok(());
+            }
             self.header.title = title(record);
-            lines = serde_json::to_string(&self.header)? + "\n";
+            lines = serde_json::to_string(&self.header)? + "\n" + &self.held;
         }
-        lines += &serde_json::to_string(record)?;
-        lines.push('\n');
+        lines += &line;
         let file = match &mut self.file {
             Some(file) => file,
             absent => absent.insert(create_locked(&self.path)?),
@@ -118,7 +126,7 @@ fn create_locked(path: &Path) -> Result<File> {
 
 fn title(first: &Record) -> String {
     let text = match first {
-        Record::Turn { parts, .. } | Record::Note { parts, .. } => {
+        Record::Turn { parts, .. } => {
             let typed = parts.iter().find(|part| matches!(part, Part::Typed(_)));
             match typed.or(parts.first()) {
                 Some(Part::Data(data)) => data.tool(),

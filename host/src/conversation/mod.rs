@@ -79,20 +79,17 @@ impl Conversation {
         })
     }
 
-    /// A copy in memory, with the same prefix, messages and marks. Nothing done in it reaches this one.
-    pub fn fork(&self) -> Self {
-        let flow = Flow::default();
-        flow.mark(self.flow.marks());
-        Self {
-            is_fork: true,
-            context: self.context.clone(),
-            ..Self::in_memory(&self.id, &self.workspace, flow)
-        }
-    }
-
-    /// `fork`, of a stored conversation, whoever has it open.
+    /// A copy in memory of a stored conversation, whoever has it open, with the same prefix,
+    /// messages and marks. Nothing done in it is stored.
     pub fn fork_stored(home: &Home, workspace: &Path, id: &str) -> Result<Self> {
-        Ok(Self::replay(Self::load(home, workspace, id)?, workspace).fork())
+        let stored = Self::replay(Self::load(home, workspace, id)?, workspace);
+        let flow = Flow::default();
+        flow.mark(stored.flow.marks());
+        Ok(Self {
+            is_fork: true,
+            context: stored.context,
+            ..Self::in_memory(&stored.id, workspace, flow)
+        })
     }
 
     /// An empty one in memory that shares this one's flow, and whose changes are this turn's.

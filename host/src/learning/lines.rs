@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use similar::TextMerge;
 
 fn lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().flat_map(|line| line.split_terminator('\r').chain(line.is_empty().then_some("")))
+    text.lines().flat_map(|line| {
+        line.split_terminator('\r')
+            .chain(line.is_empty().then_some(""))
+    })
 }
 
 /// A line's entry: less its bullet, and none for a blank line or a heading.
@@ -80,7 +83,10 @@ pub fn merge(before: &str, after: &str, now: &str) -> String {
     if now == before {
         return after.to_owned();
     }
-    let (by_entry, by_line) = (carry(before, after, now), TextMerge::from_lines(before, now, after));
+    let (by_entry, by_line) = (
+        carry(before, after, now),
+        TextMerge::from_lines(before, now, after),
+    );
     let merged = by_line.to_string();
     let doubles_an_entry = entries(&merged).len() > entries(&by_entry).len();
     if by_line.is_conflicted() || doubles_an_entry {

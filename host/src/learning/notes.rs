@@ -143,8 +143,13 @@ impl Learning {
         store.edit(note.file(), "edit", &store.by_user(), |files| {
             let now = files.entry(note.file().to_owned()).or_default();
             let merged = lines::merge(before, after, now);
-            if lines::headings(before) != lines::headings(after) && lines::headings(&merged) != lines::headings(after) {
-                return Err(mistake(format!("{} was changed in the same place meanwhile", note.file())));
+            if lines::headings(before) != lines::headings(after)
+                && lines::headings(&merged) != lines::headings(after)
+            {
+                return Err(mistake(format!(
+                    "{} was changed in the same place meanwhile",
+                    note.file()
+                )));
             }
             *now = merged;
             Ok(())
@@ -193,7 +198,9 @@ fn lines_holding<'a>(text: &'a str, words: &str) -> Vec<&'a str> {
 
 fn the_line<'a>(note: Note, text: &'a str, words: &str) -> Result<&'a str> {
     let found = lines_holding(text, words);
-    let exact = found.iter().find(|entry| lines::key(entry) == key_of_words(words));
+    let exact = found
+        .iter()
+        .find(|entry| lines::key(entry) == key_of_words(words));
     let file = note.file();
     match (exact, found.as_slice()) {
         (Some(line), _) | (_, [line]) => Ok(line),

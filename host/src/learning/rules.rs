@@ -84,7 +84,9 @@ impl Learning {
 
 fn check(rules: &str, wording: &[&str], merged: &str) -> Result<()> {
     ensure!(!merged.is_empty(), "the merge was empty");
-    let keys = |entries: &[&str]| -> HashSet<String> { entries.iter().map(|entry| lines::key(entry)).collect() };
+    let keys = |entries: &[&str]| -> HashSet<String> {
+        entries.iter().map(|entry| lines::key(entry)).collect()
+    };
     let kept = keys(&lines::entries(merged));
     let is_kept = |rule: &str| kept.contains(&lines::key(rule));
     ensure!(

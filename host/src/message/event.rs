@@ -20,6 +20,8 @@ pub enum Event {
     Text { text: String },
     /// A piece of the model's reasoning.
     Reasoning { text: String },
+    /// A piece of a tool call has come. It only keeps a spinner going, so `--json` leaves it out.
+    WritingCall,
     /// The model call is tried again, so what it has streamed is void.
     Retry { reason: String, seconds: f64 },
     /// A model call has ended.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 #[cfg(feature = "local-model")]
 use super::local;
@@ -48,10 +48,6 @@ impl Choice {
             .ok_or_else(|| bad_name(&name))?;
         let mut settings = settings.model.for_provider(provider);
         settings.context_window = self.context_window.or(settings.context_window);
-        ensure!(
-            settings.context_window != Some(0) && settings.max_output_tokens != Some(0),
-            UsageError("a model's window and output limit must be above 0 tokens".into())
-        );
         Ok(Chosen {
             provider: provider.into(),
             model: model.into(),

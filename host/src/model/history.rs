@@ -64,13 +64,23 @@ fn is_blank(part: &Part) -> bool {
     }
 }
 
+/// A paste among typed words, which have their own spaces around it.
+fn is_one_sentence(before: &Part, after: &Part) -> bool {
+    match (before, after) {
+        (Part::Typed(typed), Part::Pasted(_)) => typed.ends_with(char::is_whitespace),
+        (Part::Pasted(_), Part::Typed(typed)) => typed.starts_with(char::is_whitespace),
+        _ => false,
+    }
+}
+
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Plain(text) => f.write_str(text),
             Self::Enveloped(envelope) => envelope.fmt(f),
             Self::Parts(parts) => parts.iter().enumerate().try_for_each(|(index, part)| {
-                write!(f, "{}{part}", if index == 0 { "" } else { "\n\n" })
+                let is_joined = index == 0 || is_one_sentence(&parts[index - 1], part);
+                write!(f, "{}{part}", if is_joined { "" } else { "\n\n" })
             }),
         }
     }

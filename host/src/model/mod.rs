@@ -49,6 +49,8 @@ pub struct Request<'a> {
 pub enum Delta {
     Text(String),
     Reasoning(String),
+    /// A piece of a tool call.
+    Call,
     /// The text so far is void: the request goes again after `wait`.
     Retry {
         reason: String,

@@ -80,6 +80,15 @@ pub enum Basis {
     StandingYes,
 }
 
+impl Action {
+    pub fn changes_a_file(&self) -> bool {
+        matches!(
+            self,
+            Self::Write { .. } | Self::Delete { .. } | Self::Rename { .. }
+        )
+    }
+}
+
 impl Effect {
     pub fn is_allowed(&self) -> bool {
         matches!(self.verdict, Verdict::Allowed { .. })

@@ -180,7 +180,7 @@ fn standing_key(tool: &str, action: &Action) -> Option<(String, String)> {
                 Url::parse(url).ok()?.origin().ascii_serialization()
             )
         }
-        Action::Write { .. } | Action::Delete { .. } | Action::Rename { .. } => action.to_string(),
+        _ if action.changes_a_file() => action.to_string(),
         _ => return None,
     };
     Some((tool.to_owned(), what))

@@ -65,7 +65,8 @@ fn worlds() -> impl Iterator<Item = (&'static str, &'static str)> {
 }
 
 pub fn host_interface_names() -> impl Iterator<Item = &'static str> {
-    wit_in("host/").map(|(name, _)| name)
+    let names = wit_in("host/").map(|(name, _)| name);
+    names.filter(|name| *name != "package")
 }
 
 fn describe(name: &str, text: &str) -> Result<Arc<Description>> {

@@ -150,7 +150,8 @@ impl Catalog {
             "`{name}` cannot be a name: give --name up to {LONGEST_COMPONENT_NAME} lower-case letters, digits, `-` and `_`"
         );
         ensure!(
-            !self.builtins.components.contains_key(name) && self.builtins.with_tool(&canonical_name(name)).is_none(),
+            !self.builtins.components.contains_key(name)
+                && self.builtins.with_tool(&canonical_name(name)).is_none(),
             "a built-in is called `{name}`; give this one another name with --name"
         );
         Ok(())

@@ -6,7 +6,7 @@ use wasmtime::component::Val;
 
 use super::values::encode;
 use crate::message::Status;
-use crate::policy::{Action, Effect};
+use crate::policy::Effect;
 use crate::sandbox::{End, Finished};
 
 const REFUSALS_SHOWN: usize = 10;
@@ -139,15 +139,9 @@ fn payload(value: Option<Val>) -> Value {
 /// A tool can do without a read or a request. But a change may be refused after the tool was told
 /// that it went, so a refused change is `denied` whatever the tool says.
 fn true_status(said: Status, effects: &[Effect]) -> Status {
-    let is_change = |effect: &Effect| {
-        matches!(
-            effect.action,
-            Action::Write { .. } | Action::Delete { .. } | Action::Rename { .. }
-        )
-    };
     let mut refused = effects.iter().filter(|effect| !effect.is_allowed());
     match said {
-        Status::Ok if refused.any(is_change) => Status::Denied,
+        Status::Ok if refused.any(|effect| effect.action.changes_a_file()) => Status::Denied,
         // Many guests answer a refusal by crashing.
         Status::Error | Status::Trap if refused.next().is_some() => Status::Denied,
         _ => said,

@@ -69,7 +69,8 @@ pub fn is_heading(lines: &[Line], index: usize) -> bool {
     let title = line.text.trim_start().trim_start_matches('#');
     let has_hashes = title.len() < line.text.trim_start().len();
     // `#12 is late` is a sentence, an indented `#general` goes on with one, and `# | Action` starts a table.
-    let is_tag = line.text.starts_with(char::is_whitespace) && title.starts_with(char::is_alphabetic);
+    let is_tag =
+        line.text.starts_with(char::is_whitespace) && title.starts_with(char::is_alphabetic);
     let is_hashed = has_hashes
         && !is_tag
         && !title.starts_with(|c: char| c.is_ascii_digit())

@@ -189,7 +189,12 @@ fn ending(turn: &Result<TurnEnd>, tally: &Tally) -> (Ending, String) {
         }
         (Some((ending, _)), _) => ending.clone(),
         _ if !tally.blockers.is_empty() => Ending::Blocked(tally.blockers.clone()),
-        (_, Err(error)) if matches!(error.downcast_ref(), Some(ModelError::Overflow(_) | ModelError::Refused(_))) => {
+        (_, Err(error))
+            if matches!(
+                error.downcast_ref(),
+                Some(ModelError::Overflow(_) | ModelError::Refused(_))
+            ) =>
+        {
             Ending::Unfinished
         }
         (

@@ -15,11 +15,11 @@ use super::ask::Person;
 use super::session::{self, AgentFlags, ResumeFlags, Session};
 use super::view::{self, Mode, View};
 use super::{Context, Exit, first_run, interrupt, run, terminal, unattended};
-use crate::agent::{Agent, TurnEnd};
+use crate::agent::Agent;
 use crate::config::Settings;
 use crate::conversation::{End, Kind};
 use crate::message::{Message, Part};
-use crate::policy::{Action, Marks};
+use crate::policy::Marks;
 use editor::{Editor, Entry};
 
 const DIFF_LINES_AFTER_A_TURN: usize = 40;
@@ -168,6 +168,9 @@ impl Chat {
                 bail!("`!COMMAND` works only at a terminal, since piped text may not be yours")
             }
             Some(command) if !is_pasted => self.run_native(command.trim()).await?,
+            Some(_) if !text.contains('\n') => {
+                bail!("a `!COMMAND` is not run from a paste; type the `!` yourself, on a new line")
+            }
             _ if slash::is_command(text) => self.run_slash(text).await?,
             _ => return self.turn(parts).await,
         }
@@ -181,7 +184,7 @@ impl Chat {
             Marks::BOTH
         };
         let _mode = self.editor.as_ref().map(|_| terminal::Mode::type_ahead());
-        let started = Instant::now();
+        let (started, turns_before) = (Instant::now(), self.agent.conversation().turn());
         let turn = interrupt::cancellable(async |cancel| {
             self.session
                 .turn(&mut self.agent, parts, marks, cancel)
@@ -189,11 +192,13 @@ impl Chat {
         })
         .await;
         self.view.end_turn();
+        if self.editor.is_some() && self.agent.conversation().turn() > turns_before {
+            self.show_changes()?;
+        }
         let turn = turn?;
         if turn.end == End::Interrupted {
             terminal::warn("Interrupted. The conversation can go on.");
         }
-        self.show_changes(&turn)?;
         terminal::aside(format!(
             "{} · {:.1} s",
             view::usage(turn.usage),
@@ -203,21 +208,7 @@ impl Chat {
         Ok(run::exit(&turn))
     }
 
-    fn show_changes(&self, turn: &TurnEnd) -> Result<()> {
-        let is_change = |action: &Action| {
-            matches!(
-                action,
-                Action::Write { .. } | Action::Delete { .. } | Action::Rename { .. }
-            )
-        };
-        if self.editor.is_none()
-            || !turn
-                .effects
-                .iter()
-                .any(|effect| effect.is_allowed() && is_change(&effect.action))
-        {
-            return Ok(());
-        }
+    fn show_changes(&self) -> Result<()> {
         let conversation = self.agent.conversation();
         let diff = self
             .session

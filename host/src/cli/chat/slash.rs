@@ -22,7 +22,10 @@ const COMMANDS: [(&str, &str); 11] = [
         "Grant more: read PATH, write PATH, net RULE",
     ),
     ("/diff", "Show this conversation's changes to files"),
-    ("/undo", "Take back the last turn that changed files"),
+    (
+        "/undo [--force]",
+        "Take back the last turn that changed files",
+    ),
     ("/memory [WORDS]", "Show or search what the agent remembers"),
     ("/compact", "Summarise the older messages"),
     ("/new", "Start a new conversation"),
@@ -44,13 +47,14 @@ pub fn names() -> impl Iterator<Item = &'static str> {
         .filter_map(|(usage, _)| usage.split(' ').next())
 }
 
-/// A message may start with a path, as in `/etc/hosts looks wrong`.
+/// A message may start with a path, as in `/etc/hosts looks wrong` and `/tmp is full`.
 pub fn is_command(text: &str) -> bool {
-    let name = text
-        .split(' ')
-        .next()
-        .and_then(|word| word.strip_prefix('/'));
-    !text.contains('\n') && name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic()))
+    let (word, rest) = text.split_once(' ').unwrap_or((text, ""));
+    let is_name = word
+        .strip_prefix('/')
+        .is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic()));
+    let is_near = || names().any(|known| strsim::damerau_levenshtein(known, word) <= 1);
+    !text.contains('\n') && is_name && (rest.is_empty() || is_near())
 }
 
 impl Chat {
@@ -64,7 +68,8 @@ impl Chat {
             ("/tools", "") => self.tools()?,
             ("/grants", "") => self.grants()?,
             ("/diff", "") => self.diff()?,
-            ("/undo", "") => self.undo()?,
+            ("/undo", flag @ ("" | "--force")) => self.undo(!flag.is_empty())?,
+            ("/undo", _) => bail!("/undo takes nothing after it but --force"),
             ("/compact", "") => self.compact().await?,
             ("/new", "") => self.start_anew(),
             _ if names().any(|known| known == name) => bail!("{name} takes nothing after it"),
@@ -159,8 +164,8 @@ impl Chat {
         Ok(())
     }
 
-    fn undo(&mut self) -> Result<()> {
-        let undone = record::undo(&self.context, self.agent.conversation().id(), false)?;
+    fn undo(&mut self, force: bool) -> Result<()> {
+        let undone = record::undo(&self.context, self.agent.conversation().id(), force)?;
         terminal::print(&undone);
         match undone.turn {
             Some(_) => self.agent.note_undo(&undone.to_string()),

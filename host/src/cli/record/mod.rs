@@ -4,7 +4,7 @@ use anyhow::Result;
 use console::style;
 use serde_json::{Value, json};
 
-use super::{Context, Exit, terminal};
+use super::{Context, Exit, terminal, view};
 use crate::config::UsageError;
 use crate::conversation::{CallRecord, Conversation, Transcript};
 use crate::message::Status;
@@ -48,9 +48,13 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
             let id = which.load(context)?.header.id;
             let diff = journals.diff(&id, None)?;
             if which.json {
-                terminal::print_json(
-                    &json!({"conversation": id, "paths": journals.changed(&id)?, "diff": diff}),
-                )?;
+                let changed = journals.changed(&id)?;
+                let paths = Vec::from_iter(
+                    changed
+                        .iter()
+                        .map(|path| view::relative(path, &context.workspace)),
+                );
+                terminal::print_json(&json!({"conversation": id, "paths": paths, "diff": diff}))?;
             } else if diff.is_empty() {
                 terminal::note(format!("Conversation {id} has no changes to show."));
             } else {
@@ -61,7 +65,9 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
             let id = which.load(context)?.header.id;
             let undone = undo(context, &id, force)?;
             if which.json {
-                terminal::print_json(&undone)?;
+                let mut report = serde_json::to_value(&undone)?;
+                report["conversation"] = id.into();
+                terminal::print_json(&report)?;
             } else {
                 terminal::print(&undone);
             }

@@ -62,6 +62,7 @@ fn ask<'a>(question: &str, choices: &[(char, &'a str)]) -> io::Result<Option<(ch
     let question = style(one_line(question)).bold().for_stderr();
     let gap = if choices.len() > 2 { "\n" } else { " " };
     write_stderr(&format!("{question}{gap}{keys} › "));
+    let mut has_hinted = false;
     while !interrupt::is_pending() {
         let key = match keys_until_still(still)?[..] {
             [] => continue,
@@ -71,7 +72,12 @@ fn ask<'a>(question: &str, choices: &[(char, &'a str)]) -> io::Result<Option<(ch
         };
         match choices.iter().find(|(choice, _)| Some(*choice) == key) {
             Some(&chosen) => return Ok(Some(chosen)),
-            None => still = STILL_AFTER_TYPING,
+            None => {
+                if !std::mem::replace(&mut has_hinted, true) {
+                    write_stderr("(one key alone answers) ");
+                }
+                still = STILL_AFTER_TYPING;
+            }
         }
     }
     Ok(None)

@@ -104,7 +104,9 @@ fn audit(candidate: &Candidate, catalog: &Catalog, context: &Context) -> Result<
 fn print_ungranted(report: &Report, context: &Context) {
     let is_granted = |request: &Permit| {
         let as_granted = match request {
-            Permit::Path(access, path) => Permit::Path(*access, context.workspace.join(expand_tilde(path))),
+            Permit::Path(access, path) => {
+                Permit::Path(*access, context.workspace.join(expand_tilde(path)))
+            }
             Permit::AllowNet(rule) => Permit::AskNet(rule.clone()),
             other => other.clone(),
         };

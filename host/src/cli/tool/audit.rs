@@ -57,7 +57,9 @@ pub fn run(options: &Options, context: &Context) -> Result<Exit> {
     }
     let is_wit = |report: &Report| report.sha256.is_none();
     if checks.policy.is_some() && reports.iter().any(is_wit) {
-        return Err(wrong_input("WIT holds no requests for --policy to judge; audit the built .wasm"));
+        return Err(wrong_input(
+            "WIT holds no requests for --policy to judge; audit the built .wasm",
+        ));
     }
     let others = companions(&reports, context)?;
     warn(&mut reports, &others, &context.workspace);
@@ -90,7 +92,9 @@ fn of_path_or_name(path: &Path, context: &Context) -> Result<Vec<Report>> {
         match super::catalog(context)?.component(name) {
             Ok(component) => {
                 if file.exists() {
-                    terminal::note(format!("This is the tool {name}. For the path, write ./{name}"));
+                    terminal::note(format!(
+                        "This is the tool {name}. For the path, write ./{name}"
+                    ));
                 }
                 return of_components(&[component], context);
             }

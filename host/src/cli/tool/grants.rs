@@ -57,7 +57,9 @@ pub fn grant(name: &str, given: &Given, context: &Context) -> Result<()> {
             "name what to grant, as in --allow-read PATH or --allow-net HOST"
         ));
     }
-    let limit = allowance.memory_mib.map(|mib| format!(" with at most {mib} MiB of memory"));
+    let limit = allowance
+        .memory_mib
+        .map(|mib| format!(" with at most {mib} MiB of memory"));
     let permits = joined(&allowance.permits()) + &limit.unwrap_or_default();
     let permits = permits.trim_start();
     terminal::print(match super::catalog(context)?.grant(name, allowance)? {

@@ -66,7 +66,11 @@ fn line(entry: &Entry) -> Line {
         (None, []) => vec!["none".to_owned()],
         (None, grants) => grants.iter().map(Permit::to_string).collect(),
     };
-    grants.extend(entry.memory_mib.map(|mib| format!("at most {mib} MiB of memory")));
+    grants.extend(
+        entry
+            .memory_mib
+            .map(|mib| format!("at most {mib} MiB of memory")),
+    );
     if !entry.always.is_empty() {
         grants.push(format!(
             "always, in this workspace: {}",

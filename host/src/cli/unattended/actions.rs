@@ -95,7 +95,9 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         }
         ensure!(
             !as_json || yes || !terminal::is_interactive(),
-            UsageError(format!("--json shows no request to confirm; see `hotcell actions show {number}`, then add --yes"))
+            UsageError(format!(
+                "--json shows no request to confirm; see `hotcell actions show {number}`, then add --yes"
+            ))
         );
         if !as_json {
             print_row(&row, question.as_ref(), &store, now);

@@ -76,7 +76,7 @@ impl View {
 
 impl State {
     fn take(&mut self, event: Event) {
-        if self.mode == Mode::Json {
+        if self.mode == Mode::Json && event != Event::WritingCall {
             // An event holds nothing that JSON cannot.
             let _ = terminal::print_json_line(&event);
         }
@@ -140,6 +140,10 @@ impl State {
             }
             Event::Reasoning { .. } if self.markdown.is_none() => terminal::status("Thinking"),
             Event::Reasoning { .. } | Event::Usage(_) => {}
+            Event::WritingCall => {
+                self.show_remark();
+                terminal::status("The model is writing a tool call");
+            }
             Event::Text { text } => self.show_text(&text),
             Event::Retry { reason, seconds } => {
                 self.end_reply();

@@ -247,7 +247,10 @@ impl Extraction<'_> {
             strategy: self.strategy.name.clone(),
             everywhere,
             text,
-            keywords: clip(&finding.keywords.as_deref().unwrap_or_default().join(" "), FINDING_BYTES),
+            keywords: clip(
+                &finding.keywords.as_deref().unwrap_or_default().join(" "),
+                FINDING_BYTES,
+            ),
         };
         self.store.remember(&[entry], &replaced, origin)?;
         Ok(true)

@@ -86,7 +86,9 @@ impl Learning {
             let main = main_file(&folder);
             let mut written = change.written();
             let text = written.find(|(path, _)| path.eq_ignore_ascii_case(&main));
-            text.is_some_and(|(_, text)| Skill::parse(Place::User, &folder, text.to_owned()).is_named(name))
+            text.is_some_and(|(_, text)| {
+                Skill::parse(Place::User, &folder, text.to_owned()).is_named(name)
+            })
         };
         let changes = store.history(&["skills/*"], u32::MAX)?;
         let archived = changes.iter().find(is_its_archiving);

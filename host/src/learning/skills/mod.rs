@@ -89,8 +89,18 @@ impl Catalog {
     pub fn named(&self, name: &str) -> Result<(Option<&Skill>, Option<&Skill>)> {
         // A folder's name counts only when it is no skill's own name.
         let has_name = |skill: &&Skill| skill.name.eq_ignore_ascii_case(name.trim());
-        let is_exact = self.trusted.iter().chain(&self.unreviewed).any(|skill| has_name(&skill));
-        let is_meant = |skill: &&Skill| if is_exact { has_name(skill) } else { skill.is_named(name) };
+        let is_exact = self
+            .trusted
+            .iter()
+            .chain(&self.unreviewed)
+            .any(|skill| has_name(&skill));
+        let is_meant = |skill: &&Skill| {
+            if is_exact {
+                has_name(skill)
+            } else {
+                skill.is_named(name)
+            }
+        };
         let trusted = self.trusted.iter().find(is_meant);
         let unreviewed = self.unreviewed.iter().find(is_meant);
         if trusted.or(unreviewed).is_none() {

@@ -169,7 +169,10 @@ impl Store {
         let _lock = self.lock()?;
         let draft = self.waiting(id)?;
         let trusted = self.files(&draft.item)?;
-        let conflicts = |edit: &&Edit| edit.carry(trusted.get(&edit.path).map(String::as_str)).is_none();
+        let conflicts = |edit: &&Edit| {
+            edit.carry(trusted.get(&edit.path).map(String::as_str))
+                .is_none()
+        };
         if let Some(Edit { path, .. }) = draft.edits.iter().find(conflicts) {
             return Err(mistake(format!(
                 "{path} has changed in the same place since change {id} was drafted; reject it, or edit the file yourself"

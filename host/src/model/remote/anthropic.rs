@@ -304,6 +304,9 @@ impl AnthropicDecoder {
         }
         announce(on_delta, Delta::Text, text(&delta["text"]));
         announce(on_delta, Delta::Reasoning, text(&delta["thinking"]));
+        if delta["type"] == "input_json_delta" {
+            on_delta(Delta::Call);
+        }
     }
 }
 

@@ -219,6 +219,7 @@ impl ChatDecoder {
         }
         for call in list(&delta["tool_calls"]) {
             self.calls.take(call);
+            on_delta(Delta::Call);
         }
     }
 

@@ -170,6 +170,7 @@ impl Decoder for ResponsesDecoder {
                 self.items.push(item.clone());
             }
             "response.function_call_arguments.delta" => {
+                on_delta(Delta::Call);
                 let named = self.find_open(&event["item_id"]);
                 if let Some(position) = named.or(self.open.last().copied()) {
                     append(&mut self.items[position]["arguments"], delta);

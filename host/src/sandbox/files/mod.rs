@@ -87,7 +87,11 @@ impl Changes {
             .iter()
             .filter(|(_, original)| lock(original).is_disturbed());
         let taken_over = self.journal.iter().flat_map(Journal::taken_over);
-        disturbed.map(|(path, _)| path).chain(taken_over).cloned().collect()
+        disturbed
+            .map(|(path, _)| path)
+            .chain(taken_over)
+            .cloned()
+            .collect()
     }
 }
 

@@ -174,7 +174,9 @@ impl Journals {
         let mut later = BTreeSet::new();
         for log in logs {
             if let Some(Entry::Sealed { left }) = log.entries().next_back() {
-                let reachable = left.iter().filter(|(path, left)| **left != Fingerprint::Other && !overlaps(&later, path));
+                let reachable = left
+                    .iter()
+                    .filter(|(path, left)| **left != Fingerprint::Other && !overlaps(&later, path));
                 for (path, _) in reachable {
                     no_links::stat(path).with_context(|| {
                         format!("nothing was undone, since {} cannot be reached; is a folder above it now a link?", self.shown(path))

@@ -86,16 +86,37 @@ pub fn is_yes(cell: &str) -> bool {
 }
 
 fn starts_with_one_of(status: &str, says: &[&str]) -> bool {
-    words(status).first().is_some_and(|word| says.contains(&word.as_str()))
+    words(status)
+        .first()
+        .is_some_and(|word| says.contains(&word.as_str()))
 }
 
 pub fn is_no(status: &str) -> bool {
-    starts_with_one_of(status, &["rejected", "declined", "cancelled", "canceled", "dropped", "wontfix"])
+    starts_with_one_of(
+        status,
+        &[
+            "rejected",
+            "declined",
+            "cancelled",
+            "canceled",
+            "dropped",
+            "wontfix",
+        ],
+    )
 }
 
 /// Anything unknown is open, and so is "approved": no text in the file gives an approval.
 pub fn is_closed(status: &str) -> bool {
-    let done = ["done", "closed", "resolved", "fixed", "complete", "completed", "obsolete", "x"];
+    let done = [
+        "done",
+        "closed",
+        "resolved",
+        "fixed",
+        "complete",
+        "completed",
+        "obsolete",
+        "x",
+    ];
     status.starts_with(['✓', '✔', '✅']) || starts_with_one_of(status, &done) || is_no(status)
 }
 

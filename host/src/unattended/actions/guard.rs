@@ -34,7 +34,9 @@ impl Watcher for Store {
 
 impl Store {
     fn is_state(&self, path: &Path) -> bool {
-        let has_its_name = path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(STATE.name));
+        let has_its_name = path
+            .file_name()
+            .is_some_and(|name| name.eq_ignore_ascii_case(STATE.name));
         has_its_name && path.parent() == Some(&self.workspace)
     }
 

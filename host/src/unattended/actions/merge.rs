@@ -49,7 +49,10 @@ impl Ledger<'_> {
         }
         // In a Status column that was just added, a blank cell would reopen a closed row.
         for (entry, index) in placed {
-            let (row, is_new) = (&self.rows[index], !entry.cells.contains_key(&Column::Status));
+            let (row, is_new) = (
+                &self.rows[index],
+                !entry.cells.contains_key(&Column::Status),
+            );
             if is_new && !row.open && document.has(Column::Status) {
                 document.set(entry.line, Column::Status, &row.status);
             }
@@ -108,7 +111,9 @@ impl Ledger<'_> {
             let row = &self.rows[*index];
             row.open && row.place == Place::Written && !owned.contains(index)
         };
-        let is_new = |index: &usize| owners[*index].is_none() && !entries[*index].cells.contains_key(&Column::Number);
+        let is_new = |index: &usize| {
+            owners[*index].is_none() && !entries[*index].cells.contains_key(&Column::Number)
+        };
         let gone: Vec<_> = (0..self.rows.len()).filter(is_gone).collect();
         let new: Vec<_> = (0..entries.len()).filter(is_new).collect();
         if let ([row], [entry]) = (&gone[..], &new[..]) {

@@ -212,7 +212,9 @@ impl Document {
     }
 
     pub fn has(&self, column: Column) -> bool {
-        self.table.as_ref().is_some_and(|table| table.columns.contains(&Some(column)))
+        self.table
+            .as_ref()
+            .is_some_and(|table| table.columns.contains(&Some(column)))
     }
 
     /// Does nothing for a column that the table lacks, except that Status is added: a closed row must look closed.
@@ -290,8 +292,12 @@ impl Table {
     fn cells_of(&self, line: &str) -> Vec<String> {
         let mut cells: Vec<String> = split(line).into_iter().map(str::to_owned).collect();
         let position = |column| self.columns.iter().position(|known| *known == Some(column));
-        let ends_in_comment = cells.last().is_some_and(|last| last.trim().starts_with("<!--"));
-        let surplus = cells.len().saturating_sub(self.columns.len() + usize::from(ends_in_comment));
+        let ends_in_comment = cells
+            .last()
+            .is_some_and(|last| last.trim().starts_with("<!--"));
+        let surplus = cells
+            .len()
+            .saturating_sub(self.columns.len() + usize::from(ends_in_comment));
         // A bare pipe typed in the action shows as surplus cells that push the impact aside.
         if let Some(action) = position(Column::Action).filter(|_| surplus > 0) {
             let impact = position(Column::Impact).filter(|&impact| impact > action);

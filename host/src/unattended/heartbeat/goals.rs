@@ -67,7 +67,8 @@ pub fn parse(text: &str) -> Result<Vec<Goal>> {
             && cadence.is_some()
             && markdown::words(start).len() <= 3;
         let continued = goals.last_mut().filter(|(goal, own_indent, _)| {
-            let is_open = goal.every.is_none() || (cadence.is_none() && goal.ends_in_mid_sentence());
+            let is_open =
+                goal.every.is_none() || (cadence.is_none() && goal.ends_in_mid_sentence());
             let wraps = bullet.is_none() && !after_gap && is_open;
             in_goal && (line.is_code || is_only_cadence || wraps || indent > own_indent + 1)
         });
@@ -106,7 +107,12 @@ pub fn parse(text: &str) -> Result<Vec<Goal>> {
 
 fn front_matter_lines(lines: &[Line]) -> usize {
     let is_fence = |line: &Line| line.text == "---";
-    let is_field = |line: &Line| line.text.split(' ').next().is_some_and(|key| key.ends_with(':'));
+    let is_field = |line: &Line| {
+        line.text
+            .split(' ')
+            .next()
+            .is_some_and(|key| key.ends_with(':'))
+    };
     match lines {
         [first, second, rest @ ..] if is_fence(first) && is_field(second) => {
             rest.iter().position(is_fence).map_or(0, |end| end + 3)
@@ -134,7 +140,9 @@ fn cadence(line: &str) -> Result<Option<SignedDuration>, String> {
         .replace("every :", CADENCE);
     let Some((_, rest)) = lower.split_once(CADENCE) else {
         // Without its colon it may be prose, as in "(every file)", so only a length counts.
-        let inside = lower.split_once("(every ").and_then(|(_, rest)| rest.split_once(')'));
+        let inside = lower
+            .split_once("(every ")
+            .and_then(|(_, rest)| rest.split_once(')'));
         return Ok(inside.and_then(|(length, _)| Some(length.parse::<Period>().ok()?.0)));
     };
     let value = rest

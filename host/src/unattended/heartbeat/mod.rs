@@ -84,7 +84,8 @@ impl Heartbeat {
         let goals_file = GOALS.read(&store.workspace)?.unwrap_or_default();
         let goals = goals::parse(&goals_file)?;
         let answered = answered_goals(store)?;
-        let (schedule, day) = store.transact(|db| Ok((store::load::<Schedule>(db, SCHEDULE)?, Day::load(db, now)?)))?;
+        let (schedule, day) = store
+            .transact(|db| Ok((store::load::<Schedule>(db, SCHEDULE)?, Day::load(db, now)?)))?;
         let has_card = store.with_board(|board| board.count(Status::Ready))? > 0;
 
         let is_answered = |goal: &Goal| answered.contains(&goal.key());
@@ -275,7 +276,12 @@ impl fmt::Display for Rest {
 /// The keys of the goals that an answer has made due again.
 fn answered_goals(store: &Store) -> Result<Vec<String>> {
     let mut news: Vec<Row> = store.with_actions(|ledger| {
-        Ok(ledger.rows.iter().filter(|row| row.has_news()).cloned().collect())
+        Ok(ledger
+            .rows
+            .iter()
+            .filter(|row| row.has_news())
+            .cloned()
+            .collect())
     })?;
     // An answer that a card waits for goes to whoever runs that card.
     let blockers = store.with_board(|board| board.blockers())?;

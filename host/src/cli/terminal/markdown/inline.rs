@@ -16,17 +16,24 @@ pub fn spans(source: &str, base: &Style) -> Vec<(Style, String)> {
     let mut links = Vec::new();
     for (event, range) in Parser::new_ext(&guarded, Options::empty()).into_offset_iter() {
         let style = styles.last().unwrap_or(base).clone();
-        // Far more often `__init__` or `_private_` than emphasis.
-        let is_underscored = guarded[range].starts_with('_');
+        let (before, span) = (&guarded[..range.start], &guarded[range]);
+        // Far more often `__init__` or `2*3*4` than emphasis.
+        let is_literal =
+            span.starts_with('_') || before.ends_with(|c: char| c.is_ascii_alphanumeric());
+        // The parser drops the backslash in `C:\Users\.config`.
+        let lost_backslash = span.starts_with('.')
+            && before
+                .strip_suffix('\\')
+                .is_some_and(|word| word.ends_with(char::is_alphabetic));
         // The parser turns `&#27;` into the character, so cleaning comes after it.
         let mut add =
             |style: Style, text: &str| spans.push((style, clean(text).replace(['\n', '\t'], " ")));
         match event {
-            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if is_underscored => {
-                add(style, "__")
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if is_literal => {
+                add(style, &span[..2])
             }
-            Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) if is_underscored => {
-                add(style, "_")
+            Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) if is_literal => {
+                add(style, &span[..1])
             }
             Event::Start(Tag::Strong) => styles.push(style.bold()),
             Event::Start(Tag::Emphasis) => styles.push(style.italic()),
@@ -43,6 +50,7 @@ pub fn spans(source: &str, base: &Style) -> Vec<(Style, String)> {
                 links.pop();
                 add(style, &text);
             }
+            Event::Text(text) if lost_backslash => add(style, &format!("\\{text}")),
             Event::Text(text) | Event::InlineHtml(text) => add(style, &text),
             Event::Code(code) if colors_enabled() => add(style.cyan(), &code),
             Event::Code(code) => add(style, &format!("`{code}`")),
