@@ -243,7 +243,7 @@ fn forgetting_a_drafts_last_line_is_what_a_rollback_takes_back() {
     let cell = Cell::new();
     remember(&cell, "Lives in Oslo", &["--file", "user"]);
     call_untrusted(&cell, add("Port is 5433"));
-    cell.hotcell(&["memory", "forget", "5433"]).ok();
+    cell.hotcell(&["memory", "forget", "Port"]).ok();
     assert!(rows(&cell, &["review"]).is_empty());
     cell.hotcell(&["memory", "rollback"]).ok();
     assert_eq!(
@@ -259,6 +259,6 @@ fn a_draft_that_the_user_has_matched_does_not_bring_a_forgotten_line_back() {
     let cell = Cell::new();
     call_untrusted(&cell, add("Port is 5433"));
     remember(&cell, "Port is 5433", &["--file", "memory"]);
-    cell.hotcell(&["memory", "forget", "5433"]).ok();
+    cell.hotcell(&["memory", "forget", "Port"]).ok();
     assert!(rows(&cell, &["memory"]).is_empty());
 }

@@ -16,7 +16,7 @@ mod resolve;
 mod scope;
 mod secrets;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
 use anyhow::{Result, anyhow};

@@ -138,7 +138,7 @@ impl Edit {
     /// What this edit makes of a text that may have moved on since. `None`: they conflict.
     pub fn carry(&self, now: Option<&str>) -> Option<Option<String>> {
         let (before, after) = (self.before.as_deref(), self.after.as_deref());
-        if now == before || now == after {
+        if now == before {
             return Some(self.after.clone());
         }
         if Note::ALL.iter().any(|note| note.file() == self.path) {

@@ -170,8 +170,8 @@ impl Store {
         let draft = self.waiting(id)?;
         let trusted = self.files(&draft.item)?;
         let conflicts = |edit: &&Edit| {
-            edit.carry(trusted.get(&edit.path).map(String::as_str))
-                .is_none()
+            let now = trusted.get(&edit.path).map(String::as_str);
+            now != edit.after.as_deref() && edit.carry(now).is_none()
         };
         if let Some(Edit { path, .. }) = draft.edits.iter().find(conflicts) {
             return Err(mistake(format!(

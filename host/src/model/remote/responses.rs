@@ -157,6 +157,9 @@ struct ResponsesDecoder {
 impl Decoder for ResponsesDecoder {
     fn take(&mut self, event: &Value, on_delta: &OnDelta) -> Result<(), Failure> {
         let (item, delta) = (&event["item"], text(&event["delta"]));
+        if item["type"] == "function_call" {
+            on_delta(Delta::Call);
+        }
         match text(&event["type"]) {
             "response.output_text.delta" | "response.refusal.delta" => {
                 self.completion.reply.text += delta;
@@ -170,7 +173,6 @@ impl Decoder for ResponsesDecoder {
                 self.items.push(item.clone());
             }
             "response.function_call_arguments.delta" => {
-                on_delta(Delta::Call);
                 let named = self.find_open(&event["item_id"]);
                 if let Some(position) = named.or(self.open.last().copied()) {
                     append(&mut self.items[position]["arguments"], delta);
