@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use async_trait::async_trait;
+use futures::FutureExt;
+use futures::future::{self, BoxFuture};
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::Value;
 use tokio::sync::{OwnedMutexGuard, mpsc, oneshot};
-use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
 use super::{Setup, Shared, internal_error};
@@ -21,7 +22,7 @@ use crate::tools::{Outcome, Tool};
 
 /// Dropping it cuts the call off.
 pub struct Running {
-    task: JoinHandle<Result<CallToolResult, ErrorData>>,
+    result: BoxFuture<'static, Result<CallToolResult, ErrorData>>,
     questions: mpsc::UnboundedReceiver<Asked>,
     _cancel: DropGuard,
 }
@@ -42,7 +43,7 @@ impl Running {
         let (sender, questions) = mpsc::unbounded_channel();
         let cancel = shared.setup.scope.cancel.child_token();
         let guard = cancel.clone().drop_guard();
-        let task = tokio::spawn(async move {
+        let mut running = Box::pin(async move {
             let _counted = shared.calls.read().await;
             let (tool, write_turn) = find(&shared, &tool).await?;
             let relay = Relay {
@@ -57,8 +58,15 @@ impl Running {
             };
             call(&shared.setup, tool, arguments, scope).await
         });
+        // A small read is over before it first waits, and then needs no task.
+        let result = match (&mut running).now_or_never() {
+            Some(result) => future::ready(result).boxed(),
+            None => tokio::spawn(running)
+                .map(|joined| joined.map_err(internal_error).flatten())
+                .boxed(),
+        };
         Self {
-            task,
+            result,
             questions,
             _cancel: guard,
         }
@@ -67,7 +75,7 @@ impl Running {
     pub async fn next(&mut self) -> Next {
         tokio::select! {
             Some(asked) = self.questions.recv() => Next::Asked(asked),
-            result = &mut self.task => Next::Done(result.map_err(internal_error).flatten()),
+            result = &mut self.result => Next::Done(result),
         }
     }
 }

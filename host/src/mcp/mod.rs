@@ -71,7 +71,13 @@ impl Server {
     /// Until the client closes stdin.
     pub async fn serve_stdio(self) -> Result<()> {
         let stop = self.0.setup.scope.cancel.child_token();
-        match self.clone().serve_with_ct(stdio_pipes(), stop).await {
+        // Boxed, or the large future of each request is copied again and again on its way to a task.
+        match self
+            .clone()
+            .into_dyn()
+            .serve_with_ct(stdio_pipes(), stop)
+            .await
+        {
             Ok(service) => drop(service.waiting().await?),
             Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {}
             Err(error) => return Err(error.into()),

@@ -14,7 +14,9 @@ use crate::sandbox::resolve_path;
 use crate::sync::lock;
 
 /// A folder changed this recently could change again without its time moving.
-const TIME_GRAIN: Duration = Duration::from_secs(2);
+const TIME_GRAIN: Duration = Duration::from_millis(100);
+/// The same, on a file system that keeps whole seconds.
+const COARSE_TIME_GRAIN: Duration = Duration::from_secs(2);
 /// A spare folder this old was left by a host that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(31 * 24 * 3600);
 
@@ -121,7 +123,12 @@ impl Survey {
             })
             .filter(|name| list_of(name).is_some())
             .collect();
-        if is_older_than(&root, TIME_GRAIN) {
+        let grain = if root.ctime_nsec() == 0 {
+            COARSE_TIME_GRAIN
+        } else {
+            TIME_GRAIN
+        };
+        if is_older_than(&root, grain) {
             lock(&self.listed_links).insert(
                 workspace.to_owned(),
                 ListedLinks {
