@@ -1,5 +1,6 @@
 //! Runs each pair side by side and prints the ratios. docs/performance.md has the method.
 
+mod bare;
 mod calls;
 mod in_process;
 mod mcp;
@@ -16,6 +17,9 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
+    if wanted == [bare::SERVE] {
+        return bare::serve();
+    }
     let pairs: [(&str, fn()); 10] = [
         ("mcp", mcp::read_file),
         ("in-process", in_process::read_file),

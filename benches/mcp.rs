@@ -5,6 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::bare;
 use crate::measure::{Goal, bubblewrap_cat, four_kibibytes, is_installed, row, run, side_by_side};
 use crate::support::cell::Cell;
 use crate::support::mcp::Client;
@@ -87,6 +88,15 @@ pub fn read_file() {
             "ACT",
             side_by_side(5000, || client.read(&file), || act.read(&file)),
             Goal::TimesFaster(2.0),
+        );
+        let mut floor = Command::new(std::env::current_exe().unwrap());
+        floor.arg(bare::SERVE).current_dir(&cell.workspace);
+        let mut floor = Client::connect(floor);
+        row(
+            "the floor for that: a bare wasmtime instance behind a pipe",
+            "ACT",
+            side_by_side(5000, || floor.read(&file), || act.read(&file)),
+            Goal::None,
         );
     }
 }
