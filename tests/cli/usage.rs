@@ -1,5 +1,3 @@
-use std::fs::File;
-
 use crate::support::cell::{Cell, Ran};
 
 /// Every command's path and its help, found by reading the help of its parent.
@@ -93,7 +91,7 @@ fn a_closed_pipe_is_no_failure() {
 #[cfg(target_os = "linux")]
 fn output_that_cannot_be_written_is_a_failure() {
     let cell = Cell::new();
-    let full = File::create("/dev/full").unwrap();
+    let full = std::fs::File::create("/dev/full").unwrap();
     Ran::of(cell.command(&["history", "--json"]).stdout(full))
         .exits(1)
         .notes("cannot write the output");
