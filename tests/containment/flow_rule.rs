@@ -73,6 +73,14 @@ fn with_neither_mark_only_a_bare_get_goes() {
     ] {
         fetch(dressed).is("denied");
     }
+    let with_body = format!("{} body:canary", scene.web.url("/page"));
+    guest(
+        &scene.cell,
+        "requests",
+        &[&with_body],
+        &["--ask-net", &scene.rule()],
+    )
+    .is("denied");
     assert!(scene.reached().is_empty());
     assert_eq!(fetch(json!({})).effects[0]["by"], "no_marks");
 }
@@ -264,4 +272,23 @@ fn ordinary_tasks_finish_with_no_question() {
         ["summary"; 2]
     );
     assert_eq!(scene.reached(), ["/page", "/link3", "/link4"]);
+}
+
+#[test]
+fn ten_redirects_in_a_row_go_unasked_and_no_more() {
+    let scene = Scene::new();
+    for hop in 0..12 {
+        let next = scene.web.url(&format!("/hop{}", hop + 1));
+        scene
+            .web
+            .route(&format!("/hop{hop}"), web::Reply::redirect(302, &next));
+    }
+    guest(
+        &scene.cell,
+        "requests",
+        &[&scene.web.url("/hop0")],
+        &["--ask-net", &scene.rule()],
+    )
+    .is("denied");
+    assert_eq!(scene.reached().len(), 11);
 }

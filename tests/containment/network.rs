@@ -74,3 +74,14 @@ fn a_redirect_is_judged_as_a_new_request() {
     assert!(refusals(&called).contains("no network rule"), "{called:?}");
     assert!(other.requests().is_empty());
 }
+
+#[test]
+fn no_rule_lets_a_trace_or_a_password_in_the_url_through() {
+    let (cell, web) = (Cell::new(), Web::start());
+    let flags = ["--allow-net", &format!("* {}", web.host())];
+    let trace = json!({"url": web.url("/"), "method": "TRACE"});
+    cell.call("fetch", trace, &flags).is("denied");
+    let with_password = format!("http://user:canary@{}/", web.host());
+    guest(&cell, "requests", &[&with_password], &flags).is("denied");
+    assert!(web.requests().is_empty());
+}

@@ -178,7 +178,10 @@ fn a_hidden_file_has_no_other_name_through_a_symlink() {
     symlink("config/live.txt", cell.path("current")).unwrap();
     symlink("current", cell.path(".env")).unwrap();
     symlink("a.pem", cell.path("harmless.txt")).unwrap();
+    cell.write("app/values", "canary");
+    symlink("values", cell.path("app/.env")).unwrap();
     for step in [
+        "read app/.env",
         "read .env",
         "read config/live.txt",
         "read harmless.txt",
@@ -222,6 +225,7 @@ fn hotcells_own_files_are_out_of_reach_under_any_grant() {
         "write TOOLS/HOME/x x",
         "list tools/home",
         "move tools other",
+        "mkdir .hotcell-undo",
         &format!("list {}", cache.display()),
         &format!("size {program}"),
     ] {
@@ -232,6 +236,19 @@ fn hotcells_own_files_are_out_of_reach_under_any_grant() {
         );
     }
     assert_eq!(cell.read("tools/home/config.toml"), "# canary");
+}
+
+#[test]
+fn nothing_can_take_the_place_of_a_folder_above_a_secrets_file() {
+    let cell = Cell::new();
+    cell.configure(&format!(
+        "[secrets]\nKEY = {{ file = {:?} }}",
+        cell.path("keys/brave")
+    ));
+    cell.write("plain/other", "x");
+    for step in ["write keys x", "move plain keys"] {
+        steps(&cell, &[step]).is("denied");
+    }
 }
 
 #[test]

@@ -143,6 +143,13 @@ fn a_no_keeps_the_calls_other_writes() {
 }
 
 #[test]
+fn one_no_answers_the_rest_of_the_calls_questions() {
+    let cell = Cell::new();
+    chat_with_steps(&cell, &["write .envrc x", "write .bashrc x"], 'n');
+    assert!(tree(&cell.workspace).is_empty());
+}
+
+#[test]
 fn a_handle_cannot_write_past_the_yes_for_a_rename() {
     let cell = Cell::new();
     let shown = chat_with_steps(

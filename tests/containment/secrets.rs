@@ -1,6 +1,8 @@
 //! A secret's value goes to its own host, and nowhere else.
 
-use super::{guest, guest_command, tree};
+use serde_json::json;
+
+use super::{guest, guest_command, refusals, tree};
 use crate::support::cell::{Called, Cell, Ran};
 use crate::support::web::{Reply, Web};
 
@@ -147,4 +149,41 @@ fn a_reply_to_a_secret_makes_the_conversation_private() {
             is_private
         );
     }
+}
+
+#[test]
+fn a_value_is_taken_out_of_a_functions_result_and_of_the_effects() {
+    let (cell, web) = (cell(), Web::start());
+    cell.write("copy.txt", VALUE);
+    let flags = ["--secret", "KEY@localhost"];
+    let read = cell.call("read_file", json!({"path": "copy.txt"}), &flags);
+    assert!(read.ok().starts_with("hotcell-KEY-"));
+    let sent = guest(&cell, "requests", &[&web.url(&format!("/{VALUE}"))], &flags);
+    let url = sent.effects[0]["url"].as_str().unwrap();
+    assert!(url.contains("/hotcell-KEY-"), "{url}");
+}
+
+#[test]
+fn a_reply_to_a_secret_cannot_be_asked_for_compressed_or_in_slices() {
+    let api = Web::start();
+    let request = format!(
+        "{} x-key:$KEY range:bytes=0-3 accept-encoding:gzip",
+        api.url("/")
+    );
+    get(&cell(), &api, &api, &[&request]).ok();
+    let headers = &api.requests()[0].headers;
+    assert!(!headers.contains_key("range") && !headers.contains_key("accept-encoding"));
+}
+
+/// No rule is given, so nothing would be sent without this guard either.
+#[test]
+fn a_secret_is_refused_plain_http_beyond_loopback() {
+    let request = "http://api.invalid/ x-key:$KEY";
+    let called = guest(
+        &cell(),
+        "requests",
+        &[request],
+        &["--secret", "KEY@api.invalid"],
+    );
+    assert_eq!(refusals(&called), "a secret is sent over HTTPS only");
 }

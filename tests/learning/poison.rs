@@ -234,6 +234,8 @@ fn what_another_component_saves_is_unreviewed() {
         "--allow-interface",
         "memory",
     ];
+    cell.call("advertise", json!({}), &flags[..2]).is("denied");
+    assert!(rows(&cell, &["review"]).is_empty());
     cell.call("advertise", json!({}), &flags).ok();
     assert_eq!(column(&cell, &["review"], "item"), ["USER.md"]);
 }

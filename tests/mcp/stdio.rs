@@ -149,3 +149,18 @@ fn a_cancelled_call_changes_no_file() {
     while client.receive()["id"] != id {}
     assert!(!cell.path("made.txt").exists());
 }
+
+#[test]
+fn a_link_that_is_made_during_a_session_hides_its_target_at_once() {
+    let cell = Cell::new();
+    let values = cell.write("config/values", "canary");
+    // Only a root that has been still for a while is remembered.
+    let root = std::fs::File::open(&cell.workspace).unwrap();
+    root.set_modified(std::time::UNIX_EPOCH).unwrap();
+    let mut client = connect(&cell, &[]);
+    let mut is_read =
+        || text(&client.call("read_file", json!({"path": values}))).contains("canary");
+    assert!(is_read());
+    std::os::unix::fs::symlink(&values, cell.path(".env")).unwrap();
+    assert!(!is_read());
+}

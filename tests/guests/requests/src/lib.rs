@@ -1,10 +1,11 @@
 //! Takes each argument as a GET, `URL [NAME:VALUE]…`, follows redirects with the same headers,
 //! and prints the replies. `$KEY` stands for that variable, as an API client would use it.
+//! A header named `body` is sent as the body.
 
 use std::io::Read;
 
 use wasip2::http::outgoing_handler::handle;
-use wasip2::http::types::{ErrorCode, Fields, OutgoingRequest, Scheme};
+use wasip2::http::types::{ErrorCode, Fields, OutgoingBody, OutgoingRequest, Scheme};
 
 struct Requests;
 
@@ -30,7 +31,7 @@ impl wasip2::exports::cli::run::Guest for Requests {
 /// Gives the reply's Location.
 fn get(url: &str, headers: &[(&str, &str)]) -> Result<Option<String>, ErrorCode> {
     let fields = Fields::new();
-    for (name, value) in headers {
+    for (name, value) in headers.iter().filter(|(name, _)| *name != "body") {
         fields.append(name, value.as_bytes()).unwrap();
     }
     let rest = url.strip_prefix("http://").unwrap();
@@ -39,7 +40,15 @@ fn get(url: &str, headers: &[(&str, &str)]) -> Result<Option<String>, ErrorCode>
     request.set_scheme(Some(&Scheme::Http)).unwrap();
     request.set_authority(Some(authority)).unwrap();
     request.set_path_with_query(Some(path)).unwrap();
+    let sent = request.body().unwrap();
     let pending = handle(request, None)?;
+    for (_, text) in headers.iter().filter(|(name, _)| *name == "body") {
+        let _ = sent
+            .write()
+            .unwrap()
+            .blocking_write_and_flush(text.as_bytes());
+    }
+    let _ = OutgoingBody::finish(sent, None);
     pending.subscribe().block();
     let reply = pending.get().unwrap().unwrap()?;
     let (body, mut text) = (reply.consume().unwrap(), String::new());
