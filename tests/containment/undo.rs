@@ -339,3 +339,20 @@ fn a_folder_that_has_become_a_link_hides_no_diff_and_leaves_no_undo_half_done() 
         (&undo["paths"], &undo["conversation"])
     );
 }
+
+#[test]
+fn a_damaged_journal_of_an_earlier_turn_does_not_stop_an_undo() {
+    let cell = Cell::new();
+    for (name, flags) in [("first", &[][..]), ("second", &["--continue"])] {
+        let model = ScriptedModel::new([write(name, "x"), Reply::text("Done.")]);
+        cell.run(&model, "Write it", flags).ok();
+    }
+    let mut stored = tree(&cell.home).into_keys();
+    let earliest = stored.find(|path| path.ends_with("log.jsonl")).unwrap();
+    fs::write(earliest, "damaged\n").unwrap();
+    cell.hotcell(&["diff"])
+        .exits(1)
+        .notes("cannot read the journal");
+    cell.hotcell(&["undo"]).ok();
+    assert!(cell.path("first").exists() && !cell.path("second").exists());
+}

@@ -80,7 +80,7 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
 }
 
 pub fn undo(context: &Context, conversation: &str, force: bool) -> Result<Undone> {
-    let changed = context.journals().changed(conversation)?;
+    let changed = context.journals().changed_by_last_turn(conversation)?;
     let _table = super::unattended::keep_table(context, &changed)?;
     match force {
         true => context.journals().force_undo(conversation),

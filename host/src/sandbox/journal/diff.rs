@@ -248,11 +248,19 @@ impl Rewind {
 impl Journals {
     /// Every path that the conversation changed and that has not been undone.
     pub fn changed(&self, conversation: &str) -> Result<Vec<PathBuf>> {
-        let paths: BTreeSet<PathBuf> = self
-            .logs(conversation, None)?
-            .iter()
-            .flat_map(Log::paths)
-            .collect();
+        self.changed_since(conversation, None)
+    }
+
+    /// The paths that `undo` would put back. No earlier turn's journal is read.
+    pub fn changed_by_last_turn(&self, conversation: &str) -> Result<Vec<PathBuf>> {
+        let calls = self.calls_of(conversation)?;
+        let last = calls.last().and_then(|call| turn_and_time(call));
+        self.changed_since(conversation, last.map(|(turn, _)| turn))
+    }
+
+    fn changed_since(&self, conversation: &str, turn: Option<u32>) -> Result<Vec<PathBuf>> {
+        let logs = self.logs(conversation, turn)?;
+        let paths: BTreeSet<PathBuf> = logs.iter().flat_map(Log::paths).collect();
         Ok(paths.into_iter().collect())
     }
 
