@@ -8,4 +8,5 @@ mod office;
 mod requests;
 mod schedule;
 mod table;
+mod table_guard;
 mod workers;
