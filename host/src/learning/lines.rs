@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use similar::TextMerge;
 
+/// As `str::lines`, but a lone CR ends a line too.
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().flat_map(|line| {
         line.split_terminator('\r')

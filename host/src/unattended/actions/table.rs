@@ -235,11 +235,7 @@ impl Document {
     }
 
     fn add_status_column(&mut self) {
-        let Some(table) = self
-            .table
-            .as_ref()
-            .filter(|table| !table.columns.contains(&Some(Column::Status)))
-        else {
+        let Some(table) = self.table.as_ref().filter(|_| !self.has(Column::Status)) else {
             return;
         };
         for line in table
