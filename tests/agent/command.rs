@@ -28,11 +28,21 @@ fn result_of(cell: &Cell, command: &str, flags: &[&str]) -> (String, String) {
     (status.to_owned(), text.to_owned())
 }
 
+/// Empty once the process is gone. A slim Linux system has no `ps`.
+fn process_state(pid: &str) -> String {
+    if !cfg!(target_os = "linux") {
+        return Ran::of(Command::new("ps").args(["-o", "stat=", "-p", pid])).stdout;
+    }
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let after_name = stat.rsplit_once(") ").map_or("", |(_, rest)| rest);
+    after_name.to_owned()
+}
+
 #[track_caller]
 fn assert_background_process_ends(cell: &Cell) {
     let pid = cell.read("pid");
     wait_until("the background process had ended", || {
-        let state = Ran::of(Command::new("ps").args(["-o", "stat=", "-p", pid.trim()])).stdout;
+        let state = process_state(pid.trim());
         state.trim().is_empty() || state.trim().starts_with('Z')
     });
 }
