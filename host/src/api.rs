@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use crate::config::{Home, Settings};
 use crate::conversation::{CallLog, Kind};
-use crate::policy::Grants;
-use crate::sandbox::{Journals, Scope, resolve_granted};
 use crate::tools::{self, BuiltinGrants, Toolbox};
+use crate::trusted::policy::Grants;
+use crate::trusted::sandbox::{Journals, Scope, resolve_granted};
 
 /// Tools in a sandbox, which have only what they are granted.
 ///

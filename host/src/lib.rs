@@ -9,16 +9,12 @@ mod api;
 mod cli;
 mod config;
 mod conversation;
-mod embedded;
-mod http_client;
 mod learning;
 mod mcp;
 mod message;
 mod model;
-mod policy;
-mod sandbox;
-mod sync;
 mod tools;
+mod trusted;
 mod unattended;
 
 pub use api::{Outcome, Tools};

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use cap_std::fs::Dir;
 
-use crate::policy::{List, list_of};
+use crate::trusted::policy::{List, list_of};
 
 const NAME: &str = "AGENTS.md";
 const LARGEST_KIB: u64 = 128;

@@ -16,10 +16,10 @@ use super::turn::Turn;
 use super::{End, Setup};
 use crate::conversation::Conversation;
 use crate::message::{Event, Events, Part};
-use crate::policy::Marks;
-use crate::sandbox::{Gate, HostCall, HostInterface, Interfaces};
 use crate::tools::command::Commands;
 use crate::tools::{arguments, canonical_name};
+use crate::trusted::policy::Marks;
+use crate::trusted::sandbox::{Gate, HostCall, HostInterface, Interfaces};
 
 pub const DELEGATE: &str = "delegate";
 /// Children may have children, and those may not.

@@ -12,9 +12,9 @@ use super::turn::Turn;
 use super::{Setup, show};
 use crate::conversation::{CallRecord, Record, Shown};
 use crate::message::{Event, Part, Status, ToolCall, ToolSpec};
-use crate::policy::Effect;
-use crate::sandbox::Scope;
 use crate::tools::{Outcome, canonical_name};
+use crate::trusted::policy::Effect;
+use crate::trusted::sandbox::Scope;
 
 const CALLS_AT_ONCE: usize = 8;
 

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::conversation::CallRecord;
 use crate::message::Status;
-use crate::policy::Action;
-use crate::sandbox::resolve_path;
+use crate::trusted::policy::Action;
+use crate::trusted::sandbox::resolve_path;
 
 /// These can fail before they touch their file, so the parameter that names it is the only trace.
 const FILE_CHANGERS: [(&str, &str); 4] = [

@@ -8,7 +8,7 @@ use super::Setup;
 use super::turn::Turn;
 use crate::conversation::{CallRecord, Conversation, Record, Shown};
 use crate::message::{Envelope, Part, Status, defuse};
-use crate::policy::Marks;
+use crate::trusted::policy::Marks;
 
 impl Turn<'_> {
     pub fn begin(&mut self, parts: Vec<Part>, marks: Marks) -> Result<()> {

@@ -26,9 +26,9 @@ use crate::config::{Limits, Prompts};
 use crate::conversation::{Conversation, Record};
 use crate::message::{Envelope, Event, Events, Part, Status, ToolSpec, Usage};
 use crate::model::Model;
-use crate::policy::{Effect, Marks};
-use crate::sandbox::{Approver, Interfaces, Journals};
 use crate::tools::Toolbox;
+use crate::trusted::policy::{Effect, Marks};
+use crate::trusted::sandbox::{Approver, Interfaces, Journals};
 use shared::Shared;
 use turn::Turn;
 

@@ -12,8 +12,8 @@ use super::turn::Turn;
 use super::{Setup, agents_file};
 use crate::conversation::{Prefix, Record};
 use crate::message::{Envelope, Part, Status, ToolSpec, defuse};
-use crate::policy::{Access, Grants, Marks};
-use crate::sandbox::{Interfaces, is_read_only_workspace};
+use crate::trusted::policy::{Access, Grants, Marks};
+use crate::trusted::sandbox::{Interfaces, is_read_only_workspace};
 
 /// As many as a small model can choose among.
 const SMALL_MODEL_TOOLS: [&str; 5] = [

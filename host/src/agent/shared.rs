@@ -9,8 +9,8 @@ use super::failed_writes::FailedWrites;
 use super::{End, Learned, Setup};
 use crate::conversation::Conversation;
 use crate::message::Usage;
-use crate::sandbox::TurnId;
-use crate::sync::lock;
+use crate::trusted::sandbox::TurnId;
+use crate::trusted::sync::lock;
 
 const CHILDREN_AT_ONCE: usize = 3;
 

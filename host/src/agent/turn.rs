@@ -13,8 +13,8 @@ use super::{End, Setup, TurnEnd, children};
 use crate::conversation::{Conversation, Record};
 use crate::message::{Event, Part, ToolSpec};
 use crate::model::{Completion, Delta, ModelError, Request};
-use crate::policy::{Effect, Marks};
-use crate::sandbox::Scope;
+use crate::trusted::policy::{Effect, Marks};
+use crate::trusted::sandbox::Scope;
 
 pub struct Turn<'a> {
     pub setup: Setup,

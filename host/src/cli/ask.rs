@@ -11,9 +11,9 @@ use console::{Style, measure_text_width, style};
 
 use super::terminal::{self, one_line};
 use super::view;
-use crate::policy::{Answer, Question, Subject};
-use crate::sandbox::Approver;
 use crate::tools::Toolbox;
+use crate::trusted::policy::{Answer, Question, Subject};
+use crate::trusted::sandbox::Approver;
 
 /// Rows of a body or diff that are shown before the user asks for all.
 const ROWS_AT_FIRST: usize = 24;

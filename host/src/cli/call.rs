@@ -15,9 +15,9 @@ use super::{Context, Exit, GrantFlags, interrupt, session, stdin, terminal};
 use crate::config::UsageError;
 use crate::conversation::{CallLog, Kind};
 use crate::message::Status;
-use crate::sandbox::{Approver, Nobody, Scope};
 use crate::tools::command::Commands;
 use crate::tools::{Outcome, Toolbox};
+use crate::trusted::sandbox::{Approver, Nobody, Scope};
 
 /// Call one tool, with no model
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::flags::ModelFlags;
 use crate::config::{Home, Settings, UsageError};
-use crate::sandbox::Journals;
+use crate::trusted::sandbox::Journals;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]

@@ -7,9 +7,9 @@ use clap::builder::PossibleValuesParser;
 
 use super::Context;
 use crate::config::Limits;
-use crate::policy::{Grants, NetRule, SecretGrant};
-use crate::sandbox::resolve_granted;
 use crate::tools::host_interface_names;
+use crate::trusted::policy::{Grants, NetRule, SecretGrant};
+use crate::trusted::sandbox::resolve_granted;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Grants")]

@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{Exit, terminal};
-use crate::sync::lock;
+use crate::trusted::sync::lock;
 
 const SLOW_STOP: Duration = Duration::from_secs(1);
 

@@ -13,7 +13,7 @@ use crate::agent::TurnEnd;
 use crate::config::UsageError;
 use crate::conversation::{Conversation, End, Kind};
 use crate::message::{Envelope, Part, Status, Usage};
-use crate::policy::Marks;
+use crate::trusted::policy::Marks;
 
 /// Do one task, with no questions asked: the answer on stdout, progress on stderr
 #[derive(clap::Args)]

@@ -13,10 +13,10 @@ use crate::config::{Prompts, UsageError};
 use crate::conversation::{Conversation, Kind};
 use crate::message::{Event, Events, Part};
 use crate::model::{self, Choice, EMBEDDED_MODEL, Model, OnProgress};
-use crate::policy::Marks;
-use crate::sandbox::{Interfaces, Nobody};
-use crate::sync::lock;
 use crate::tools::{BuiltinGrants, Toolbox};
+use crate::trusted::policy::Marks;
+use crate::trusted::sandbox::{Interfaces, Nobody};
+use crate::trusted::sync::lock;
 
 /// The options of every command that runs the agent.
 #[derive(Clone, Default, clap::Args)]

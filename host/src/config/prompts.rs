@@ -9,7 +9,7 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use super::{Home, UsageError};
-use crate::embedded::PROMPTS;
+use crate::trusted::embedded::PROMPTS;
 
 #[derive(Clone)]
 pub struct Prompts(Arc<Environment<'static>>);

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use url::{Position, Url};
 
-use crate::policy::Grants;
+use crate::trusted::policy::Grants;
 
 /// Network rules, GET and HEAD only. A URL can carry data to whoever reads a site's logs, so
 /// there is no wildcard over subdomains that strangers run.

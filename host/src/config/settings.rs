@@ -12,7 +12,7 @@ use super::models::ModelSettings;
 use super::search::SearchSettings;
 use super::unattended::HeartbeatSettings;
 use super::{Home, Limits, SecretSources, UsageError, write_atomically};
-use crate::policy::Grants;
+use crate::trusted::policy::Grants;
 
 const VERSION: i64 = 1;
 

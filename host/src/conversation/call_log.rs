@@ -11,9 +11,9 @@ use super::file::Writer;
 use super::record::{CallRecord, Kind, Record};
 use crate::config::Home;
 use crate::message::Status;
-use crate::policy::{Effect, Flow, Marks};
-use crate::sandbox::{Nobody, Scope, TurnId};
-use crate::sync::lock;
+use crate::trusted::policy::{Effect, Flow, Marks};
+use crate::trusted::sandbox::{Nobody, Scope, TurnId};
+use crate::trusted::sync::lock;
 
 const TURN: u32 = 1;
 

@@ -20,7 +20,7 @@ pub use store::{Summary, Transcript};
 
 use crate::config::{Home, UsageError};
 use crate::message::{Caller, Message, Part, ToolCall, Usage};
-use crate::policy::{Flow, Marks};
+use crate::trusted::policy::{Flow, Marks};
 
 /// Fewer than English prose has, since code and other scripts have fewer.
 pub const BYTES_A_TOKEN: u64 = 3;

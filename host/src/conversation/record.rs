@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::message::{Envelope, Part, Reply, Status, ToolSpec, Usage};
-use crate::policy::{Effect, Marks};
+use crate::trusted::policy::{Effect, Marks};
 
 pub const VERSION: u32 = 1;
 

@@ -8,7 +8,7 @@ use crate::agent::Input;
 use crate::conversation::Conversation;
 use crate::message::{Envelope, Message, Part, Status, defuse};
 use crate::model::Model;
-use crate::policy::Marks;
+use crate::trusted::policy::Marks;
 
 const SHORTEST_DESCRIPTION: usize = 100;
 const RECALL: &str = "recall";

@@ -10,8 +10,8 @@ use serde_json::json;
 use super::skills::Operation;
 use super::{Actor, Change, Learning, Note, Origin, Place, Skill, State, Store, lines};
 use crate::model::Model;
-use crate::sandbox::{Gate, HostCall, HostInterface, Interfaces};
 use crate::tools;
+use crate::trusted::sandbox::{Gate, HostCall, HostInterface, Interfaces};
 
 const SEARCH_RESULTS: usize = 10;
 

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::store::CONVERSATIONS;
 use super::{Learning, front_matter, mistake};
-use crate::embedded::PROMPTS;
 use crate::tools::canonical_name;
+use crate::trusted::embedded::PROMPTS;
 
 const FOLDER: &str = "learning/strategies/";
 

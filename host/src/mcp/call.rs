@@ -15,10 +15,10 @@ use tokio_util::sync::DropGuard;
 use super::{Setup, Shared, internal_error};
 use crate::agent;
 use crate::message::Status;
-use crate::policy::{Answer, Question};
-use crate::sandbox::{Approver, Scope};
-use crate::sync::lock;
 use crate::tools::{Outcome, Tool};
+use crate::trusted::policy::{Answer, Question};
+use crate::trusted::sandbox::{Approver, Scope};
+use crate::trusted::sync::lock;
 
 /// Dropping it cuts the call off.
 pub struct Running {

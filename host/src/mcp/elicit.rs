@@ -18,8 +18,8 @@ use serde_json::json;
 
 use super::call::{Asked, Next, Running};
 use super::{Shared, internal_error};
-use crate::policy::{Answer, Question};
-use crate::sync::lock;
+use crate::trusted::policy::{Answer, Question};
+use crate::trusted::sync::lock;
 
 const PATIENCE: Duration = Duration::from_secs(300);
 const QUESTION_KEY: &str = "approval";

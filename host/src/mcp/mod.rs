@@ -24,9 +24,9 @@ use self::elicit::Parked;
 use crate::config::{Limits, Prompts};
 use crate::conversation::CallLog;
 use crate::message::ToolSpec;
-use crate::policy::{Marks, Question};
-use crate::sandbox::Scope;
 use crate::tools::Toolbox;
+use crate::trusted::policy::{Marks, Question};
+use crate::trusted::sandbox::Scope;
 
 /// Words a question for a person.
 pub type Describe = Box<dyn Fn(&Question) -> String + Send + Sync>;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use super::{Part, Status, defuse};
-use crate::sync::lock;
+use crate::trusted::sync::lock;
 
 /// An MCP session can make calls for weeks.
 const ATTEMPTS_KEPT: usize = 200;

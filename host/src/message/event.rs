@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Status, Usage};
-use crate::policy::Effect;
+use crate::trusted::policy::Effect;
 
 pub type Events = Arc<dyn Fn(Event) + Send + Sync>;
 

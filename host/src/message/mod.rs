@@ -1,48 +1,14 @@
 //! What a conversation is made of. Pure: no I/O.
 
 mod caller;
-mod control_tokens;
-mod envelope;
 mod event;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use crate::trusted::{Envelope, Status, defuse};
 pub use caller::Caller;
-pub use control_tokens::defuse;
-pub use envelope::Envelope;
 pub use event::{Event, Events};
-
-/// How a tool call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    /// The tool returned a result.
-    Ok,
-    /// The tool said that it failed.
-    Error,
-    /// It failed after the host refused it something.
-    Denied,
-    /// It ran out of time.
-    Timeout,
-    /// It hit a limit other than time.
-    Limit,
-    /// It crashed or was interrupted.
-    Trap,
-}
-
-impl std::fmt::Display for Status {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Ok => "ok",
-            Self::Error => "error",
-            Self::Denied => "denied",
-            Self::Timeout => "timeout",
-            Self::Limit => "limit",
-            Self::Trap => "trap",
-        })
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stored;
 use crate::config::Home;
-use crate::policy::Grants;
+use crate::trusted::policy::Grants;
 
 /// By the name that a model calls the tool.
 pub type ToolGrants = BTreeMap<String, Grants>;

@@ -10,9 +10,9 @@ use sha2::{Digest, Sha256};
 use super::describe::{Description, describe_wit};
 use super::{python, stored, wit};
 use crate::config::{Home, write_atomically};
-use crate::embedded::{GUESTS, WIT};
-use crate::policy::{Access, Grants};
-use crate::sandbox::{Code, Source};
+use crate::trusted::embedded::{GUESTS, WIT};
+use crate::trusted::policy::{Access, Grants};
+use crate::trusted::sandbox::{Code, Source};
 
 pub const PYTHON: &str = "python";
 pub const WEB_SEARCH: &str = "web-search";

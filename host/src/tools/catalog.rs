@@ -15,9 +15,9 @@ use super::input::wrong_input;
 use super::installed::{Allowance, Installed, Store};
 use super::python;
 use crate::config::{Home, Settings};
-use crate::policy::Grants;
-use crate::sandbox::{Code, Source, resolve_granted};
-use crate::sync::lock;
+use crate::trusted::policy::Grants;
+use crate::trusted::sandbox::{Code, Source, resolve_granted};
+use crate::trusted::sync::lock;
 
 /// From the command line, for the built-in tools.
 #[derive(Clone, Debug, Default)]

@@ -18,8 +18,8 @@ use tokio::process::{Child, Command};
 use super::arguments;
 use crate::config::Limits;
 use crate::message::Status;
-use crate::policy::{Action, Effect, Marks, Subject, Verdict, flag};
-use crate::sandbox::{Gate, HostCall, HostInterface, Journals};
+use crate::trusted::policy::{Action, Effect, Marks, Subject, Verdict, flag};
+use crate::trusted::sandbox::{Gate, HostCall, HostInterface, Journals};
 
 /// All that a command inherits. Keys go by too many names to be listed instead.
 const INHERITED: [&str; 27] = [

@@ -14,9 +14,9 @@ use sha2::{Digest, Sha256};
 use super::describe::Description;
 use super::stored;
 use crate::config::{Home, write_atomically};
-use crate::policy::Grants;
-use crate::sandbox::{Code, Source};
-use crate::sync::lock;
+use crate::trusted::policy::Grants;
+use crate::trusted::sandbox::{Code, Source};
+use crate::trusted::sync::lock;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Installed {

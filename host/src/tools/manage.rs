@@ -12,7 +12,7 @@ use super::input::wrong_input;
 use super::installed::{Allowance, Index, Installed};
 use super::permit::{self, Permit};
 use super::{Toolbox, canonical_name, name_of_file, oci, stored};
-use crate::sandbox::Source;
+use crate::trusted::sandbox::Source;
 
 const LONGEST_COMPONENT_NAME: usize = 40;
 

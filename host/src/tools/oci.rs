@@ -12,7 +12,7 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 
 use super::input::{check_size, wrong_input};
-use crate::http_client;
+use crate::trusted::http_client;
 
 const SCHEME: &str = "oci://";
 const WASM_LAYERS: [&str; 4] = [

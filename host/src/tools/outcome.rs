@@ -6,8 +6,8 @@ use wasmtime::component::Val;
 
 use super::values::encode;
 use crate::message::Status;
-use crate::policy::Effect;
-use crate::sandbox::{End, Finished};
+use crate::trusted::policy::Effect;
+use crate::trusted::sandbox::{End, Finished};
 
 const REFUSALS_SHOWN: usize = 10;
 

@@ -7,7 +7,9 @@ use super::Requests;
 use super::builtin::COMMAND;
 use super::describe::{Description, Kind};
 use super::installed::Allowance;
-use crate::policy::{Access, Grants, List, NetRule, SecretGrant, flag, list_of, path_flag};
+use crate::trusted::policy::{
+    Access, Grants, List, NetRule, SecretGrant, flag, list_of, path_flag,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Permit {

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use crate::config::{Home, write_atomically};
-use crate::embedded::WIT;
-use crate::sandbox::{Code, Source};
+use crate::trusted::embedded::WIT;
+use crate::trusted::sandbox::{Code, Source};
 
 pub const HOW_TO_GET: &str =
     "run_python is not set up. `hotcell setup python` builds it; that needs Python 3 and PyPI.";

@@ -16,8 +16,10 @@ use super::values::{canonical_name, decode_arguments, encode};
 use super::{Outcome, builtin};
 use crate::config::{Home, Settings};
 use crate::message::{Status, ToolSpec};
-use crate::policy::Grants;
-use crate::sandbox::{Call, HostCall, Interfaces, Invocation, Loaded, Sandbox, Scope, Watcher};
+use crate::trusted::policy::Grants;
+use crate::trusted::sandbox::{
+    Call, HostCall, Interfaces, Invocation, Loaded, Sandbox, Scope, Watcher,
+};
 
 type OnCompile = Box<dyn Fn(&str, bool) + Send + Sync>;
 

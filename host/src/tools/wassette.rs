@@ -8,7 +8,7 @@ use url::Url;
 
 use super::Requests;
 use super::input::read_text;
-use crate::policy::NetRule;
+use crate::trusted::policy::NetRule;
 
 #[derive(Debug, Default)]
 pub struct Policy {

@@ -11,7 +11,7 @@ use super::board::{Author, Card, Comment};
 use super::shorten;
 use crate::agent::Setup;
 use crate::message::{Envelope, Part, Status, defuse};
-use crate::policy::{Marks, Question, Subject};
+use crate::trusted::policy::{Marks, Question, Subject};
 use crate::unattended::clock;
 
 const NOTES_BYTES: usize = 8 * 1024;

@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::actions::{Filed, HumanActions, Ledger, Row};
 use super::board::{BoardTool, Ending};
 use super::store::Store;
-use crate::sandbox::{HostInterface, Interfaces};
-use crate::sync::lock;
+use crate::trusted::sandbox::{HostInterface, Interfaces};
+use crate::trusted::sync::lock;
 
 pub struct Desk {
     pub(super) store: Store,

@@ -16,7 +16,7 @@ use crate::agent::{Agent, End, Input, Setup, TurnEnd};
 use crate::conversation::{Conversation, Kind};
 use crate::message::Part;
 use crate::model::ModelError;
-use crate::policy::{Action, Basis, Effect, Marks, Verdict};
+use crate::trusted::policy::{Action, Basis, Effect, Marks, Verdict};
 
 /// Adds the rules and memories to a message.
 type WithLearning<'a> = dyn Fn(&Conversation, Vec<Part>, Marks) -> Result<Input> + 'a;

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::config::unattended::HeartbeatSettings;
 use crate::config::{Home, UsageError};
-use crate::sync::lock;
+use crate::trusted::sync::lock;
 
 const VERSION: u32 = 1;
 const FILE: &str = "unattended.sqlite";

@@ -19,7 +19,7 @@ use rustyline::{
 use super::slash;
 use crate::cli::terminal;
 use crate::message::Part;
-use crate::sync::lock;
+use crate::trusted::sync::lock;
 
 const PROMPT: &str = "❯ ";
 const HISTORY_LINES: usize = 1000;

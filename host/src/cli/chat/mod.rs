@@ -19,7 +19,7 @@ use crate::agent::Agent;
 use crate::config::Settings;
 use crate::conversation::{End, Kind};
 use crate::message::{Message, Part};
-use crate::policy::Marks;
+use crate::trusted::policy::Marks;
 use editor::{Editor, Entry};
 
 const DIFF_LINES_AFTER_A_TURN: usize = 40;

@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 use super::Chat;
 use crate::cli::{interrupt, terminal};
 use crate::message::{Envelope, Part, Status};
-use crate::policy::Marks;
 use crate::tools::command::{LAST_OUTPUT, Output, describe};
+use crate::trusted::policy::Marks;
 
 const LONGEST_LINE: usize = 16 << 10;
 /// A shorter value is no key, and would match ordinary words.

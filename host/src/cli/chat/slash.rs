@@ -9,7 +9,7 @@ use clap::Parser;
 use super::Chat;
 use crate::cli::{GrantFlags, first_run, interrupt, record, session, terminal};
 use crate::conversation::{Conversation, Kind};
-use crate::policy::{Access, Grants};
+use crate::trusted::policy::{Access, Grants};
 
 /// How each is written, and what it does.
 const COMMANDS: [(&str, &str); 11] = [

@@ -14,8 +14,8 @@ use crate::cli::{Context, ModelFlags, terminal};
 use crate::conversation::Conversation;
 use crate::learning::{Actor, Change, Learning, Note};
 use crate::model::Model;
-use crate::sandbox::Interfaces;
-use crate::sync::lock;
+use crate::trusted::sandbox::Interfaces;
+use crate::trusted::sync::lock;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Memory")]

@@ -11,8 +11,8 @@ use super::{Context, Exit, GrantFlags, ask, call, interrupt, session, terminal};
 use crate::config::{Prompts, UsageError};
 use crate::conversation::{CallLog, Kind};
 use crate::mcp::{Server, Setup, http};
-use crate::policy::Question;
-use crate::sandbox::Scope;
+use crate::trusted::policy::Question;
+use crate::trusted::sandbox::Scope;
 
 const TOKEN_VARIABLE: &str = "HOTCELL_MCP_TOKEN";
 

@@ -8,7 +8,7 @@ use super::{Context, Exit, terminal, view};
 use crate::config::UsageError;
 use crate::conversation::{CallRecord, Conversation, Transcript};
 use crate::message::Status;
-use crate::sandbox::{Journals, Undone};
+use crate::trusted::sandbox::{Journals, Undone};
 
 const ARGUMENT_CHARACTERS: usize = 100;
 

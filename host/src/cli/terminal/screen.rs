@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Mode, one_line};
-use crate::sync::lock;
+use crate::trusted::sync::lock;
 
 const SPINNER: &str = "{spinner:.cyan} {wide_msg:.dim} {elapsed:.dim}";
 const BYTES: &str = "{spinner:.cyan} {wide_msg} {bytes}/{total_bytes} {bar:20} {eta:>3}";

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::cli::{Context, GrantFlags, terminal};
-use crate::policy::Grants;
-use crate::sandbox::resolve_granted;
 use crate::tools::{Allowance, Permit, wassette, wrong_input};
+use crate::trusted::policy::Grants;
+use crate::trusted::sandbox::resolve_granted;
 
 #[derive(clap::Args)]
 pub struct Given {

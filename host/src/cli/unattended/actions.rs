@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::cli::{Context, Exit, GrantFlags, ask, session, terminal};
 use crate::config::UsageError;
-use crate::policy::Question;
+use crate::trusted::policy::Question;
 use crate::unattended::actions::{Row, Verdict};
 use crate::unattended::{Store, clock};
 

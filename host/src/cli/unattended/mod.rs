@@ -14,7 +14,7 @@ use anyhow::Result;
 pub use actions::open_actions_notice;
 
 use super::{Context, Exit, interrupt};
-use crate::sandbox::{Interfaces, Watcher};
+use crate::trusted::sandbox::{Interfaces, Watcher};
 use crate::unattended::{Desk, Store};
 
 #[derive(clap::Subcommand)]

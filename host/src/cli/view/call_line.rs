@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::cli::terminal::one_line;
 use crate::message::Status;
-use crate::policy::{Action, Effect};
+use crate::trusted::policy::{Action, Effect};
 
 const LONGEST_DETAIL: usize = 60;
 

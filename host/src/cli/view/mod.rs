@@ -14,8 +14,8 @@ use refusals::Remedy;
 use super::Context;
 use super::terminal::{self, Markdown, one_line};
 use crate::message::{Event, Events, Usage};
-use crate::sync::lock;
 use crate::tools::Toolbox;
+use crate::trusted::sync::lock;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -195,7 +195,7 @@ impl State {
         }
     }
 
-    fn show_refusals(&self, tool: &str, effects: &[crate::policy::Effect]) {
+    fn show_refusals(&self, tool: &str, effects: &[crate::trusted::policy::Effect]) {
         // Its effects are its child's, which have been shown.
         if tool == "delegate" || effects.iter().all(|effect| effect.is_allowed()) {
             return;

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::call_line::action;
 use crate::cli::Exit;
 use crate::cli::terminal::{self, one_line};
-use crate::policy::{Effect, Verdict};
+use crate::trusted::policy::{Effect, Verdict};
 
 const MOST_SHOWN: usize = 5;
 

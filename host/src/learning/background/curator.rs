@@ -10,7 +10,7 @@ use crate::learning::store::Files;
 use crate::learning::{Actor, Learning, Operation, Origin, Place, Skill, State, Store, utility};
 use crate::message::{Envelope, Part, Status};
 use crate::model::Model;
-use crate::policy::Marks;
+use crate::trusted::policy::Marks;
 
 #[derive(Deserialize)]
 struct Umbrella {

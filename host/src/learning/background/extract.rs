@@ -12,7 +12,7 @@ use crate::learning::strategy::{Keeps, Reads, Scope, Strategy};
 use crate::learning::{Actor, Entry, Learning, NewEntry, Origin, Store, clip, lines, utility};
 use crate::message::{Envelope, Part, Status};
 use crate::model::Model;
-use crate::policy::Marks;
+use crate::trusted::policy::Marks;
 
 const FINDINGS: usize = 20;
 const FINDING_BYTES: usize = 1000;

@@ -13,7 +13,7 @@ use crate::agent::{Agent, Input};
 use crate::conversation::Conversation;
 use crate::learning::{Actor, Change, State, Store};
 use crate::message::Part;
-use crate::sandbox::Nobody;
+use crate::trusted::sandbox::Nobody;
 
 const RUNNABLE: [&str; 3] = ["memory", "skill_view", "skill_manage"];
 

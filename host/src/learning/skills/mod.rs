@@ -14,7 +14,7 @@ pub use manage::{Operation, check_name};
 
 use super::store::{Files, list_files, read_text};
 use super::{Actor, Change, Learning, Store, clip, front_matter, mistake};
-use crate::policy::{List, Marks, list_of};
+use crate::trusted::policy::{List, Marks, list_of};
 
 const MAIN_FILE: &str = "SKILL.md";
 const DESCRIPTION_BYTES: usize = 1536;

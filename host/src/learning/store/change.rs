@@ -10,7 +10,7 @@ use similar::{TextDiff, TextMerge};
 
 use super::Files;
 use crate::learning::{Note, lines};
-use crate::policy::Marks;
+use crate::trusted::policy::Marks;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Change {

@@ -6,7 +6,7 @@ use rusqlite::{Params, Row};
 use super::change::Edit;
 use super::{Change, Store, json_column};
 use crate::learning::mistake;
-use crate::policy::Marks;
+use crate::trusted::policy::Marks;
 
 impl Store {
     fn changes(&self, condition: &str, values: impl Params) -> Result<Vec<Change>> {

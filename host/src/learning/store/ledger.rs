@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::change::Edit;
 use super::{Actor, Change, Files, Origin, STORE, State, Store};
 use crate::learning::mistake;
-use crate::policy::Marks;
+use crate::trusted::policy::Marks;
 
 /// A long queue goes unread.
 const DRAFTS: usize = 20;

@@ -10,9 +10,9 @@ use tokio::fs;
 use tokio::io::AsyncWriteExt;
 
 use crate::config::UsageError;
-use crate::http_client;
 use crate::model::choice::variable;
 use crate::model::{OnProgress, Progress};
+use crate::trusted::http_client;
 
 const HUB: &str = "https://huggingface.co";
 const PATIENCE: Duration = Duration::from_secs(300);

@@ -23,7 +23,7 @@ use self::source::{Files, Source};
 use super::choice::Chosen;
 use super::{Completion, Delta, Model, ModelError, OnDelta, OnProgress, Request, history};
 use crate::config::{Home, Prompts, UsageError};
-use crate::sync::lock;
+use crate::trusted::sync::lock;
 
 const MAX_OUTPUT_TOKENS: u64 = 512;
 

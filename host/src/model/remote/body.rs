@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use super::protocol::{Passage, Protocol};
 use crate::message::Message;
 use crate::model::{Request, history};
-use crate::sync::lock;
+use crate::trusted::sync::lock;
 
 /// A parent and its children share a model.
 const CONVERSATIONS_KEPT: usize = 16;

@@ -13,8 +13,8 @@ use super::chat::Chat;
 use super::protocol::Protocol;
 use super::responses::Responses;
 use crate::config::UsageError;
-use crate::http_client;
 use crate::model::choice::{Chosen, variable};
+use crate::trusted::http_client;
 
 #[derive(Clone, Copy)]
 pub struct Provider {

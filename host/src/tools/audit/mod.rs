@@ -21,7 +21,7 @@ use super::catalog::Component;
 use super::describe::{Binary, Description, Export, describe_wit};
 use super::input::read_bytes;
 use super::{Permit, name_of_file, wit};
-use crate::sandbox::Source;
+use crate::trusted::sandbox::Source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

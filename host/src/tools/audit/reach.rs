@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::Report;
-use crate::policy::Access;
 use crate::tools::Permit;
 use crate::tools::builtin::COMMAND;
 use crate::tools::describe::{Import, Kind};
+use crate::trusted::policy::Access;
 
 /// One kind of authority: a row of the audit's table.
 #[derive(Serialize)]

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use url::Url;
 
-use crate::policy::{Access, Action, Effect, NetRule};
 use crate::tools::Permit;
 use crate::tools::describe::Description;
+use crate::trusted::policy::{Access, Action, Effect, NetRule};
 
 #[derive(Default, Serialize)]
 pub struct Usage {

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use super::{Origin, Report};
-use crate::policy::{Access, List, list_of};
 use crate::tools::Permit;
 use crate::tools::describe::Kind;
+use crate::trusted::policy::{Access, List, list_of};
 
 const MOST_NAMED: usize = 4;
 

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use wit_parser::{AstItem, PackageName, UnresolvedPackage, UnresolvedPackageGroup};
 
 use super::{Source, declared_package, parse};
-use crate::embedded::WIT;
+use crate::trusted::embedded::WIT;
 
 /// The version of the packages in wit/wasi. Later 0.2 versions only add to earlier ones.
 const WASI_VERSION: &str = "@0.2.12";

@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 use super::cells::Impact;
 use super::ledger::Ledger;
 use super::row::{Request, Row, Verdict};
-use crate::policy::{Answer, Effect, Question, Subject};
-use crate::sandbox::Approver;
+use crate::trusted::policy::{Answer, Effect, Question, Subject};
+use crate::trusted::sandbox::Approver;
 use crate::unattended::{Desk, checked_text, clock, shorten, store};
 
 /// Nobody can read more than this before saying yes.
@@ -126,8 +126,8 @@ impl Ledger<'_> {
         let is_granted = |effect: &&Effect| {
             matches!(
                 effect.verdict,
-                crate::policy::Verdict::Allowed {
-                    by: crate::policy::Basis::Grant(_)
+                crate::trusted::policy::Verdict::Allowed {
+                    by: crate::trusted::policy::Basis::Grant(_)
                 }
             )
         };

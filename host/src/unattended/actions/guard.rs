@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::ledger::WRITERS_LOCK;
-use crate::policy::Flow;
-use crate::sandbox::Watcher;
+use crate::trusted::policy::Flow;
+use crate::trusted::sandbox::Watcher;
 use crate::unattended::files::STATE;
 use crate::unattended::store::Store;
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::row::{Answer, Place, Row, Verdict};
 use super::table::{Document, Snapshot};
 use crate::config::UsageError;
-use crate::policy::Marks;
+use crate::trusted::policy::Marks;
 use crate::unattended::clock::{self, DAY};
 use crate::unattended::files::STATE;
 use crate::unattended::store::{self, Store};

@@ -10,7 +10,7 @@ use tokio::process::Command;
 use url::Url;
 
 use super::row::Row;
-use crate::http_client;
+use crate::trusted::http_client;
 use crate::unattended::clock::DAY;
 use crate::unattended::store::Store;
 

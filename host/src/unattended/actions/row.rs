@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::cells::{Column, Impact};
-use crate::policy::{Action, Marks};
+use crate::trusted::policy::{Action, Marks};
 use crate::unattended::clock::{self, DAY};
 
 /// How long the agent waits on a CRITICAL row before it is told to work around it.

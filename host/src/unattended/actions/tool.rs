@@ -10,8 +10,8 @@ use serde::Deserialize;
 use super::cells::{self, Impact};
 use super::row::{Blocker, Category, Row};
 use crate::message::Status;
-use crate::sandbox::{HostCall, HostInterface, Scope};
 use crate::tools::arguments;
+use crate::trusted::sandbox::{HostCall, HostInterface, Scope};
 use crate::unattended::markdown::words;
 use crate::unattended::{Desk, checked_text, clock, shorten};
 

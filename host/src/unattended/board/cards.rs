@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Board;
 use crate::config::UsageError;
-use crate::policy::Marks;
+use crate::trusted::policy::Marks;
 use crate::unattended::store::select;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,9 +8,9 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use super::{Author, Board, Card, Ending, NewCard, Status};
-use crate::policy::Flow;
-use crate::sandbox::{HostCall, HostInterface};
 use crate::tools::arguments;
+use crate::trusted::policy::Flow;
+use crate::trusted::sandbox::{HostCall, HostInterface};
 use crate::unattended::Desk;
 
 /// Cards that add cards must come to an end.

@@ -1,0 +1,22 @@
+//! All that the promise rests on. It imports nothing from the rest of hotcell.
+
+mod control_tokens;
+pub mod embedded;
+mod envelope;
+mod home;
+pub mod http_client;
+pub mod limits;
+pub mod policy;
+pub mod sandbox;
+mod secret_sources;
+mod status;
+pub mod sync;
+mod usage_error;
+
+pub use control_tokens::defuse;
+pub use envelope::Envelope;
+pub use home::{Home, expand_tilde, write_atomically};
+pub use limits::Limits;
+pub use secret_sources::{SecretSource, SecretSources};
+pub use status::Status;
+pub use usage_error::UsageError;

@@ -1,0 +1,179 @@
+//! What the file policy needs to know about the disk.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, OnceLock};
+use std::time::Duration;
+use std::{env, fs, io};
+
+use crate::trusted::policy::{Access, FilePolicy, Grants, List, list_of};
+use crate::trusted::sandbox::resolve::trail;
+use crate::trusted::sandbox::resolve_path;
+use crate::trusted::sync::lock;
+use crate::trusted::{Home, SecretSource, SecretSources};
+
+/// A folder changed this recently could change again without its time moving.
+const TIME_GRAIN: Duration = Duration::from_millis(100);
+/// The same, on a file system that keeps whole seconds.
+const COARSE_TIME_GRAIN: Duration = Duration::from_secs(2);
+/// A spare folder this old was left by a host that was killed.
+const ABANDONED_AFTER: Duration = Duration::from_secs(31 * 24 * 3600);
+
+pub struct Survey {
+    home: Home,
+    secret_files: Vec<PathBuf>,
+    own: OnceLock<Vec<PathBuf>>,
+    listed_links: Mutex<HashMap<PathBuf, ListedLinks>>,
+}
+
+struct ListedLinks {
+    changed: (i64, i64),
+    names: Vec<PathBuf>,
+}
+
+impl Survey {
+    pub fn new(home: &Home, secrets: &SecretSources) -> Self {
+        let file = |source: &SecretSource| match source {
+            SecretSource::File(path) => Some(home.expand(path)),
+            SecretSource::Command(_) => None,
+        };
+        Self {
+            home: home.clone(),
+            secret_files: secrets.values().filter_map(file).collect(),
+            own: OnceLock::new(),
+            listed_links: Mutex::default(),
+        }
+    }
+
+    pub fn policy(&self, grants: &Grants, workspace: &Path) -> FilePolicy {
+        let mut grants = grants.clone();
+        if is_read_only_workspace(workspace) {
+            grants.workspace = grants.workspace.min(Some(Access::Read));
+        }
+        FilePolicy::new(
+            &grants,
+            workspace,
+            self.own.get_or_init(|| self.own_paths()),
+            &self.aliases(workspace),
+        )
+    }
+
+    fn own_paths(&self) -> Vec<PathBuf> {
+        let Home {
+            config,
+            data,
+            cache,
+            root,
+        } = self.home.clone();
+        // People keep config.toml and the like in a repository of dotfiles, and link to them.
+        let entries = fs::read_dir(&config).into_iter().flatten().flatten();
+        let linked = entries.filter(is_symlink).map(|entry| entry.path());
+        let mut own = Vec::new();
+        let paths = [config, data, cache]
+            .into_iter()
+            .chain(root)
+            .chain(env::current_exe())
+            .chain(linked);
+        for path in paths.chain(self.secret_files.iter().cloned()) {
+            if let Ok(trail) = trail(&path) {
+                own.push(trail.real);
+                own.extend(trail.links);
+            }
+        }
+        own.sort();
+        own.dedup_by(|inner, outer| inner.starts_with(outer));
+        own
+    }
+
+    /// Where the listed symlinks in the workspace's root lead.
+    fn aliases(&self, workspace: &Path) -> Vec<(PathBuf, List)> {
+        let mut aliases = Vec::new();
+        for name in self.listed_links(workspace) {
+            if let (Some(list), Ok(trail)) = (list_of(&name), trail(&workspace.join(&name))) {
+                aliases.extend(
+                    trail
+                        .links
+                        .into_iter()
+                        .chain([trail.real])
+                        .map(|path| (path, list)),
+                );
+            }
+        }
+        aliases
+    }
+
+    /// The root is read again only when it has changed.
+    fn listed_links(&self, workspace: &Path) -> Vec<PathBuf> {
+        let Ok(root) = fs::metadata(workspace) else {
+            return Vec::new();
+        };
+        let changed = (root.ctime(), root.ctime_nsec());
+        if let Some(known) = lock(&self.listed_links)
+            .get(workspace)
+            .filter(|known| known.changed == changed)
+        {
+            return known.names.clone();
+        }
+        let names: Vec<PathBuf> = (fs::read_dir(workspace).into_iter().flatten().flatten())
+            .filter(|entry| is_symlink(entry) || entry.file_name() == ".github")
+            .map(|entry| match entry.file_name() {
+                name if name == ".github" => PathBuf::from(".github/workflows"),
+                name => name.into(),
+            })
+            .filter(|name| list_of(name).is_some())
+            .collect();
+        let grain = if root.ctime_nsec() == 0 {
+            COARSE_TIME_GRAIN
+        } else {
+            TIME_GRAIN
+        };
+        if is_older_than(&root, grain) {
+            lock(&self.listed_links).insert(
+                workspace.to_owned(),
+                ListedLinks {
+                    changed,
+                    names: names.clone(),
+                },
+            );
+        }
+        names
+    }
+
+    /// A folder for one call, in the cache, where no other call can reach it.
+    pub fn spare_folder(&self) -> io::Result<tempfile::TempDir> {
+        let parent = resolve_path(&self.home.cache, Path::new("scratch"))?;
+        fs::create_dir_all(&parent)?;
+        for entry in fs::read_dir(&parent)?.flatten() {
+            if entry
+                .metadata()
+                .is_ok_and(|found| is_older_than(&found, ABANDONED_AFTER))
+            {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+        tempfile::Builder::new()
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir_in(parent)
+    }
+}
+
+/// `/`, the home folder and all between are too much to give away by starting there.
+pub fn is_read_only_workspace(workspace: &Path) -> bool {
+    static USER_HOME: LazyLock<Option<PathBuf>> =
+        LazyLock::new(|| resolve_path(&env::home_dir()?, Path::new("")).ok());
+    workspace.parent().is_none()
+        || USER_HOME
+            .as_ref()
+            .is_some_and(|home| home.starts_with(workspace))
+}
+
+fn is_symlink(entry: &fs::DirEntry) -> bool {
+    entry.file_type().is_ok_and(|kind| kind.is_symlink())
+}
+
+fn is_older_than(found: &fs::Metadata, age: Duration) -> bool {
+    found
+        .modified()
+        .is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
+}

@@ -1,0 +1,255 @@
+//! One call, from a fresh instance to its commit or its rollback.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::task::JoinHandle;
+use wasmtime::component::{ResourceTable, ResourceTableError, Val};
+use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
+use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
+
+use super::files::Files;
+use super::network::Network;
+use super::output::{Capture, check_result_size, visit};
+use super::{End, Finished, Function, Gate, Invocation};
+use crate::trusted::Status;
+use crate::trusted::limits::mib;
+
+const HANDLES: usize = 2048;
+const RANDOM_BYTES_AT_ONCE: u64 = 1 << 20;
+/// What a host interface gets to put its own work in order after the call is cut off.
+const HOST_GRACE: Duration = Duration::from_secs(10);
+
+pub struct State {
+    pub gate: Arc<Gate>,
+    pub table: ResourceTable,
+    pub files: Files,
+    pub env: BTreeMap<String, String>,
+    pub args: Vec<String>,
+    /// The guest asked where it starts, so it resolves relative paths itself.
+    pub knows_cwd: bool,
+    pub host_task: Option<JoinHandle<Result<String, String>>>,
+    wasi: WasiCtx,
+    http: WasiHttpCtx,
+    network: Network,
+    memory_mib: u64,
+    memory_used: u64,
+}
+
+/// Polling it may block: see `Sandbox::call`.
+pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
+    let gate = &gate;
+    let runtime = gate.shared.runtime()?;
+    let secrets = {
+        let _paused = gate.pause_clock();
+        Arc::new(gate.shared.vault.open(&gate.grants().secrets)?)
+    };
+    let (stdout, stderr, files) = (Capture::new(gate), Capture::new(gate), Files::new(gate));
+    let mut env = gate.grants().env.clone();
+    env.extend(secrets.placeholders());
+    let state = State {
+        gate: gate.clone(),
+        table: ResourceTable::new(),
+        files: files.clone(),
+        env,
+        args: call.args,
+        knows_cwd: false,
+        host_task: None,
+        wasi: WasiCtx::builder()
+            .stdin(MemoryInputPipe::new(call.stdin))
+            .stdout(stdout.clone())
+            .stderr(stderr.clone())
+            .max_random_size(RANDOM_BYTES_AT_ONCE)
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .build(),
+        http: WasiHttpCtx::new(),
+        network: Network::new(gate, &secrets),
+        memory_mib: call
+            .memory_mib
+            .unwrap_or(u64::MAX)
+            .min(gate.limits().memory_mib),
+        memory_used: 0,
+    };
+
+    let ticking = runtime.keep_ticking();
+    let mut store = limited_store(&runtime.engine, state);
+    let returned = tokio::select! {
+        biased;
+        returned = invoke(&mut store, &call.function, &call.params) => returned,
+        error = gate.stopped() => Err(error.into()),
+    };
+    if let Some(task) = store.data_mut().host_task.take() {
+        let _ = tokio::time::timeout(HOST_GRACE, task).await;
+    }
+    // Nothing of the guest's may be alive when its changes are settled.
+    drop((store, ticking));
+
+    let (stdout, stderr) = (secrets.redact(stdout.take()), secrets.redact(stderr.take()));
+    let mut end = returned.map_or_else(
+        |error| end_of(&error, gate),
+        |value| Some(End::Returned(value)),
+    );
+    let mut size = stdout.len() + stderr.len();
+    if let Some(End::Returned(Some(value))) = &mut end {
+        visit(value, &mut |value| match value {
+            Val::String(text) => {
+                size += text.len();
+                secrets.redact_text(text);
+            }
+            Val::Result(_) => {}
+            _ => size += 1,
+        });
+    }
+    let mut end = settle(
+        end.filter(|_| check_result_size(gate, size).is_ok()),
+        gate,
+        &files,
+    );
+    if let End::CutOff { reason, .. } = &mut end {
+        secrets.redact_text(reason);
+    }
+    Ok(Finished {
+        end,
+        stdout,
+        stderr,
+        effects: secrets.redact_effects(gate.take_effects()),
+    })
+}
+
+fn limited_store(engine: &wasmtime::Engine, mut state: State) -> Store<State> {
+    state.table.set_max_capacity(HANDLES);
+    // What the host copies out of the guest at once. A list costs the host more than its bytes.
+    let fuel = mib(state.gate.limits().result_mib.saturating_mul(8).max(128));
+    let mut store = Store::new(engine, state);
+    store.set_hostcall_fuel(usize::try_from(fuel).unwrap_or(usize::MAX));
+    store.limiter(|state| state);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(|store| {
+        store.data().gate.check()?;
+        Ok(UpdateDeadline::Yield(1))
+    });
+    store
+}
+
+async fn invoke(
+    store: &mut Store<State>,
+    function: &Function,
+    params: &[Val],
+) -> wasmtime::Result<Option<Val>> {
+    store.data().gate.check()?;
+    let instance = function.pre.instantiate_async(&mut *store).await?;
+    let Some(func) = instance.get_func(&mut *store, function.index) else {
+        wasmtime::bail!("the export is not a function");
+    };
+    let mut results = vec![Val::Bool(false); function.results];
+    func.call_async(store, params, &mut results).await?;
+    Ok(results.pop())
+}
+
+/// An exit arrives as an error. Any other error cuts the call off.
+fn end_of(error: &wasmtime::Error, gate: &Gate) -> Option<End> {
+    if let Some(exit) = error.downcast_ref::<I32Exit>() {
+        return Some(End::Exited(exit.0));
+    }
+    let cause = error.root_cause().to_string();
+    if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
+        gate.cut_off(
+            Status::Limit,
+            format!("the tool passed the limit of {HANDLES} open handles"),
+        );
+    } else if matches!(error.downcast_ref(), Some(Trap::StackOverflow)) {
+        gate.cut_off(
+            Status::Limit,
+            "the tool passed the limit of its call stack".to_owned(),
+        );
+    } else if cause.contains("fuel") {
+        gate.over_limit("the result", gate.limits().result_mib, "result_mib");
+    } else {
+        gate.cut_off(Status::Trap, format!("the tool crashed: {cause}"));
+    }
+    None
+}
+
+/// Keeps the changes of a call that returned, and takes back those of one that did not.
+fn settle(end: Option<End>, gate: &Gate, files: &Files) -> End {
+    if let Some(end) = end.filter(|_| gate.cut().is_none()) {
+        match files.commit() {
+            Ok(()) => return end,
+            Err(error) => gate.cut_off(
+                Status::Trap,
+                format!("its changes could not be kept: {error}"),
+            ),
+        };
+    }
+    let (status, reason) = gate
+        .cut()
+        .cloned()
+        .unwrap_or((Status::Trap, "the tool crashed".to_owned()));
+    let reason = match files.roll_back() {
+        Ok(None) => reason,
+        Ok(Some(restored)) => format!("{reason}; its changes to files were rolled back.{restored}"),
+        Err(error) => format!(
+            "{reason}; rolling back its changes failed, and the next start tries again: {error}"
+        ),
+    };
+    End::CutOff { status, reason }
+}
+
+impl State {
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        self.memory_used = self.memory_used.saturating_add(bytes as u64);
+        if self.memory_used > mib(self.memory_mib) {
+            return Err(self
+                .gate
+                .over_limit("the tool's memory", self.memory_mib, "memory_mib")
+                .into());
+        }
+        Ok(true)
+    }
+}
+
+/// One sum over all of the instance's memories and tables.
+impl ResourceLimiter for State {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(desired - current)
+    }
+
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow((desired - current).saturating_mul(size_of::<usize>()))
+    }
+}
+
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView {
+            ctx: &mut self.wasi,
+            table: &mut self.table,
+        }
+    }
+}
+
+impl WasiHttpView for State {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView {
+            ctx: &mut self.http,
+            table: &mut self.table,
+            hooks: &mut self.network,
+        }
+    }
+}

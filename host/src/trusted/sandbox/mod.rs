@@ -1,0 +1,143 @@
+//! Runs one call in a fresh instance, and enforces policy on all that it does. Knows no model.
+
+mod clock;
+mod compile;
+mod dial;
+mod engine;
+mod files;
+mod gate;
+mod instance;
+mod journal;
+mod linker;
+mod network;
+mod no_links;
+mod output;
+mod resolve;
+mod scope;
+mod secrets;
+
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
+
+use anyhow::{Result, anyhow};
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use wasmtime::component::Val;
+
+pub use compile::{Code, Function, Loaded, Source};
+pub use files::is_read_only_workspace;
+pub use gate::Gate;
+pub use journal::{Journals, Undone};
+pub use resolve::{resolve_granted, resolve_path};
+pub use scope::{Approver, HostCall, HostInterface, Interfaces, Nobody, Scope, TurnId, Watcher};
+
+use crate::trusted::Status;
+use crate::trusted::policy::{Effect, Grants};
+use crate::trusted::{Home, Limits, SecretSources};
+use engine::{CALLS_AT_ONCE, Runtime};
+
+#[derive(Clone)]
+pub struct Sandbox(Arc<Shared>);
+
+struct Shared {
+    home: Home,
+    limits: Limits,
+    runtime: OnceLock<Result<Runtime, String>>,
+    loaded: compile::LoadedByHash,
+    survey: files::Survey,
+    vault: secrets::Vault,
+    clients: dial::Clients,
+    watcher: OnceLock<Arc<dyn Watcher>>,
+    slots: Semaphore,
+    /// Held while a question is open, so that there is one at a time.
+    asking: tokio::sync::Mutex<()>,
+}
+
+pub struct Call {
+    pub tool: String,
+    pub grants: Grants,
+    pub scope: Scope,
+    pub invocation: Invocation,
+}
+
+/// What the instance starts with.
+pub struct Invocation {
+    pub function: Function,
+    pub params: Vec<Val>,
+    pub args: Vec<String>,
+    pub stdin: Vec<u8>,
+    /// Lowers the memory limit.
+    pub memory_mib: Option<u64>,
+}
+
+/// No secret's value is left in any of it.
+pub struct Finished {
+    pub end: End,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub effects: Vec<Effect>,
+}
+
+pub enum End {
+    Returned(Option<Val>),
+    Exited(i32),
+    /// Its changes to files were rolled back.
+    CutOff {
+        status: Status,
+        reason: String,
+    },
+}
+
+impl Sandbox {
+    /// Cheap: the engine starts with the first component.
+    pub fn new(home: &Home, limits: Limits, secret_sources: SecretSources) -> Result<Self> {
+        limits.check()?;
+        Ok(Self(Arc::new(Shared {
+            home: home.clone(),
+            limits,
+            runtime: OnceLock::new(),
+            loaded: compile::LoadedByHash::default(),
+            survey: files::Survey::new(home, &secret_sources),
+            vault: secrets::Vault::new(home, secret_sources),
+            clients: dial::Clients::default(),
+            watcher: OnceLock::new(),
+            slots: Semaphore::new(CALLS_AT_ONCE as usize),
+            asking: tokio::sync::Mutex::new(()),
+        })))
+    }
+
+    /// The first watcher stays.
+    pub fn watch(&self, watcher: Arc<dyn Watcher>) {
+        let _ = self.0.watcher.set(watcher);
+    }
+
+    /// An error means that the call never started.
+    pub async fn call(&self, call: Call) -> Result<Finished> {
+        let _slot = tokio::select! {
+            biased;
+            slot = self.0.slots.acquire() => Some(slot?),
+            () = call.scope.cancel.cancelled() => None,
+        };
+        let is_light = !call.grants.can_write() && call.grants.secrets.is_empty();
+        let (gate, invocation) = Gate::open(self.0.clone(), call);
+        // Dropping this future must not leave the call running.
+        let _stop = gate.stop_token().clone().drop_guard();
+        let mut running = Box::pin(instance::run(invocation, gate));
+        // Changing threads costs more than a small read. So a call that can neither sync nor wait
+        // for a yes inline starts here, and moves on if it is not over by its first tick.
+        if is_light && let Poll::Ready(finished) = futures::poll!(&mut running) {
+            return finished;
+        }
+        // File I/O is inline and blocks, so the call gets a thread of its own.
+        tokio::task::spawn_blocking(|| Handle::current().block_on(running)).await?
+    }
+}
+
+impl Shared {
+    fn runtime(&self) -> Result<&Runtime> {
+        self.runtime
+            .get_or_init(|| Runtime::start().map_err(|error| format!("{error:#}")))
+            .as_ref()
+            .map_err(|error| anyhow!("the sandbox cannot start: {error}"))
+    }
+}

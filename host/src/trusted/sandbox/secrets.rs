@@ -1,0 +1,219 @@
+//! A tool holds a placeholder. The value exists only here, and on the wire to its own host.
+
+use std::collections::HashMap;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, bail, ensure};
+use http::{HeaderMap, HeaderValue};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::bytes::Regex;
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+use crate::trusted::policy::{Action, Effect, SecretGrant};
+use crate::trusted::sync::lock;
+use crate::trusted::{Home, SecretSource, SecretSources, UsageError};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+/// Finds each secret once.
+pub struct Vault {
+    home: Home,
+    sources: SecretSources,
+    found: Mutex<HashMap<String, SecretString>>,
+}
+
+/// The secrets of one call.
+pub struct Secrets(Vec<Secret>);
+
+struct Secret {
+    grant: SecretGrant,
+    placeholder: String,
+    value: SecretString,
+    spellings: Regex,
+}
+
+impl Vault {
+    pub fn new(home: &Home, sources: SecretSources) -> Self {
+        Self {
+            home: home.clone(),
+            sources,
+            found: Mutex::default(),
+        }
+    }
+
+    pub fn open(&self, grants: &[SecretGrant]) -> Result<Secrets> {
+        let salt: u64 = if grants.is_empty() { 0 } else { rand::random() };
+        let secret = |grant: &SecretGrant| {
+            let name = &grant.name;
+            let value = self
+                .value(name)
+                .map_err(|error| UsageError(format!("the secret {name} is missing: {error:#}")))?;
+            let spellings = spellings_of(value.expose_secret())?;
+            Ok(Secret {
+                spellings,
+                grant: grant.clone(),
+                placeholder: format!("hotcell-{name}-{salt:016x}"),
+                value,
+            })
+        };
+        grants
+            .iter()
+            .map(secret)
+            .collect::<Result<_>>()
+            .map(Secrets)
+    }
+
+    fn value(&self, name: &str) -> Result<SecretString> {
+        let mut found = lock(&self.found);
+        if let Some(value) = found.get(name) {
+            return Ok(value.clone());
+        }
+        let text = match (
+            std::env::var(name).ok().filter(|text| !text.is_empty()),
+            self.sources.get(name),
+        ) {
+            (Some(text), _) => text,
+            (None, Some(SecretSource::File(path))) => {
+                std::fs::read_to_string(self.home.expand(path))
+                    .with_context(|| format!("cannot read {}", path.display()))?
+            }
+            (None, Some(SecretSource::Command(words))) => output_of(words)?,
+            (None, None) => {
+                bail!("set ${name}, or give it a file or a command under [secrets] in config.toml")
+            }
+        };
+        let text = text.trim_start_matches('\u{feff}').trim();
+        ensure!(!text.is_empty(), "its value is empty");
+        ensure!(
+            !text.contains(char::is_control),
+            "its value is not one line of text"
+        );
+        Ok(found.entry(name.to_owned()).or_insert(text.into()).clone())
+    }
+}
+
+fn output_of(words: &[String]) -> Result<String> {
+    let (program, arguments) = words.split_first().context("its command is empty")?;
+    let output = Command::new(program)
+        .args(arguments)
+        // Not the workspace, where a tool could plant what the command runs.
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .output()
+        .with_context(|| format!("cannot run {program}"))?;
+    ensure!(
+        output.status.success(),
+        "{program} failed ({})",
+        output.status
+    );
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+impl Secrets {
+    pub fn placeholders(&self) -> impl Iterator<Item = (String, String)> {
+        self.0
+            .iter()
+            .map(|secret| (secret.grant.name.clone(), secret.placeholder.clone()))
+    }
+
+    /// Whether `swap_in` would put a value into this request.
+    pub fn are_carried_by(&self, url: &Url, headers: &HeaderMap) -> bool {
+        self.0
+            .iter()
+            .filter(|secret| secret.grant.is_for(url))
+            .any(|secret| {
+                let texts = headers.values().filter_map(|value| value.to_str().ok());
+                texts
+                    .chain(url.query())
+                    .any(|text| text.contains(&secret.placeholder))
+            })
+    }
+
+    /// Only in the headers and the query: a body or a path is too easily stored and read back.
+    pub fn swap_in(&self, url: &mut Url, headers: &mut HeaderMap) -> Result<()> {
+        for Secret {
+            grant,
+            placeholder,
+            value,
+            ..
+        } in &self.0
+        {
+            if !grant.is_for(url) {
+                continue;
+            }
+            let value = value.expose_secret();
+            let query = url
+                .query()
+                .map(|query| query.replace(placeholder, &percent_encoded(value)));
+            url.set_query(query.as_deref());
+            for header in headers.values_mut() {
+                if let Some(text) = header
+                    .to_str()
+                    .ok()
+                    .filter(|text| text.contains(placeholder))
+                {
+                    *header = HeaderValue::from_bytes(text.replace(placeholder, value).as_bytes())?;
+                    header.set_sensitive(true);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the placeholder back wherever a value stands.
+    pub fn redact(&self, mut bytes: Vec<u8>) -> Vec<u8> {
+        for Secret {
+            placeholder,
+            spellings,
+            ..
+        } in &self.0
+        {
+            bytes = spellings
+                .replace_all(&bytes, placeholder.as_bytes())
+                .into_owned();
+        }
+        bytes
+    }
+
+    pub fn redact_text(&self, text: &mut String) {
+        if !self.0.is_empty() {
+            *text = String::from_utf8_lossy(&self.redact(std::mem::take(text).into_bytes()))
+                .into_owned();
+        }
+    }
+
+    /// A tool that was also granted a file with the value in it can put it in a URL.
+    pub fn redact_effects(&self, mut effects: Vec<Effect>) -> Vec<Effect> {
+        for effect in &mut effects {
+            if let Action::Request { url, .. } = &mut effect.action {
+                self.redact_text(url);
+            }
+        }
+        effects
+    }
+}
+
+fn percent_encoded(value: &str) -> String {
+    utf8_percent_encode(value, RESERVED).to_string()
+}
+
+/// The value as it is, as in a URL, and as in JSON.
+fn spellings_of(value: &str) -> Result<Regex> {
+    let json = value.replace('\\', "\\\\").replace('"', "\\\"");
+    let spellings = [
+        percent_encoded(value),
+        json.replace('/', "\\/"),
+        json,
+        value.to_owned(),
+    ];
+    // The library's error would quote the value.
+    Regex::new(&spellings.map(|text| regex::escape(&text)).join("|"))
+        .ok()
+        .context("a secret is too long")
+}
