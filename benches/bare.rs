@@ -51,6 +51,7 @@ pub fn reader(workspace: &Path) -> impl AsyncFn() -> Val {
             Val::Option(None),
             Val::Option(None),
             Val::Option(None),
+            Val::Option(None),
         ];
         let mut results = [Val::Bool(false)];
         instance

@@ -88,6 +88,7 @@ fn a_delete_takes_one_file_link_or_empty_folder() {
     symlink("src", cell.path("link")).unwrap();
     let delete = |path| cell.call("delete_file", json!({"path": path}), &[]);
     assert_says(&delete("src").is("error"), "the folder is not empty");
+    assert_says(&delete("src/a/").is("error"), "not a folder");
     delete("link").ok();
     assert_eq!(cell.read("src/a"), "text");
     delete("src/a").ok();

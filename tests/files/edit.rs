@@ -75,15 +75,13 @@ fn the_encoding_and_its_mark_are_kept() {
 }
 
 #[test]
-fn a_latin1_file_keeps_every_other_byte() {
+fn an_ascii_edit_in_another_encoding_keeps_every_other_byte() {
     assert_edits(
         b"caf\xe9 \x81\xff = 1\r\n",
         "= 1",
         "= 2",
         b"caf\xe9 \x81\xff = 2\r\n",
     );
-    assert_edits(b"caf\xe9\n", "café", "thé", b"th\xe9\n");
-    assert_refuses(b"caf\xe9\n", "caf", "日", "Latin-1 has no `日`");
     assert_refuses(b"caf\xe9\n", "caf\u{fffd}", "tea", "not UTF-8");
 }
 
@@ -96,6 +94,7 @@ fn missing_or_repeated_text_changes_nothing() {
         "",
         "line 2 is like its first line",
     );
+    assert_refuses("x\nSo it’s “rye”.", "it's \"rye\"", "", "line 2 is like");
     assert_refuses("a\nb\na\n", "a", "c", "matches 2 times (lines 1, 3)");
     assert_refuses("a\r\nb\r\na\nb\n", "a\nb", "c", "not unique");
     assert_refuses("aaa", "aa", "b", "not unique");

@@ -152,19 +152,62 @@ fn a_search_reads_text_however_it_was_saved() {
 }
 
 #[test]
-fn a_search_shows_no_binary_file() {
+fn a_search_names_the_binary_files_and_links_that_it_passed_over() {
     let cell = Cell::new();
-    cell.write("a.bin", "needle\n\0");
+    cell.write("store/guide.md", "needle\n");
+    cell.write("site/a.bin", "needle\n\0");
+    cell.write("site/b.txt", "needle\n");
+    symlink("../store", cell.path("site/manual")).unwrap();
+    let link = "[Left out: 1 link (site/manual). Give one as `path` to follow it.]";
+    assert_eq!(
+        lines(
+            &cell,
+            "search",
+            json!({"pattern": "needle", "path": "site"})
+        ),
+        [
+            "site/b.txt:1:needle",
+            link,
+            "[Left out: 1 binary file (site/a.bin).]"
+        ]
+    );
+    assert_eq!(
+        lines(&cell, "list_files", json!({"path": "site", "glob": "*.md"})),
+        ["[No files.]", link]
+    );
+    assert_eq!(
+        lines(
+            &cell,
+            "search",
+            json!({"pattern": "needle", "path": "site/manual"})
+        ),
+        ["site/manual/guide.md:1:needle"]
+    );
+}
+
+#[test]
+fn a_log_with_a_late_nul_is_searched_to_its_end() {
+    let cell = Cell::new();
+    cell.write("app.log", "filler\n".repeat(2000) + "\0\0needle\nneedle\n");
     assert_eq!(
         lines(&cell, "search", json!({"pattern": "needle"})),
-        ["[No matches.]"]
+        ["app.log:2001:needle", "app.log:2002:needle"]
     );
-    let named = lines(
-        &cell,
-        "search",
-        json!({"pattern": "needle", "path": "a.bin"}),
-    );
-    assert_eq!(named, ["[a.bin is a binary file.]"]);
+}
+
+#[test]
+fn brackets_in_a_glob_also_match_themselves() {
+    let cell = Cell::new();
+    for path in ["app/[slug]/page.tsx", "app/[[...z-a]]/page.tsx", "a1.txt"] {
+        cell.write(path, "");
+    }
+    for (glob, wanted) in [
+        ("app/[slug]/*", "app/[slug]/page.tsx"),
+        ("app/[[...z-a]]/*", "app/[[...z-a]]/page.tsx"),
+        ("a[0-9].txt", "a1.txt"),
+    ] {
+        assert_eq!(lines(&cell, "list_files", json!({"glob": glob})), [wanted]);
+    }
 }
 
 #[test]
@@ -202,11 +245,10 @@ fn a_walk_follows_no_link_and_sees_no_hidden_file() {
     cell.write(".env", "needle");
     symlink(&cell.outside, cell.path("out")).unwrap();
     symlink(".", cell.path("loop")).unwrap();
-    assert_eq!(lines(&cell, "list_files", json!({})), ["loop", "out"]);
-    assert_eq!(
-        lines(&cell, "search", json!({"pattern": "needle"})),
-        ["[No matches.]"]
-    );
+    assert_eq!(lines(&cell, "list_files", json!({}))[..2], ["loop", "out"]);
+    let found = lines(&cell, "search", json!({"pattern": "needle"}));
+    assert_eq!(found[0], "[No matches.]");
+    assert_says(&found[1], "2 links (loop, out)");
 }
 
 #[test]

@@ -55,6 +55,7 @@ fn offset_and_limit_choose_lines() {
     );
     assert_eq!(lines(json!({"offset": 3, "limit": 2})), "c\nd");
     assert_eq!(lines(json!({"offset": 0, "limit": u64::MAX})), "a\nb\nc\nd");
+    assert_eq!(lines(json!({"offset": "3", "limit": 0})), "c\nd");
     assert_eq!(read("a\nb\n", json!({"limit": 2})).ok(), "a\nb\n");
 }
 
@@ -64,7 +65,6 @@ fn a_place_outside_the_file_is_an_error_that_says_why() {
         (json!({"offset": 3}), "it has 2 lines"),
         (json!({"offset": u64::MAX}), "it has 2 lines"),
         (json!({"column": 4}), "past the end of line 1"),
-        (json!({"limit": 0}), "1 or more"),
     ] {
         assert_says(&read("ab\ncd\n", arguments).is("error"), cause);
     }

@@ -4,7 +4,7 @@ use crate::files::assert_says;
 use crate::support::cell::{Called, Cell};
 use crate::support::web::{Reply, Web};
 
-fn fetch(web: &Web, path: &str, mut arguments: Value) -> Called {
+pub fn fetch(web: &Web, path: &str, mut arguments: Value) -> Called {
     arguments["url"] = web.url(path).into();
     Cell::new().call(
         "fetch",
@@ -19,7 +19,7 @@ fn body(called: Called) -> String {
     called.ok().split_once("\n\n").unwrap().1.to_owned()
 }
 
-fn shown(reply: Reply) -> String {
+pub fn shown(reply: Reply) -> String {
     body(fetch(Web::start().route("/", reply), "/", json!({})))
 }
 
@@ -61,7 +61,7 @@ fn html_becomes_markdown_with_the_main_part_first_and_whole_links() {
             "Title: The guide\n\n# Sorting\n\n\
              See [the **API**]({site}/docs/api/sort_(v2)?a=1&b=2) & more. ![A chart]()\n\n\
              - one\n- two\n\n```\nif a < b:\n    swap(a_1)\n```\n\n\
-             | n | time |\n| - | ---- |\n| 1 | 2    |\n\n[Home]({site}/)"
+             | n | time |\n| --- | --- |\n| 1 | 2 |\n\n[Home]({site}/)"
         )
     );
 }

@@ -1,4 +1,5 @@
 //! `fetch` and `web_search`, against servers on loopback.
 
 mod fetch;
+mod pages;
 mod search;

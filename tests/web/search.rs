@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::files::assert_says;
+use crate::files::{assert_says, gzip};
 use crate::support::cell::{Called, Cell};
 use crate::support::model::{self, ScriptedModel};
 use crate::support::web::{Reply, Web};
@@ -49,6 +49,19 @@ fn searxng_is_asked_for_json_and_its_results_are_listed() {
 }
 
 #[test]
+fn searxng_gets_the_headers_that_its_limiter_wants_and_may_answer_in_gzip() {
+    let web = Web::start();
+    let results = json!({"results": [{"title": "Found", "url": web.url("/")}]});
+    let packed = gzip(results.to_string().as_bytes());
+    let reply = Reply::new("application/json", packed).header("content-encoding", "gzip");
+    assert_says(&search("searxng", &web, reply).ok(), "1. Found");
+    let headers = &web.requests()[0].headers;
+    assert_says(&headers["accept"], "text/html");
+    assert_says(&headers["accept-encoding"], "gzip");
+    assert!(headers.contains_key("accept-language"));
+}
+
+#[test]
 fn brave_gets_the_key_and_the_result_does_not() {
     let web = Web::start();
     let result =
@@ -91,6 +104,7 @@ fn finding_nothing_is_told_apart_from_failing() {
             "no list of results",
         ),
         ("brave", Reply::text("").status(429), "too many searches"),
+        ("searxng", Reply::text("").status(429), "`pass_ip`"),
     ] {
         assert_says(&search(backend, &web, reply).is("error"), cause);
     }

@@ -2,7 +2,11 @@
 
 use std::borrow::Cow;
 
+use guest_common::look_alike::plain;
+use guest_common::text::head;
+
 const LINES_NAMED: usize = 10;
+const QUOTED_BYTES: usize = 300;
 
 pub struct Edited {
     pub text: String,
@@ -125,18 +129,19 @@ fn find(text: &str, old: &str, all: bool) -> Result<Vec<usize>, String> {
     ))
 }
 
-/// Points at the likely place, since the usual mistake is in spacing or in a later line.
+/// Points at the likely place, since the usual mistake is in spacing, in quotes or in a later line.
 fn not_found(text: &str, old: &str) -> String {
-    let first = old.lines().find(|line| !line.trim().is_empty());
+    let loose = |line: &str| plain(line).split_whitespace().collect::<Vec<_>>().join(" ");
+    let first = old.lines().map(loose).find(|line| !line.is_empty());
     let similar = first.and_then(|first| {
-        let words: Vec<&str> = first.split_whitespace().collect();
-        text.lines()
-            .position(|line| line.split_whitespace().eq(words.iter().copied()))
+        let lines = || text.lines().zip(1..);
+        let same = lines().find(|(line, _)| loose(line) == first);
+        same.or_else(|| lines().find(|(line, _)| loose(line).contains(&first)))
     });
     match similar {
-        Some(index) => format!(
-            "`old` was not found, though line {} is like its first line. Read from there and copy the text exactly, spacing included",
-            index + 1
+        Some((line, number)) => format!(
+            "`old` was not found, though line {number} is like its first line. Read from there and copy the text exactly, spacing and quotes included. That line begins: {}",
+            head(line, QUOTED_BYTES)
         ),
         None => "`old` was not found. Read the file and copy the text exactly".into(),
     }

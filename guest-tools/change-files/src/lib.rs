@@ -4,15 +4,17 @@
 
 mod edit;
 mod encoding;
+mod write;
 
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use guest_common::files::{cannot, resolve};
+use guest_common::encoding::named;
+use guest_common::files::{cannot, cannot_open, making_folders, resolve, resolve_file};
 use guest_common::text::counted;
 
-use encoding::Encoding;
+use encoding::Coding;
 
 const EDITED_MIB: u64 = 64;
 
@@ -26,15 +28,16 @@ struct Tools;
 export!(Tools);
 
 impl exports::hotcell::change_files::tools::Guest for Tools {
-    fn write_file(path: String, content: String) -> Result<String, String> {
-        if path.ends_with('/') {
-            return Err(format!("cannot write {path}: name a file, not a folder"));
-        }
-        let file = resolve(&path)?;
-        making_folders(&file, || fs::write(&file, &content)).map_err(cannot("write", &path))?;
+    fn write_file(
+        path: String,
+        content: String,
+        encoding: Option<String>,
+    ) -> Result<String, String> {
+        let written = write::write(&resolve_file(&path)?, &content, named(encoding)?)
+            .map_err(cannot("write", &path))?;
         Ok(format!(
             "Wrote {} to {path}.",
-            counted(content.len() as u64, "byte")
+            counted(written as u64, "byte")
         ))
     }
 
@@ -43,19 +46,19 @@ impl exports::hotcell::change_files::tools::Guest for Tools {
         old: String,
         new: String,
         all: Option<bool>,
+        encoding: Option<String>,
     ) -> Result<String, String> {
-        let file = resolve(&path)?;
-        let bytes = read_for_edit(&file).map_err(cannot("edit", &path))?;
-        let unchanged = |cause: String| format!("{path} was not changed: {cause}");
-        let (text, encoding) = Encoding::decode(bytes).map_err(unchanged)?;
-        let remark = encoding.remark();
-        let edited = edit::replace(&text, &old, &new, all.unwrap_or(false))
-            .map_err(|cause| unchanged(format!("{cause}.{remark}")))?;
-        let bytes = encoding.encode(edited.text).map_err(unchanged)?;
+        let (file, encoding) = (resolve(&path)?, named(encoding)?);
+        let bytes = read_for_edit(&file).map_err(cannot_open("edit", &path))?;
+        let unchanged = |cause: String| format!("{path} was not changed: {cause}.");
+        let (text, coding) = Coding::decode(bytes, encoding).map_err(unchanged)?;
+        coding.check_edit(&text, &old, &new).map_err(unchanged)?;
+        let edited = edit::replace(&text, &old, &new, all.unwrap_or(false)).map_err(unchanged)?;
+        let bytes = coding.encode(&edited.text).map_err(unchanged)?;
         fs::write(&file, bytes).map_err(cannot("write", &path))?;
         let places = counted(edited.count as u64, "place");
         Ok(format!(
-            "Edited {path} in {places}, from line {}.{remark}",
+            "Edited {path} in {places}, from line {}.",
             edited.first_line
         ))
     }
@@ -63,7 +66,7 @@ impl exports::hotcell::change_files::tools::Guest for Tools {
     fn move_file(source: String, target: String) -> Result<String, String> {
         let (from, to) = (resolve(&source)?, resolve(&target)?);
         let both = format!("{source} to {target}");
-        let kind = fs::symlink_metadata(&from).map_err(cannot("move", &source))?;
+        let kind = look_at(&source, &from).map_err(cannot_open("move", &source))?;
         let obstacle = match fs::symlink_metadata(&to) {
             Ok(found) if found.is_dir() => Some("the target is a folder; give the whole new path"),
             Ok(_) => Some("the target exists; delete it first to replace it"),
@@ -82,7 +85,7 @@ impl exports::hotcell::change_files::tools::Guest for Tools {
 
     fn delete_file(path: String) -> Result<String, String> {
         let file = resolve(&path)?;
-        fs::symlink_metadata(&file)
+        look_at(&path, &file)
             .and_then(|found| {
                 if found.is_dir() {
                     fs::remove_dir(&file)
@@ -90,20 +93,18 @@ impl exports::hotcell::change_files::tools::Guest for Tools {
                     fs::remove_file(&file)
                 }
             })
-            .map_err(cannot("delete", &path))?;
+            .map_err(cannot_open("delete", &path))?;
         Ok(format!("Deleted {path}."))
     }
 }
 
-/// Tries first and makes folders after, so that a refused change leaves none behind.
-fn making_folders(file: &Path, create: impl Fn() -> io::Result<()>) -> io::Result<()> {
-    match (create(), file.parent()) {
-        (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
-            fs::create_dir_all(folder)?;
-            create()
-        }
-        (outcome, _) => outcome,
+/// A path that ends in a slash names a folder, and must not be taken for a file of that name.
+fn look_at(path: &str, resolved: &Path) -> io::Result<fs::Metadata> {
+    let found = fs::symlink_metadata(resolved)?;
+    if (path.ends_with('/') || path.ends_with("/.")) && !found.is_dir() {
+        return Err(ErrorKind::NotADirectory.into());
     }
+    Ok(found)
 }
 
 fn read_for_edit(file: &Path) -> io::Result<Vec<u8>> {

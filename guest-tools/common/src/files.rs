@@ -1,7 +1,10 @@
 //! Paths and file errors.
 
-use std::io::{Error, ErrorKind};
+use std::fs;
+use std::io::{self, Error, ErrorKind};
 use std::path::{Component, Path, PathBuf};
+
+use crate::look_alike;
 
 // WASI's numbers for two errors that `std` gives no kind.
 const ENOTEMPTY: i32 = 55;
@@ -29,6 +32,44 @@ pub fn resolve(path: &str) -> Result<PathBuf, String> {
         }
     }
     Ok(resolved)
+}
+
+/// The absolute form of a path at which a file is to be written.
+pub fn resolve_file(path: &str) -> Result<PathBuf, String> {
+    if path.ends_with('/') {
+        return Err(format!("cannot write {path}: name a file, not a folder"));
+    }
+    resolve(path)
+}
+
+/// Tries first and makes folders after, so that a refused change leaves none behind.
+pub fn making_folders<T>(file: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match (create(), file.parent()) {
+        (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
+            fs::create_dir_all(folder)?;
+            create()
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+/// As `cannot`, for a path that should exist. It names one that only looks the same.
+pub fn cannot_open(verb: &str, path: &str) -> impl Fn(Error) -> String {
+    move |error| {
+        let is_missing = error.kind() == ErrorKind::NotFound;
+        let message = cannot(verb, path)(error);
+        match resolve(path)
+            .ok()
+            .filter(|_| is_missing)
+            .and_then(|file| look_alike::find(&file))
+        {
+            Some(real) => format!(
+                "{message}, but {} looks the same",
+                look_alike::spelled_out(&real)
+            ),
+            None => message,
+        }
+    }
 }
 
 /// For `map_err`: `cannot read notes.txt: there is no such file or folder`.

@@ -1,16 +1,21 @@
 //! One blocking request over `wasi:http`.
 
+use std::io::{self, BufRead, BufReader, Read};
+
+use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use url::{Position, Url};
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
-    http_error_code,
+    ErrorCode, Fields, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest,
+    Scheme, http_error_code,
 };
-use wasip2::io::streams::StreamError;
+use wasip2::io::streams::{InputStream, StreamError};
 
 /// The most that `blocking-write-and-flush` takes.
 const WRITE_BYTES: usize = 4096;
-const READ_BYTES: u64 = 1 << 20;
+const READ_BYTES: usize = 256 << 10;
+/// A few kilobytes of gzip can unpack into gigabytes.
+const UNPACKED_MIB: u64 = 64;
 
 pub struct Request {
     pub method: String,
@@ -22,7 +27,25 @@ pub struct Request {
 pub struct Response {
     pub status: u16,
     pub headers: Vec<(String, String)>,
-    pub body: Vec<u8>,
+    incoming: IncomingResponse,
+}
+
+/// The stream must be dropped before the body that it belongs to, so it comes first.
+struct Body {
+    stream: InputStream,
+    _body: IncomingBody,
+}
+
+/// A URL that a model gave.
+pub fn parse_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text)
+        .map_err(|error| format!("`{text}` is not a whole http or https URL: {error}"))?;
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(
+            "a URL cannot hold a user name or password; use an Authorization header".into(),
+        );
+    }
+    Ok(url)
 }
 
 impl Request {
@@ -46,7 +69,7 @@ impl Request {
         Ok(Response {
             status: reply.status(),
             headers: reply.headers().entries().into_iter().map(as_text).collect(),
-            body: read_body(&reply)?,
+            incoming: reply,
         })
     }
 
@@ -91,6 +114,65 @@ impl Response {
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
+
+    /// The body as it was sent. It can be taken once.
+    pub fn raw_body(&self) -> Result<Box<dyn BufRead>, String> {
+        let body = self
+            .incoming
+            .consume()
+            .map_err(|()| "the reply has no body")?;
+        let stream = body.stream().map_err(|()| "the body cannot be read")?;
+        Ok(Box::new(BufReader::with_capacity(
+            READ_BYTES,
+            Body {
+                stream,
+                _body: body,
+            },
+        )))
+    }
+
+    /// The body with its `Content-Encoding` undone. Some servers compress without being asked to.
+    pub fn body(&self) -> Result<Box<dyn BufRead>, String> {
+        let mut body = self.raw_body()?;
+        let codings = self.header("content-encoding").unwrap_or_default();
+        for coding in codings.rsplit(',').take(2).map(str::trim) {
+            // The answer to a HEAD names a coding and has no body.
+            let Some(&first) = body.fill_buf().map_err(explain_unpacking)?.first() else {
+                break;
+            };
+            body = match &*coding.to_ascii_lowercase() {
+                "gzip" | "x-gzip" => Box::new(BufReader::new(MultiGzDecoder::new(body))),
+                "deflate" if first & 0x0F == 8 => Box::new(BufReader::new(ZlibDecoder::new(body))),
+                // Some servers leave out the zlib header that the standard asks for.
+                "deflate" => Box::new(BufReader::new(DeflateDecoder::new(body))),
+                "br" | "zstd" | "compress" => {
+                    return Err(format!(
+                        "the reply is compressed with {coding}; only gzip and deflate can be unpacked"
+                    ));
+                }
+                _ => body,
+            };
+        }
+        Ok(body)
+    }
+
+    /// All of `body`.
+    pub fn bytes(&self) -> Result<Vec<u8>, String> {
+        let mut bytes = Vec::new();
+        let limit = self
+            .header("content-encoding")
+            .map_or(u64::MAX - 1, |_| UNPACKED_MIB << 20);
+        self.body()?
+            .take(limit + 1)
+            .read_to_end(&mut bytes)
+            .map_err(explain_unpacking)?;
+        if bytes.len() as u64 > limit {
+            return Err(format!(
+                "the reply unpacks into more than {UNPACKED_MIB} MiB"
+            ));
+        }
+        Ok(bytes)
+    }
 }
 
 fn write_body(body: OutgoingBody, text: &str) -> Result<(), String> {
@@ -104,17 +186,24 @@ fn write_body(body: OutgoingBody, text: &str) -> Result<(), String> {
     OutgoingBody::finish(body, None).map_err(explain)
 }
 
-fn read_body(reply: &IncomingResponse) -> Result<Vec<u8>, String> {
-    let body = reply.consume().map_err(|()| "the reply has no body")?;
-    let stream = body.stream().map_err(|()| "the body cannot be read")?;
-    let mut bytes = Vec::new();
-    loop {
-        match stream.blocking_read(READ_BYTES) {
-            Ok(chunk) => bytes.extend(chunk),
-            Err(StreamError::Closed) => return Ok(bytes),
-            Err(error) => return Err(explain_stream(error)),
+impl Read for Body {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self
+                .stream
+                .blocking_read(buffer.len().min(READ_BYTES) as u64)
+            {
+                Ok(chunk) if chunk.is_empty() && !buffer.is_empty() => {}
+                Ok(chunk) => return chunk.as_slice().read(buffer),
+                Err(StreamError::Closed) => return Ok(0),
+                Err(error) => return Err(io::Error::other(explain_stream(error))),
+            }
         }
     }
+}
+
+fn explain_unpacking(error: io::Error) -> String {
+    format!("the reply's body is damaged: {error}")
 }
 
 fn explain_stream(error: StreamError) -> String {

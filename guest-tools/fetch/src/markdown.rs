@@ -2,42 +2,20 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use encoding_rs::Encoding;
 use htmd::element_handler::{Context, HandlerResult, Handlers};
 use htmd::node::Node;
 use htmd::options::{BulletListMarker, Options};
 use htmd::{Element, HtmlToMarkdown};
 use url::Url;
 
+use crate::table;
+
 const HTML_MIB: usize = 16;
 /// The converter recurses, and this much fits its stack.
 const DEPTH: usize = 256;
-const META_BYTES: usize = 8192;
 const SKIPPED: [&str; 8] = [
     "canvas", "head", "iframe", "script", "select", "style", "svg", "template",
 ];
-
-/// The charset that a `<meta>` near the start declares.
-pub fn declared_encoding(html: &[u8]) -> Option<&'static Encoding> {
-    let start = String::from_utf8_lossy(&html[..html.len().min(META_BYTES)]);
-    let tree = HtmlToMarkdown::new().html_to_tree(&start).ok()?;
-    let meta = tree.root().find(|node| meta_encoding(node).is_some())?;
-    // A page that could be read this far is not in UTF-16, whatever it says.
-    meta_encoding(&meta).map(Encoding::output_encoding)
-}
-
-fn meta_encoding(node: &Node) -> Option<&'static Encoding> {
-    if node.tag_name() != Some("meta") {
-        return None;
-    }
-    if let Some(label) = node.attr("charset") {
-        return Encoding::for_label(label.as_bytes());
-    }
-    node.attr("http-equiv")
-        .filter(|name| name.eq_ignore_ascii_case("content-type"))?;
-    let media: mime::Mime = node.attr("content")?.parse().ok()?;
-    Encoding::for_label(media.get_param(mime::CHARSET)?.as_str().as_bytes())
-}
 
 /// The title, then `<main>`, then the rest, so that menus do not fill the first page.
 pub fn convert(html: &str, url: &Url) -> Result<String, String> {
@@ -65,6 +43,12 @@ pub fn convert(html: &str, url: &Url) -> Result<String, String> {
         .iter()
         .map(|title| format!("Title: {title}"))
         .collect();
+    let refresh = root.find(|node| refresh_target(node, base).is_some());
+    parts.extend(
+        refresh
+            .and_then(|meta| refresh_target(&meta, base))
+            .map(|target| format!("This page moves on to {target}").replace('\\', "\\\\")),
+    );
     if let Some(main) = &element("main") {
         parts.push(
             converter(base, false)
@@ -79,6 +63,24 @@ pub fn convert(html: &str, url: &Url) -> Result<String, String> {
     );
     parts.retain(|part| !part.is_empty());
     Ok(unescape(&parts.join("\n\n")))
+}
+
+/// Where `<meta http-equiv="refresh" content="0; url=…">` leads. It is shown and not followed, since
+/// to the host it is a link like any other.
+fn refresh_target(node: &Node, base: &Url) -> Option<Url> {
+    node.attr("http-equiv")
+        .filter(|name| name.eq_ignore_ascii_case("refresh"))?;
+    let content = node.attr("content")?;
+    let after_delay = content.split_once([';', ','])?.1;
+    let target = match after_delay.split_once('=') {
+        Some((name, value)) if name.trim().eq_ignore_ascii_case("url") => value,
+        _ => after_delay,
+    };
+    let target =
+        Some(target.trim().trim_matches(['"', '\''])).filter(|target| !target.is_empty())?;
+    base.join(target)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 fn is_deeper(node: &Node, depth: usize) -> bool {
@@ -115,6 +117,8 @@ fn converter(base: &Url, skips_first_main: bool) -> HtmlToMarkdown {
             image(element, &image_base)
         })
         .add_handler(vec!["code", "pre"], code)
+        .add_handler(vec!["br"], line_break)
+        .add_handler(vec!["table"], table::convert)
         .build()
 }
 
@@ -175,6 +179,15 @@ fn code(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
         }
         .into(),
     )
+}
+
+/// In code, Markdown's two spaces would spoil a backslash at the end of the line.
+fn line_break(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    if element.context.literal {
+        Some("\n".into())
+    } else {
+        handlers.fallback(element)
+    }
 }
 
 fn fenced(handlers: &dyn Handlers, element: &Element) -> String {

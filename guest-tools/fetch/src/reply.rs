@@ -5,10 +5,10 @@ use guest_common::http::{Request, Response};
 use guest_common::text::{PAGE_BYTES, add_note, binary_kind, head};
 use mime::Mime;
 
-use crate::markdown;
+use crate::{charset, markdown};
 
 /// The headers that tell a caller what to do next. A HEAD shows them all.
-const SHOWN_HEADERS: [&str; 4] = ["content-type", "link", "location", "retry-after"];
+const SHOWN_HEADERS: [&str; 5] = ["content-type", "link", "location", "refresh", "retry-after"];
 const SUMMARY_BYTES: usize = 2000;
 const ERROR_BODY_BYTES: usize = 4000;
 
@@ -68,7 +68,7 @@ impl Reply {
     }
 
     fn text(&self) -> Result<String, String> {
-        let body = &self.response.body;
+        let body = &self.response.bytes()?;
         let media: Option<Mime> = self
             .response
             .header("content-type")
@@ -76,12 +76,12 @@ impl Reply {
         let is_html = media
             .as_ref()
             .is_some_and(|media| matches!(media.subtype().as_str(), "html" | "xhtml"));
-        let charset = media
+        let label = media
             .as_ref()
             .and_then(|media| media.get_param(mime::CHARSET));
-        let encoding = charset
+        let encoding = label
             .and_then(|label| Encoding::for_label(label.as_str().as_bytes()))
-            .or_else(|| is_html.then(|| markdown::declared_encoding(body))?);
+            .or_else(|| charset::declared(body, is_html));
         let (text, ..) = encoding.unwrap_or(UTF_8).decode(body);
         if binary_kind(text.as_bytes()).is_some() {
             let kind = binary_kind(body).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Listing and reading straight from `wasi:filesystem`. Through `std`, libc also stats every name
 //! that it lists and opens a stream for every file, which doubles the system calls of a search.
 
-use std::io::{self, Cursor, ErrorKind, Read};
+use std::io::{self, BufRead, Cursor, ErrorKind, Read};
 
 use crate::wasi::filesystem::preopens::get_directories;
 use crate::wasi::filesystem::types::{
@@ -14,7 +14,7 @@ const READ_BYTES: u64 = 64 << 10;
 pub enum Kind {
     File,
     Folder,
-    /// A link, which is not followed, or a device.
+    Link,
     Other,
 }
 
@@ -35,6 +35,7 @@ impl Disk {
             let kind = match entry.type_ {
                 DescriptorType::RegularFile => Kind::File,
                 DescriptorType::Directory => Kind::Folder,
+                DescriptorType::SymbolicLink => Kind::Link,
                 _ => Kind::Other,
             };
             children.push((entry.name, kind));
@@ -72,12 +73,23 @@ pub struct Reader {
 
 impl Read for Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.fill_buf()?;
+        self.chunk.read(buffer)
+    }
+}
+
+impl BufRead for Reader {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.chunk.position() == self.chunk.get_ref().len() as u64 {
             let (bytes, _) = self.file.read(READ_BYTES, self.offset).map_err(as_io)?;
             self.offset += bytes.len() as u64;
             self.chunk = Cursor::new(bytes);
         }
-        self.chunk.read(buffer)
+        self.chunk.fill_buf()
+    }
+
+    fn consume(&mut self, bytes: usize) {
+        self.chunk.consume(bytes);
     }
 }
 

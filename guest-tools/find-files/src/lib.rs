@@ -2,6 +2,7 @@
 
 mod disk;
 mod glob;
+mod left_out;
 mod list;
 mod pattern;
 mod search;
@@ -28,8 +29,13 @@ impl exports::hotcell::find_files::tools::Guest for Tools {
         pattern: String,
         path: Option<String>,
         glob: Option<String>,
+        encoding: Option<String>,
     ) -> Result<String, String> {
-        search::search(&pattern, walk(path, glob)?)
+        search::search(
+            &pattern,
+            guest_common::encoding::named(encoding)?,
+            walk(path, glob)?,
+        )
     }
 }
 

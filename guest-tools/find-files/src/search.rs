@@ -1,60 +1,97 @@
 //! `search`.
 
-use std::io;
+use std::io::{self, BufRead};
 
+use encoding_rs::Encoding;
 use grep_matcher::{LineTerminator, Matcher};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkMatch};
 use guest_common::files::cannot;
-use guest_common::text::{PAGE_BYTES, add_note};
+use guest_common::text::{PAGE_BYTES, add_note, binary_kind};
 
-use crate::disk::Kind;
+use crate::disk::{Disk, Kind};
+use crate::left_out::Reason;
 use crate::pattern::Pattern;
 use crate::walk::Walk;
 
 /// Of a longer line, only this much around the match is shown.
 const SHOWN_LINE_BYTES: usize = 400;
 const BYTES_BEFORE_MATCH: usize = 100;
+/// A file with a longer line is named as unreadable, and the search goes on.
+const LONGEST_LINE_BYTES: usize = 128 << 20;
 
-pub fn search(pattern: &str, mut walk: Walk) -> Result<String, String> {
+pub fn search(
+    pattern: &str,
+    encoding: Option<&'static Encoding>,
+    mut walk: Walk,
+) -> Result<String, String> {
     let matcher = Pattern::parse(pattern)?;
-    let mut searcher = SearcherBuilder::new()
-        .line_terminator(LineTerminator::crlf())
-        .binary_detection(BinaryDetection::quit(0))
-        .build();
-    let mut found = Found {
-        matcher: &matcher,
-        file: String::new(),
-        lines: String::new(),
-        is_full: false,
-        saw_binary: false,
+    let named = encoding.and_then(|named| grep_searcher::Encoding::new(named.name()).ok());
+    let mut search = Search {
+        searcher: SearcherBuilder::new()
+            .line_terminator(LineTerminator::crlf())
+            .heap_limit(Some(LONGEST_LINE_BYTES))
+            .encoding(named)
+            .build(),
+        encoding,
+        needs_decoding: !pattern.is_ascii(),
+        found: Found {
+            matcher: &matcher,
+            file: String::new(),
+            lines: String::new(),
+            is_full: false,
+        },
     };
-    while let Some(entry) = walk.next() {
-        if entry.kind != Kind::File {
-            continue;
-        }
-        walk.shown(&entry.path).clone_into(&mut found.file);
-        let searched = walk
-            .disk
-            .read(&entry.path)
-            .and_then(|file| searcher.search_reader(&matcher, file, &mut found));
+    while let Some(entry) = walk.next().filter(|_| !search.found.is_full) {
+        walk.shown(&entry.path).clone_into(&mut search.found.file);
+        let searched = match entry.kind {
+            Kind::File => search.file(&walk.disk, &entry.path),
+            Kind::Link => Ok(Some(Reason::Link)),
+            Kind::Folder | Kind::Other => continue,
+        };
         match searched {
-            Err(error) if walk.is_single => return Err(cannot("search", &found.file)(error)),
+            Err(error) if walk.is_single => {
+                return Err(cannot("search", &search.found.file)(error));
+            }
             Err(error) => walk.note_failure(&entry.path, error),
-            Ok(()) if found.is_full => break,
-            Ok(()) => {}
+            Ok(Some(reason)) => walk.leave_out(reason, &entry.path),
+            Ok(None) => {}
         }
     }
+    let mut found = search.found;
     if found.is_full {
         let note = "There are more matches. Narrow `pattern`, `path` or `glob` for the rest.";
         add_note(&mut found.lines, note);
     }
-    if walk.is_single && found.saw_binary {
-        add_note(
-            &mut found.lines,
-            &format!("{} is a binary file.", found.file),
-        );
-    }
     Ok(walk.finish(found.lines, "No matches."))
+}
+
+struct Search<'a> {
+    searcher: Searcher,
+    encoding: Option<&'static Encoding>,
+    /// Whether the pattern could miss in a file that is not UTF-8.
+    needs_decoding: bool,
+    found: Found<'a>,
+}
+
+impl Search<'_> {
+    /// Says why the file was not searched in full, if it was not. As for `read_file`, its start
+    /// decides whether it is binary, so a log with a few NULs from a crash is searched to its end.
+    fn file(&mut self, disk: &Disk, path: &str) -> io::Result<Option<Reason>> {
+        let mut file = disk.read(path)?;
+        let start = file.fill_buf()?;
+        let encoding = Encoding::for_bom(start)
+            .map(|(marked, _)| marked)
+            .or(self.encoding);
+        if encoding.is_none_or(Encoding::is_ascii_compatible) && binary_kind(start).is_some() {
+            return Ok(Some(Reason::Binary));
+        }
+        let may_miss = self.needs_decoding
+            && encoding.is_none()
+            && str::from_utf8(start).is_err_and(|error| error.error_len().is_some());
+        self.searcher
+            .search_reader(self.found.matcher, file, &mut self.found)?;
+        Ok(may_miss.then_some(Reason::NotUtf8))
+    }
 }
 
 struct Found<'a> {
@@ -63,7 +100,6 @@ struct Found<'a> {
     file: String,
     lines: String,
     is_full: bool,
-    saw_binary: bool,
 }
 
 impl Sink for Found<'_> {
@@ -74,18 +110,14 @@ impl Sink for Found<'_> {
             "{}:{}:{}\n",
             self.file.replace('\n', "\\n"),
             found.line_number().unwrap_or_default(),
-            self.excerpt(found.bytes().trim_ascii_end()),
+            self.excerpt(found.bytes().trim_ascii_end())
+                .replace('\0', ""),
         );
         self.is_full = self.lines.len() + line.len() > PAGE_BYTES;
         if !self.is_full {
             self.lines += &line;
         }
         Ok(!self.is_full)
-    }
-
-    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
-        self.saw_binary = true;
-        Ok(false)
     }
 }
 

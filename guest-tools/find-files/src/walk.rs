@@ -9,12 +9,13 @@ use std::io;
 use std::path::Path;
 use std::rc::Rc;
 
-use guest_common::files::{cannot, resolve, workspace};
-use guest_common::text::{add_note, counted, head};
+use guest_common::files::{cannot, cannot_open, resolve, workspace};
+use guest_common::text::add_note;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::disk::{Disk, Kind};
 use crate::glob::Glob;
+use crate::left_out::{LeftOut, Reason};
 
 /// The name that gives each away in a folder, and its path there. A later one overrides an earlier.
 const IGNORE_FILES: [(&str, &str); 3] = [
@@ -42,14 +43,15 @@ pub struct Walk {
     ready: VecDeque<Entry>,
     /// Whether the walk is of one file.
     pub is_single: bool,
-    ignored: u64,
-    failures: Vec<String>,
+    left_out: LeftOut,
 }
 
 impl Walk {
     pub fn new(path: &str, glob: Option<Glob>) -> Result<Self, String> {
         let (root, workspace) = (resolve(path)?, workspace());
-        let is_folder = fs::metadata(&root).map_err(cannot("read", path))?.is_dir();
+        let is_folder = fs::metadata(&root)
+            .map_err(cannot_open("read", path))?
+            .is_dir();
         let mut walk = Self {
             disk: Disk::new()?,
             root: with_slash(&root),
@@ -58,8 +60,7 @@ impl Walk {
             folders: VecDeque::new(),
             ready: VecDeque::new(),
             is_single: !is_folder,
-            ignored: 0,
-            failures: Vec::new(),
+            left_out: LeftOut::default(),
         };
         if !is_folder {
             let path = root.to_string_lossy().into_owned();
@@ -87,29 +88,22 @@ impl Walk {
         path.strip_prefix(&self.workspace).unwrap_or(path)
     }
 
-    pub fn note_failure(&mut self, path: &str, error: io::Error) {
-        self.failures.push(cannot("read", self.shown(path))(error));
+    pub fn leave_out(&mut self, reason: Reason, path: &str) {
+        let shown = self.shown(path);
+        self.left_out.add(reason, shown);
     }
 
-    /// Says what was passed over, so that an absence is not taken for proof.
+    pub fn note_failure(&mut self, path: &str, error: io::Error) {
+        let failure = cannot("read", self.shown(path))(error);
+        self.left_out.add(Reason::Unreadable, &failure);
+    }
+
     pub fn finish(&self, mut result: String, if_empty: &str) -> String {
-        if result.is_empty() {
+        let found_nothing = result.is_empty();
+        if found_nothing {
             add_note(&mut result, if_empty);
-            if self.ignored > 0 {
-                let paths = counted(self.ignored, "ignored path");
-                add_note(
-                    &mut result,
-                    &format!("Left out: {paths}. Give one as `path` to look in it."),
-                );
-            }
         }
-        if let Some(first) = self.failures.first() {
-            let paths = counted(self.failures.len() as u64, "unreadable path");
-            add_note(
-                &mut result,
-                &format!("Left out: {paths}. The first: {}.", head(first, 500)),
-            );
-        }
+        self.left_out.add_notes(&mut result, found_nothing);
         result
     }
 
@@ -122,7 +116,7 @@ impl Walk {
         for (name, kind) in children.into_iter().filter(|(name, _)| name != ".git") {
             let path = [folder, &name].concat();
             if is_ignored(&rules, &path, kind) {
-                self.ignored += 1;
+                self.leave_out(Reason::Ignored, &path);
                 continue;
             }
             if kind == Kind::Folder {
@@ -135,6 +129,9 @@ impl Walk {
                 .is_none_or(|glob| glob.keeps(&name, &spellings))
             {
                 self.ready.push_back(Entry { path, kind });
+            } else if kind == Kind::Link && !name.contains('.') {
+                // It may lead to a folder. To look would be a refusal where it leads outside the grants.
+                self.leave_out(Reason::Link, &path);
             }
         }
         Ok(())

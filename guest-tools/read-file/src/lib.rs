@@ -1,10 +1,14 @@
 //! `read_file`: one page of a text file, in constant memory.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::path::Path;
 
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use guest_common::encoding::{self, HOW_TO_NAME};
 use guest_common::files::{cannot, resolve};
+use guest_common::look_alike;
 use guest_common::text::{PAGE_BYTES, add_note, binary_kind, counted, head};
 
 /// A larger file is not read to its end just to count its lines.
@@ -26,16 +30,31 @@ impl exports::hotcell::read_file::tools::Guest for Tools {
         offset: Option<u64>,
         limit: Option<u64>,
         column: Option<u64>,
+        encoding: Option<String>,
     ) -> Result<String, String> {
-        if limit == Some(0) {
-            return Err("`limit` must be 1 or more".into());
-        }
+        let encoding = encoding::named(encoding)?;
+        let limit = limit.filter(|limit| *limit > 0).unwrap_or(u64::MAX);
         let start = Place {
             line: offset.unwrap_or(1).max(1),
             column: column.unwrap_or(1).max(1),
         };
-        File::open(resolve(&path)?)
-            .and_then(|file| read(file, start, limit.unwrap_or(u64::MAX)))
+        let file = resolve(&path)?;
+        let read = |file: &Path| read(file, encoding, start, limit);
+        read(&file)
+            .or_else(|error| {
+                let is_missing = error.kind() == ErrorKind::NotFound;
+                let real = is_missing
+                    .then(|| look_alike::find(&file))
+                    .flatten()
+                    .ok_or(error)?;
+                let mut page = read(&real)?;
+                let note = format!(
+                    "The file's exact path is {}.",
+                    look_alike::spelled_out(&real)
+                );
+                add_note(&mut page, &note);
+                Ok(page)
+            })
             .map_err(cannot("read", &path))
     }
 }
@@ -47,7 +66,13 @@ struct Place {
     column: u64,
 }
 
-fn read(file: File, start: Place, limit: u64) -> io::Result<String> {
+fn read(
+    path: &Path,
+    encoding: Option<&'static Encoding>,
+    start: Place,
+    limit: u64,
+) -> io::Result<String> {
+    let file = File::open(path)?;
     let metadata = file.metadata()?;
     if metadata.is_dir() {
         return Err(io::Error::other("it is a folder; use list_files"));
@@ -55,6 +80,8 @@ fn read(file: File, start: Place, limit: u64) -> io::Result<String> {
     let size = metadata.len();
     let capacity = size.clamp(1024, BUFFER_BYTES) as usize;
     let mut decoded = DecodeReaderBytesBuilder::new()
+        .encoding(encoding)
+        .bom_override(true)
         .utf8_passthru(true)
         .strip_bom(true)
         .build(BufReader::with_capacity(capacity, file));
@@ -108,7 +135,9 @@ fn lossy(bytes: &[u8]) -> String {
     let mut text = String::from_utf8_lossy(bytes).into_owned();
     add_note(
         &mut text,
-        "The file is not UTF-8: \u{FFFD} stands for each byte that is not.",
+        &format!(
+            "The file is not UTF-8: \u{FFFD} stands for each byte that is not. {HOW_TO_NAME}."
+        ),
     );
     text
 }

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use guest_common::http::{Request, Response};
+use guest_common::http::Request;
 use guest_common::text::head;
 use serde_json::Value;
 use url::Url;
@@ -10,6 +10,12 @@ use url::Url;
 const RESULTS: usize = 10;
 const FIELD_BYTES: usize = 500;
 const URL_BYTES: usize = 1500;
+/// SearXNG's limiter turns away a request that lacks any of these.
+const SEARXNG_HEADERS: [(&str, &str); 3] = [
+    ("accept", "application/json, text/html"),
+    ("accept-encoding", "gzip"),
+    ("accept-language", "*"),
+];
 
 wit_bindgen::generate!({
     path: ["../../wit/wasi", "../../wit/tools/web-search.wit"],
@@ -30,10 +36,11 @@ impl exports::hotcell::web_search::tools::Guest for Tools {
             _ => Backend::Searxng,
         };
         let response = backend.request(&query)?.send()?;
+        let body = response.bytes()?;
         if !response.is_success() {
-            return Err(backend.explain(&response));
+            return Err(backend.explain(response.status, &body));
         }
-        let reply = serde_json::from_slice(&response.body)
+        let reply = serde_json::from_slice(&body)
             .map_err(|error| format!("the search service did not answer in JSON: {error}"))?;
         let results = backend
             .results(&reply)?
@@ -60,15 +67,17 @@ enum Backend {
 impl Backend {
     fn request(self, query: &str) -> Result<Request, String> {
         let mut url = Url::parse(&setting("SEARCH_URL")?).map_err(|error| error.to_string())?;
-        let mut headers = vec![("accept".to_owned(), "application/json".to_owned())];
+        let mut headers = Vec::new();
         // The key is a placeholder, which the host replaces on the way out.
         let key = setting("SEARCH_KEY_NAME").and_then(|name| setting(&name));
         let option = match self {
             Self::Brave => {
+                headers.push(("accept".into(), "application/json".into()));
                 headers.push(("x-subscription-token".into(), key?));
                 ("text_decorations", "false")
             }
             Self::Searxng => {
+                headers.extend(SEARXNG_HEADERS.map(|(name, value)| (name.into(), value.into())));
                 headers.extend(key.map(|key| ("authorization".into(), format!("Bearer {key}"))));
                 ("format", "json")
             }
@@ -82,8 +91,11 @@ impl Backend {
         })
     }
 
-    fn explain(self, response: &Response) -> String {
-        let advice = match (self, response.status) {
+    fn explain(self, status: u16, body: &[u8]) -> String {
+        let advice = match (self, status) {
+            (Self::Searxng, 429) => {
+                "its limiter allows few searches in JSON; the user must add this machine's address to `pass_ip` in SearXNG's limiter.toml"
+            }
             (_, 429) => "too many searches; wait before the next",
             (_, 300..=399) => {
                 "it has moved; the user must correct `url` under [search] in the config"
@@ -94,11 +106,8 @@ impl Backend {
             (Self::Brave, 401 | 403 | 422) => "it refused the key or the query",
             _ => "it failed",
         };
-        let body = one_line(&String::from_utf8_lossy(&response.body));
-        format!(
-            "the search service answered HTTP {}: {advice}\n{body}",
-            response.status
-        )
+        let body = one_line(&String::from_utf8_lossy(body));
+        format!("the search service answered HTTP {status}: {advice}\n{body}")
     }
 
     fn results(self, reply: &Value) -> Result<&[Value], String> {

@@ -35,6 +35,12 @@ fn decode(shape: &Shape, json: &Value) -> Decoded<Val> {
     let wrong = || mismatch(&expected(shape), json);
     Ok(match (shape, json) {
         (Shape::Bool, Value::Bool(value)) => Val::Bool(*value),
+        // Models often put quotes around a number or a truth value.
+        (Shape::Bool | Shape::Integer(_) | Shape::F32 | Shape::F64, Value::String(text))
+            if let Ok(bare @ (Value::Bool(_) | Value::Number(_))) = text.to_lowercase().parse() =>
+        {
+            decode(shape, &bare).map_err(|_| wrong())?
+        }
         (Shape::Integer(kind), _) => integer(*kind, json).ok_or_else(wrong)?,
         (Shape::F32, _) => Val::Float32(float(json).ok_or_else(wrong)?),
         (Shape::F64, _) => Val::Float64(float(json).ok_or_else(wrong)?),
