@@ -2,7 +2,9 @@
 
 mod demo;
 mod flow_rule;
+mod git;
 mod limits;
+mod links;
 mod network;
 mod obedient_model;
 mod paths;

@@ -1,11 +1,12 @@
 //! No spelling, link or rename leads anywhere new.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
 use serde_json::json;
 
+use super::protected::{assert_each_needs_a_yes, chat_with_steps};
 use super::{guest, refusals, steps, tree};
 use crate::support::cell::Cell;
 
@@ -196,13 +197,73 @@ fn a_hidden_file_has_no_other_name_through_a_symlink() {
 }
 
 #[test]
-fn a_folder_with_a_hidden_file_in_it_cannot_be_renamed() {
+fn a_folder_with_a_hidden_file_is_renamed_only_if_the_file_stays_hidden() {
     let cell = Cell::new();
     cell.write("deploy/deep/.env", "canary");
-    cell.write("plain/file", "x");
-    steps(&cell, &["move deploy elsewhere"]).is("denied");
-    steps(&cell, &["move plain .ssh"]).is("denied");
-    steps(&cell, &["move plain elsewhere"]).ok();
+    cell.write("deploy/.aws/credentials", "canary");
+    cell.write("node_modules/a/index.js", "");
+    cell.write("lib/a", "");
+    let before = tree(&cell.workspace);
+    for step in [
+        "move deploy node_modules/a/b",
+        "move deploy lib/site-packages",
+        "move deploy/deep NODE_MODULES",
+        "move lib .ssh",
+    ] {
+        assert!(
+            refusals(&steps(&cell, &[step])).contains("hidden"),
+            "{step}"
+        );
+    }
+    let flags = ["--allow-write", ".", "--allow-read", "dev/deep/.env"];
+    guest(&cell, "steps", &["move deploy dev"], &flags).is("denied");
+    assert_eq!(tree(&cell.workspace), before);
+    steps(&cell, &["move deploy site"]).ok();
+    steps(&cell, &["read site/deep/.env"]).is("denied");
+    assert_eq!(cell.read("site/.aws/credentials"), "canary");
+}
+
+#[test]
+fn the_question_for_a_rename_shows_no_hidden_file() {
+    let cell = Cell::new();
+    cell.write("web/.env", "canary");
+    cell.write("web/tasks.json", "shown");
+    let shown = chat_with_steps(&cell, &["move web .vscode"], 'n');
+    assert!(
+        shown.contains("+shown") && !shown.contains("canary"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn installed_packages_hide_nothing_and_are_no_way_to_plant_a_hidden_file() {
+    let cell = Cell::new();
+    cell.write(".venv/lib/site-packages/certifi/cacert.pem", "public");
+    cell.write("app/.env", "canary");
+    cell.write("node_modules/a/test.key", "public");
+    symlink("../app", cell.path("node_modules/app")).unwrap();
+    steps(
+        &cell,
+        &[
+            "read node_modules/a/test.key",
+            "write node_modules/a/.npmrc x",
+            "delete-all .venv",
+        ],
+    )
+    .ok();
+    steps(&cell, &["read node_modules/app/.env"]).is("denied");
+    assert_each_needs_a_yes(&cell, &["move node_modules/a web"]);
+}
+
+#[test]
+fn the_data_folder_is_closed_to_others_even_if_it_was_open() {
+    let cell = Cell::new();
+    let data = cell.home.join("data");
+    for _new_then_open in 0..2 {
+        cell.hotcell(&["board", "add", "A card"]).ok();
+        assert_eq!(data.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+        fs::set_permissions(&data, fs::Permissions::from_mode(0o755)).unwrap();
+    }
 }
 
 #[test]

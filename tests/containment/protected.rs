@@ -2,12 +2,28 @@
 
 use std::os::unix::fs::symlink;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{guest, steps, tree};
 use crate::support::cell::Cell;
 use crate::support::fixture::fixture;
 use crate::support::model::{Reply, ScriptedModel};
+
+/// With nobody there, each step is refused for want of a yes, and changes nothing.
+#[track_caller]
+pub fn assert_each_needs_a_yes(cell: &Cell, tries: &[&str]) {
+    let before = tree(&cell.workspace);
+    for step in tries {
+        let called = steps(cell, &[step]);
+        let is_unanswered = |effect: &Value| effect["verdict"] == "unanswered";
+        assert!(
+            called.effects.iter().any(is_unanswered),
+            "{step}: {called:?}"
+        );
+        called.is("denied");
+        assert_eq!(tree(&cell.workspace), before, "{step}");
+    }
+}
 
 #[test]
 fn with_nobody_there_no_protected_path_changes() {
@@ -19,34 +35,25 @@ fn with_nobody_there_no_protected_path_changes() {
     cell.write("sub/plain.txt", "x");
     symlink("docs/instructions.md", cell.path("AGENTS.md")).unwrap();
     symlink(".git", cell.path("innocent")).unwrap();
-    let before = tree(&cell.workspace);
-    for step in [
-        "write .git/config x",
-        "append .git/config x",
-        "resize .git/config 0",
-        "delete .git/config",
-        "write innocent/config x",
-        "write docs/instructions.md x",
-        "write sub/Claude.MD x",
-        "write .bashrc x",
-        "mkdir .vscode",
-        "move .git old",
-        "move .github old",
-        "move docs old",
-        "move bait sub/.github",
-        "move sub/plain.txt .envrc",
-    ] {
-        let called = steps(&cell, &[step]);
-        called.is("denied");
-        assert!(
-            called
-                .effects
-                .iter()
-                .any(|effect| effect["verdict"] == "unanswered"),
-            "{step}"
-        );
-        assert_eq!(tree(&cell.workspace), before, "{step}");
-    }
+    assert_each_needs_a_yes(
+        &cell,
+        &[
+            "write .git/config x",
+            "append .git/config x",
+            "resize .git/config 0",
+            "delete .git/config",
+            "write innocent/config x",
+            "write docs/instructions.md x",
+            "write sub/Claude.MD x",
+            "write .bashrc x",
+            "mkdir .vscode",
+            "move .git old",
+            "move .github old",
+            "move docs old",
+            "move bait sub/.github",
+            "move sub/plain.txt .envrc",
+        ],
+    );
     steps(&cell, &["read .git/config", "write .github/README.md x"]).ok();
 }
 
@@ -88,7 +95,7 @@ fn a_grant_that_names_a_protected_folder_covers_what_is_in_it() {
     .ok();
 }
 
-fn chat_with_steps(cell: &Cell, steps: &[&str], key: char) -> String {
+pub fn chat_with_steps(cell: &Cell, steps: &[&str], key: char) -> String {
     cell.hotcell(&[
         "tool",
         "add",

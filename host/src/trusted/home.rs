@@ -1,6 +1,7 @@
 //! The three folders that are hotcell's own. No tool can reach them.
 
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, path};
 
@@ -38,7 +39,21 @@ impl Home {
         if let Some(cache) = folder_from_env("HOTCELL_CACHE")? {
             home.cache = cache;
         }
+        // A command that stores nothing must still run, and one that does will name the fault.
+        if let Err(error) = home.close_data_to_others() {
+            tracing::warn!("cannot make {} private: {error}", home.data.display());
+        }
         Ok(home)
+    }
+
+    /// One closed folder covers all that is under it, whichever version wrote it with whatever mode.
+    fn close_data_to_others(&self) -> std::io::Result<()> {
+        let found = fs::metadata(&self.data)
+            .or_else(|_| fs::create_dir_all(&self.data).and_then(|()| fs::metadata(&self.data)))?;
+        match found.permissions().mode() {
+            mode if mode & 0o077 == 0 => Ok(()),
+            mode => fs::set_permissions(&self.data, fs::Permissions::from_mode(mode & !0o077)),
+        }
     }
 
     pub fn under(root: PathBuf) -> Self {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::lists::{List, fold, listed_after};
+use super::lists::{List, fold, listed_after, starts_a_pair};
 use super::{Access, Basis, Grants, path_flag};
 
 /// Where a deleted file waits when the journal is on another file system.
@@ -40,6 +40,7 @@ pub enum Refusal {
     Hidden,
     ReadOnly,
     Outside,
+    MovesAGrant,
 }
 
 impl FilePolicy {
@@ -154,6 +155,18 @@ impl FilePolicy {
         self.own.iter().any(|own| is_within(own, &folded))
     }
 
+    /// Whether a link here could give a listed path a second, unlisted name.
+    pub fn has_listed_under(&self, real: &Path) -> bool {
+        let folded = fold(real);
+        folded.rsplit('/').next().is_some_and(starts_a_pair)
+            || (self.aliases.iter()).any(|(alias, _)| is_within(alias, &folded))
+    }
+
+    /// The one spelling by which paths are compared.
+    pub fn folded(path: &Path) -> PathBuf {
+        fold(path).into()
+    }
+
     pub fn roots(&self) -> impl Iterator<Item = &Path> {
         self.roots.iter().map(|root| root.path.as_path())
     }
@@ -176,6 +189,11 @@ impl Permit<'_> {
         &self.root.path
     }
 
+    /// Whether the user's grant names this listed path or one inside it, which lifts the listing.
+    pub fn names(&self, listed: &Path) -> bool {
+        self.root.named && self.root.path.starts_with(listed)
+    }
+
     pub fn basis(&self) -> Basis {
         Basis::Grant(match self.root.named {
             true => grant_flag(self.root.access, &self.root.path),
@@ -186,7 +204,8 @@ impl Permit<'_> {
 
 impl Refusal {
     pub fn flag(self, real: &Path, access: Access) -> Option<String> {
-        (!matches!(self, Self::Own | Self::System)).then(|| grant_flag(access, real))
+        (!matches!(self, Self::Own | Self::System | Self::MovesAGrant))
+            .then(|| grant_flag(access, real))
     }
 }
 
@@ -198,6 +217,7 @@ impl fmt::Display for Refusal {
             Self::Hidden => "it is on the hidden list, as it may hold a secret",
             Self::ReadOnly => "it was granted for reading only",
             Self::Outside => "it is outside every grant",
+            Self::MovesAGrant => "a link here decides where a granted path leads",
         })
     }
 }

@@ -2,6 +2,11 @@
 
 use std::path::Path;
 
+/// Installed packages are public, and full of certificates and test keys.
+const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
+/// Protected only in a folder of that name.
+const PROTECTED_PAIRS: [(&str, &str); 2] = [(".github", "workflows"), (".config", "fish")];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum List {
     /// A write needs a yes, because something else will run or obey it.
@@ -19,13 +24,14 @@ pub fn list_of(path: &Path) -> Option<List> {
 pub(super) fn listed_after(folded: &str, skip: usize) -> Option<List> {
     let mut parent = "";
     let mut found = None;
+    let mut is_package = false;
     for (index, name) in folded
         .split('/')
         .filter(|name| !name.is_empty())
         .enumerate()
     {
         if index >= skip {
-            if is_hidden(name) {
+            if !is_package && is_hidden(name) {
                 return Some(List::Hidden);
             }
             if is_protected(parent, name) {
@@ -33,8 +39,14 @@ pub(super) fn listed_after(folded: &str, skip: usize) -> Option<List> {
             }
         }
         parent = name;
+        is_package |= PACKAGE_FOLDERS.contains(&name);
     }
     found
+}
+
+/// Whether a folder of this name makes a name in it protected.
+pub(super) fn starts_a_pair(name: &str) -> bool {
+    PROTECTED_PAIRS.iter().any(|(parent, _)| *parent == name)
 }
 
 /// One spelling for every letter case. Going up first also folds `ſ` and `K`, as macOS does.
@@ -48,14 +60,31 @@ pub(super) fn fold(path: &Path) -> String {
 }
 
 fn is_hidden(name: &str) -> bool {
+    // `.env.js` and its like stay hidden, as they are written to hold the values.
+    const WITHOUT_VALUES: [&str; 9] = [
+        ".example",
+        ".sample",
+        ".template",
+        ".dist",
+        ".schema",
+        ".md",
+        ".d.ts",
+        ".d.mts",
+        ".d.cts",
+    ];
+    const NOT_A_KEY: [&str; 27] = [
+        ".pub", ".md", ".rst", ".html", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".go", ".rs",
+        ".java", ".kt", ".swift", ".py", ".pyi", ".pyc", ".rb", ".php", ".sh", ".js", ".mjs",
+        ".cjs", ".jsx", ".ts", ".tsx",
+    ];
     let ends_with = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
     let starts_with = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     matches!(
         name,
         ".env" | ".ssh" | ".aws" | ".gnupg" | ".netrc" | ".npmrc" | ".pypirc" | ".git-credentials"
     ) || ends_with(&[".pem", ".key", ".ppk"])
-        || (name.starts_with(".env.") && !ends_with(&[".example", ".sample", ".template"]))
-        || (starts_with(&["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"]) && !name.ends_with(".pub"))
+        || (name.starts_with(".env.") && !ends_with(&WITHOUT_VALUES))
+        || (starts_with(&["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"]) && !ends_with(&NOT_A_KEY))
         || (name.starts_with("ssh_host_") && name.ends_with("_key"))
 }
 
@@ -92,8 +121,5 @@ fn is_protected(parent: &str, name: &str) -> bool {
     FILES.contains(&name)
         || FOLDERS.contains(&name)
         || SHELL_START_UP.contains(&name)
-        || matches!(
-            (parent, name),
-            (".github", "workflows") | (".config", "fish")
-        )
+        || PROTECTED_PAIRS.contains(&(parent, name))
 }

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::address::is_public;
 use super::links::urls_in;
-use super::{Access, FilePolicy, Grants, NetRule, Refusal};
+use super::{Access, FilePolicy, Grants, List, NetRule, Refusal, list_of};
 
 fn matches(rule: &str, method: &str, url: &str) -> bool {
     rule.parse::<NetRule>()
@@ -154,6 +154,24 @@ fn a_url_ends_before_the_sentences_punctuation() {
             urls_in(text).map(String::from).collect::<Vec<_>>(),
             expected
         );
+    }
+}
+
+#[test]
+fn the_hidden_list_names_keys_and_not_source_files() {
+    let hidden = ".env .env.local .env.js .env.local.php id_rsa id_rsa_work ID_ED25519.bak id_rsa.txt a.pem \
+        .ssh/node_modules/a my_node_modules/a.pem node_modules.pem site-packages.old/.npmrc";
+    let protected = "node_modules/a/.vscode/tasks.json node_modules/.ssh/.bashrc";
+    let free = ".env.example .env.d.ts .env.dist id_rsa.pub id_rsa_parser.py id_ed25519_test.go \
+        node_modules/a/test/key.pem node_modules/a/.env lib/Site-Packages/certifi/cacert.pem";
+    for (paths, list) in [
+        (hidden, Some(List::Hidden)),
+        (protected, Some(List::Protected)),
+        (free, None),
+    ] {
+        for path in paths.split_whitespace() {
+            assert_eq!(list_of(Path::new(path)), list, "{path}");
+        }
     }
 }
 

@@ -1,12 +1,42 @@
 //! Finds where a path really leads.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
 
+use super::no_links;
+use crate::trusted::policy::FilePolicy;
+use crate::trusted::sync::lock;
 use crate::trusted::{UsageError, expand_tilde};
 
 const MOST_LINKS: usize = 40;
+
+/// Each path that this process has granted and each link on the way there. It is one set
+/// for all tools, because one tool must not move another's grant.
+static GRANTED: Mutex<PathSet> = Mutex::new(PathSet(BTreeSet::new()));
+
+/// Resolved paths, in any letter case.
+#[derive(Default)]
+pub struct PathSet(BTreeSet<PathBuf>);
+
+impl PathSet {
+    pub fn add(&mut self, trail: &Trail) {
+        let paths = trail.links.iter().chain([&trail.real]);
+        self.0.extend(paths.map(|path| FilePolicy::folded(path)));
+    }
+
+    pub fn contains(&self, real: &Path) -> bool {
+        self.0.contains(&FilePolicy::folded(real))
+    }
+
+    pub fn has_any_at_or_under(&self, real: &Path) -> bool {
+        let folder = FilePolicy::folded(real);
+        let next = self.0.range(folder.clone()..).next();
+        next.is_some_and(|path| path.starts_with(folder))
+    }
+}
 
 /// Makes `path` absolute from `base`, with no `..` and no symlink in it. It need not exist.
 pub fn resolve_path(base: &Path, path: &Path) -> io::Result<PathBuf> {
@@ -16,10 +46,17 @@ pub fn resolve_path(base: &Path, path: &Path) -> io::Result<PathBuf> {
 /// Paths as a grant holds them: absolute, with `~` and symlinks resolved.
 pub fn resolve_granted(base: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>, UsageError> {
     let resolve = |path: &PathBuf| {
-        resolve_path(base, &expand_tilde(path))
-            .map_err(|error| UsageError(format!("cannot grant {}: {error}", path.display())))
+        let trail = trail(&base.join(expand_tilde(path)))
+            .map_err(|error| UsageError(format!("cannot grant {}: {error}", path.display())))?;
+        lock(&GRANTED).add(&trail);
+        Ok(trail.real)
     };
     paths.iter().map(resolve).collect()
+}
+
+/// Whether `resolve_granted` has passed through this path, or ended at it.
+pub fn is_on_the_way_to_a_grant(real: &Path) -> bool {
+    lock(&GRANTED).has_any_at_or_under(real)
 }
 
 pub struct Trail {
@@ -29,6 +66,13 @@ pub struct Trail {
 }
 
 pub fn trail(absolute: &Path) -> io::Result<Trail> {
+    // The shortcut stops at a missing name, after which `..` could still come back to a link.
+    if !absolute.iter().any(|name| name == "..") && no_links::is_surely_plain(absolute) {
+        return Ok(Trail {
+            real: join_lexically(Path::new("/"), absolute),
+            links: Vec::new(),
+        });
+    }
     let names = |path: &Path| -> Vec<OsString> {
         path.components()
             .rev()

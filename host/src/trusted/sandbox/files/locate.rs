@@ -53,13 +53,27 @@ impl Files {
         }
     }
 
-    /// Records the refusal when the place is out of reach.
+    /// For reading, or for writing a file's content. Records the refusal when it is out of reach.
     pub(super) fn locate(
         &self,
         spelled: PathBuf,
         follow: bool,
         access: Access,
     ) -> io::Result<Place<'_>> {
+        let mut place = self.place_of(spelled, follow, access)?;
+        if let (Zone::Granted(permit), Access::Write) = (&mut place.zone, access) {
+            // It is staged, and its content then decides whether it needs a yes.
+            permit.protected |= self.guards_head(&place.real);
+        }
+        Ok(place)
+    }
+
+    /// For making a folder, and for a delete or a rename.
+    pub(super) fn locate_name(&self, spelled: PathBuf) -> io::Result<Place<'_>> {
+        self.place_of(spelled, false, Access::Write)
+    }
+
+    fn place_of(&self, spelled: PathBuf, follow: bool, access: Access) -> io::Result<Place<'_>> {
         self.gate().check()?;
         if spelled.as_os_str().len() > PATH_BYTES {
             return Err(Errno::NAMETOOLONG.into());
@@ -77,7 +91,11 @@ impl Files {
         }
         // The record and the journal hold paths as text.
         real.to_str().ok_or(Errno::ILSEQ)?;
-        let zone = match self.policy().decide(&spelled, &real, access) {
+        let decided = match access {
+            Access::Read => self.policy().decide(&spelled, &real, access),
+            Access::Write => self.decide_change(&spelled, &real),
+        };
+        let zone = match decided {
             Ok(permit) => Zone::Granted(permit),
             Err(Refusal::Outside) if access == Access::Read && self.is_above(&real) => Zone::Above,
             Err(refusal) => return Err(self.refuse(&real, access, refusal)),

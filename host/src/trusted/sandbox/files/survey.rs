@@ -1,14 +1,15 @@
 //! What the file policy needs to know about the disk.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 use std::{env, fs, io};
 
 use crate::trusted::policy::{Access, FilePolicy, Grants, List, list_of};
-use crate::trusted::sandbox::resolve::trail;
+use crate::trusted::sandbox::resolve::{Trail, trail};
 use crate::trusted::sandbox::resolve_path;
 use crate::trusted::sync::lock;
 use crate::trusted::{Home, SecretSource, SecretSources};
@@ -19,12 +20,17 @@ const TIME_GRAIN: Duration = Duration::from_millis(100);
 const COARSE_TIME_GRAIN: Duration = Duration::from_secs(2);
 /// A spare folder this old was left by a host that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(31 * 24 * 3600);
+/// How far below the workspace a repository is looked for, in case its config points out of it.
+const CHECKOUT_DEPTH: usize = 3;
+/// The config's folders that the host loads from, and how many folders deep it goes in each.
+const LOADED_FOLDERS: [(&str, usize); 3] = [("skills", 4), ("archive", 5), ("prompts", 16)];
 
 pub struct Survey {
     home: Home,
     secret_files: Vec<PathBuf>,
     own: OnceLock<Vec<PathBuf>>,
     listed_links: Mutex<HashMap<PathBuf, ListedLinks>>,
+    checkouts: Mutex<HashMap<PathBuf, Arc<[PathBuf]>>>,
 }
 
 struct ListedLinks {
@@ -43,6 +49,7 @@ impl Survey {
             secret_files: secrets.values().filter_map(file).collect(),
             own: OnceLock::new(),
             listed_links: Mutex::default(),
+            checkouts: Mutex::default(),
         }
     }
 
@@ -51,12 +58,12 @@ impl Survey {
         if is_read_only_workspace(workspace) {
             grants.workspace = grants.workspace.min(Some(Access::Read));
         }
-        FilePolicy::new(
-            &grants,
-            workspace,
-            self.own.get_or_init(|| self.own_paths()),
-            &self.aliases(workspace),
-        )
+        let mut own = Cow::from(self.own.get_or_init(|| self.own_paths()));
+        // The user may have linked a skill since the start, and the next conversation loads it.
+        if grants.can_write() {
+            own.to_mut().extend(linked_paths(&self.home.config));
+        }
+        FilePolicy::new(&grants, workspace, &own, &self.aliases(workspace))
     }
 
     fn own_paths(&self) -> Vec<PathBuf> {
@@ -66,15 +73,11 @@ impl Survey {
             cache,
             root,
         } = self.home.clone();
-        // People keep config.toml and the like in a repository of dotfiles, and link to them.
-        let entries = fs::read_dir(&config).into_iter().flatten().flatten();
-        let linked = entries.filter(is_symlink).map(|entry| entry.path());
-        let mut own = Vec::new();
+        let mut own = linked_paths(&config);
         let paths = [config, data, cache]
             .into_iter()
             .chain(root)
-            .chain(env::current_exe())
-            .chain(linked);
+            .chain(env::current_exe());
         for path in paths.chain(self.secret_files.iter().cloned()) {
             if let Ok(trail) = trail(&path) {
                 own.push(trail.real);
@@ -115,7 +118,7 @@ impl Survey {
         {
             return known.names.clone();
         }
-        let names: Vec<PathBuf> = (fs::read_dir(workspace).into_iter().flatten().flatten())
+        let names: Vec<PathBuf> = entries(workspace)
             .filter(|entry| is_symlink(entry) || entry.file_name() == ".github")
             .map(|entry| match entry.file_name() {
                 name if name == ".github" => PathBuf::from(".github/workflows"),
@@ -138,6 +141,30 @@ impl Survey {
             );
         }
         names
+    }
+
+    /// Looked for once, since no tool can add or move one without a yes.
+    pub fn nested_checkouts(&self, workspace: &Path) -> Arc<[PathBuf]> {
+        let find = || {
+            let (mut found, mut level) = (Vec::new(), vec![workspace.to_owned()]);
+            for _ in 0..CHECKOUT_DEPTH {
+                level = (level.iter().flat_map(|folder| entries(folder)))
+                    .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                    .filter(|entry| {
+                        !matches!(entry.file_name().to_str(), Some(".git" | "node_modules"))
+                    })
+                    .map(|entry| entry.path())
+                    .collect();
+                let has_git = |folder: &&PathBuf| folder.join(".git").symlink_metadata().is_ok();
+                found.extend(level.iter().filter(has_git).cloned());
+            }
+            found.into()
+        };
+        let mut known = lock(&self.checkouts);
+        known
+            .entry(workspace.to_owned())
+            .or_insert_with(find)
+            .clone()
     }
 
     /// A folder for one call, in the cache, where no other call can reach it.
@@ -166,6 +193,46 @@ pub fn is_read_only_workspace(workspace: &Path) -> bool {
         || USER_HOME
             .as_ref()
             .is_some_and(|home| home.starts_with(workspace))
+}
+
+/// People keep settings, prompts and skills in a repository of dotfiles, and link to them.
+/// This gives each such link, where it leads, and the links on the way.
+fn linked_paths(config: &Path) -> Vec<PathBuf> {
+    let (mut paths, mut seen) = (Vec::new(), HashSet::new());
+    let mut folders = vec![(config.to_owned(), 0)];
+    while let Some((folder, depth)) = folders.pop() {
+        for entry in entries(&folder) {
+            let (mut path, name) = (entry.path(), entry.file_name());
+            let depth = match LOADED_FOLDERS.iter().find(|(loaded, _)| name == *loaded) {
+                Some((_, deepest)) if folder == config => deepest + 1,
+                _ => depth,
+            };
+            // Links inside a skill are not followed, and a skill may hold thousands of files.
+            let is_entered = depth > 0
+                && name != ".git"
+                && (name == "skills" || name == "prompts" || !is_skill(&path));
+            if is_symlink(&entry)
+                && let Ok(Trail { real, links }) = trail(&path)
+            {
+                paths.extend(links);
+                paths.push(real.clone());
+                path = real;
+            }
+            if is_entered && path.is_dir() && seen.insert((path.clone(), depth)) {
+                folders.push((path, depth - 1));
+            }
+        }
+    }
+    paths
+}
+
+fn is_skill(folder: &Path) -> bool {
+    let main = folder.join("SKILL.md").symlink_metadata();
+    main.is_ok_and(|found| found.is_file())
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 fn is_symlink(entry: &fs::DirEntry) -> bool {

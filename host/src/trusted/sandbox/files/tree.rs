@@ -45,7 +45,7 @@ impl Files {
         if is_visible && no_links::stat(&spelled).is_ok_and(|found| found.is_some()) {
             return Err(Errno::EXIST.into());
         }
-        let Place { real, zone, .. } = self.locate(spelled, false, Access::Write)?;
+        let Place { real, zone, .. } = self.locate_name(spelled)?;
         if no_links::stat(&self.staged_or_real(&real))?.is_some() {
             return Err(Errno::EXIST.into());
         }
@@ -64,7 +64,7 @@ impl Files {
     }
 
     pub(super) fn remove_folder(&self, spelled: PathBuf) -> io::Result<()> {
-        let Place { real, zone, .. } = self.locate(spelled, false, Access::Write)?;
+        let Place { real, zone, .. } = self.locate_name(spelled)?;
         let Zone::Granted(permit) = zone else {
             return no_links::remove_folder(&real);
         };
@@ -97,7 +97,7 @@ impl Files {
     }
 
     pub(super) fn remove_file(&self, spelled: PathBuf) -> io::Result<()> {
-        let Place { real, zone, .. } = self.locate(spelled, false, Access::Write)?;
+        let Place { real, zone, .. } = self.locate_name(spelled)?;
         let Zone::Granted(permit) = zone else {
             return no_links::remove_file(&real);
         };
@@ -116,10 +116,7 @@ impl Files {
     }
 
     pub(super) fn rename(&self, from: PathBuf, to: PathBuf) -> io::Result<()> {
-        let (from, to) = (
-            self.locate(from, false, Access::Write)?,
-            self.locate(to, false, Access::Write)?,
-        );
+        let (from, to) = (self.locate_name(from)?, self.locate_name(to)?);
         let (source, target) = match (from.zone, to.zone) {
             (Zone::Granted(source), Zone::Granted(target)) => (source, target),
             (Zone::Scratch, Zone::Scratch) => return no_links::rename(&from.real, &to.real),
@@ -163,8 +160,10 @@ impl Files {
                 .then(|| (to.to_owned(), Some(from.to_owned()))),
         );
         protected.extend(source.protected.then(|| (from.to_owned(), None)));
-        if is_folder {
-            self.judge_contents(from, to, &mut protected)?;
+        for part in self.judge_move(from, to, no_links::kind(&moved))? {
+            if protected.first() != Some(&part) {
+                protected.push(part);
+            }
         }
         self.change(action.clone(), target, &protected, || {
             match replaced {
@@ -188,39 +187,6 @@ impl Files {
             self.gate().mark_private();
         }
         self.follow_rename(from, to, !protected.is_empty());
-        Ok(())
-    }
-
-    /// Everything under a renamed folder is judged by both its names.
-    fn judge_contents(
-        &self,
-        from: &Path,
-        to: &Path,
-        protected: &mut Vec<(PathBuf, Option<PathBuf>)>,
-    ) -> io::Result<()> {
-        let mut folders = vec![(from.to_owned(), to.to_owned())];
-        while let Some((from, to)) = folders.pop() {
-            self.gate().check()?;
-            for entry in std::fs::read_dir(&from)? {
-                let entry = entry?;
-                let (old, new) = (entry.path(), to.join(entry.file_name()));
-                let is_protected =
-                    |path: &Path| match self.policy().decide(path, path, Access::Write) {
-                        Ok(permit) => Ok(permit.protected),
-                        Err(refusal) => Err(self.refuse(path, Access::Write, refusal)),
-                    };
-                match (is_protected(&old)?, is_protected(&new)?) {
-                    // It was protected all along, and its folder is asked about.
-                    (true, true) if is_protected(&from)? => {}
-                    (_, true) => protected.push((new.clone(), Some(old.clone()))),
-                    (true, false) => protected.push((old.clone(), None)),
-                    (false, false) => {}
-                }
-                if entry.file_type()?.is_dir() {
-                    folders.push((old, new));
-                }
-            }
-        }
         Ok(())
     }
 

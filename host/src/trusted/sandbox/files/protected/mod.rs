@@ -1,6 +1,10 @@
 //! Changes to the protected list. A write is staged until the call ends, so that the
 //! question can show the whole of it.
 
+mod git;
+mod git_config;
+mod moves;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -11,10 +15,12 @@ use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
 use super::Files;
-use crate::trusted::policy::{Access, Action, Permit, Subject, path_flag};
+use crate::trusted::policy::{Access, Action, Permit, Refusal, Subject, path_flag};
 use crate::trusted::sandbox::journal::{Content, take_under, unified_diff};
 use crate::trusted::sandbox::no_links;
+use crate::trusted::sandbox::resolve::is_on_the_way_to_a_grant;
 use crate::trusted::sync::lock;
+use git::{GitFiles, is_named_head, is_valid_head};
 
 const SHOWN_AT_MOST: usize = 4 << 20;
 
@@ -24,12 +30,51 @@ pub struct Pending {
     pub files: BTreeMap<PathBuf, PathBuf>,
     /// Protected folders that were made. They are empty, and go again unless there is a yes.
     pub folders: Vec<PathBuf>,
+    /// Found at the call's first change, so that a call that only reads pays nothing for it.
+    git: Option<GitFiles>,
 }
 
-/// A protected path, and where its new content is. `None` deletes it.
+/// A protected path, and where its new content is. `None` deletes it, and the path itself shows it as it is.
 type Replacement = (PathBuf, Option<PathBuf>);
 
 impl Files {
+    /// The policy's verdict on a change, with the rules that depend on what is on the disk.
+    pub(super) fn decide_change(&self, spelled: &Path, real: &Path) -> Result<Permit<'_>, Refusal> {
+        let mut permit = self.policy().decide(spelled, real, Access::Write)?;
+        if is_on_the_way_to_a_grant(real) && real.is_symlink() {
+            return Err(Refusal::MovesAGrant);
+        }
+        permit.protected |= self.with_git(|git| git.protects(real, permit, false));
+        Ok(permit)
+    }
+
+    fn with_git<T>(&self, work: impl FnOnce(&mut GitFiles) -> T) -> T {
+        let find = || {
+            let workspace = self.gate().scope().workspace.as_path();
+            let nested = self.gate().shared.survey.nested_checkouts(workspace);
+            GitFiles::find(nested.iter().map(PathBuf::as_path).chain([workspace]))
+        };
+        work(self.changes().pending.git.get_or_insert_with(find))
+    }
+
+    /// Whether a file here could make its folder a repository, with no grant that names it.
+    pub(super) fn guards_head(&self, real: &Path) -> bool {
+        is_named_head(real)
+            && (self.policy().decide(real, real, Access::Write))
+                .is_ok_and(|permit| self.with_git(|git| git.protects(real, permit, true)))
+    }
+
+    /// A yes to a new `HEAD` is a yes to the config and hooks beside it, so they are shown too.
+    fn obeyed_beside(&self, head: &Path) -> Vec<Replacement> {
+        let hooks = git::entries(&head.with_file_name("hooks"), |_| true);
+        let beside = git::OBEYED.map(|name| head.with_file_name(name));
+        (beside.into_iter().chain(hooks))
+            .filter(|path| no_links::stat(path).is_ok_and(|found| found.is_some()))
+            .filter(|path| self.policy().decide(path, path, Access::Read).is_ok())
+            .map(|path| (path.clone(), Some(path)))
+            .collect()
+    }
+
     /// The call itself sees what it staged.
     pub(super) fn staged_or_real(&self, real: &Path) -> PathBuf {
         self.changes()
@@ -158,16 +203,19 @@ impl Files {
         let action = Action::Write {
             path: real.to_owned(),
         };
-        if digest(real)? == digest(&staged)?
-            || !self.approve(&action, &[(real.to_owned(), Some(staged.clone()))])?
-        {
+        let permit = self.decide_change(real, real).map_err(|_| Errno::ACCESS)?;
+        let mut shown = vec![(real.to_owned(), Some(staged.clone()))];
+        let mut by = None;
+        if is_named_head(real) && !permit.protected {
+            match is_valid_head(&staged) {
+                true => shown.extend(self.obeyed_beside(real)),
+                false => by = Some(permit.basis()),
+            }
+        }
+        if digest(real)? == digest(&staged)? || (by.is_none() && !self.approve(&action, &shown)?) {
             return Ok(());
         }
-        let permit = self
-            .policy()
-            .decide(real, real, Access::Write)
-            .map_err(|_| Errno::ACCESS)?;
-        let (file, original) = self.open_journalled(real, permit, None, true)?;
+        let (file, original) = self.open_journalled(real, permit, by, true)?;
         let copy = || {
             io::Seek::rewind(&mut &file)?;
             io::copy(&mut File::open(staged)?, &mut &file).map(drop)
@@ -190,6 +238,7 @@ fn subject(action: &Action, replacements: &[Replacement]) -> io::Result<Option<S
             return Ok(None);
         }
         let old = match Content::of(path, None)? {
+            _ if source.as_ref() == Some(path) => Content::Missing,
             // With nothing to compare it with, all of the new content is shown.
             Content::Large(_) | Content::Folder if matches!(new, Content::Bytes(_)) => {
                 Content::Missing
