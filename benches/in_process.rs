@@ -1,4 +1,9 @@
 //! The library's call, against the same component under wasmtime alone.
+//!
+//! The gap has no single cause. It is the file policy, the argument check, and system calls that
+//! each keep a promise: a look at the stored grants, so that a revoked one ends at once; a look at
+//! the workspace's root, so that a new link to a hidden file counts at once; and the write of the
+//! record. No function of hotcell's takes 1% in `perf`, and mimalloc makes no measurable difference.
 
 use serde_json::json;
 use wasmtime::component::Val;

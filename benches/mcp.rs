@@ -55,6 +55,7 @@ fn served() -> (Cell, Client) {
     (cell, client)
 }
 
+/// ACT serves `benches/act-reader`, with its default audit trail.
 pub fn read_file() {
     const WORK: &str = "`read_file` of 4 KiB over MCP stdio";
     let (cell, mut client) = served();
@@ -119,6 +120,7 @@ pub fn resident_memory() {
     );
 }
 
+/// An overwrite waits for syncs, because its original must be safe before the first byte changes.
 pub fn journalled_write() {
     let (cell, mut client) = served();
     let (content, mut count) = (four_kibibytes(), 0);

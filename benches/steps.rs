@@ -1,4 +1,5 @@
 //! The host's time for a step: from the end of the model's reply to the first byte of the next request.
+//! Each step includes one `read_file`.
 
 use crate::measure::{Goal, median, row, run};
 use crate::model::Model;

@@ -57,7 +57,7 @@ pub fn with_section(mut wasm: Vec<u8>, name: &str, data: &[u8]) -> Vec<u8> {
     wasm
 }
 
-/// With the section that docs/auditing.md specifies, holding a comment for `greet`.
+/// With the section that docs/writing-tools.md specifies, holding a comment for `greet`.
 pub fn asking(items: &[&str], comment: &str, requests: Value) -> Vec<u8> {
     let section = json!({"version": 1, "comments": {"": {"greet": comment}}, "requests": requests});
     with_section(component(items), "hotcell", section.to_string().as_bytes())

@@ -1,4 +1,12 @@
 //! A simulated month: 1,440 beats by an injected clock, with outages, kills and a person who answers.
+//!
+//! When `HOTCELL_CLOCK` names a file that holds a time such as `2026-03-23T09:00:00Z`, the heartbeat,
+//! the rows and the leases take the time from it. `heartbeat --json` prints
+//! `{"type": "sleep", "until": …}` after each `beat`, `rest` or `error` line. The test writes that
+//! time to the file, and the heartbeat goes on.
+//!
+//! `cargo test --test e2e -- --ignored --nocapture a_month_of` prints the largest request, the
+//! resident memory, the most tokens in a day and the rows filed. It takes about three CPU minutes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
