@@ -5,15 +5,15 @@ use serde::Deserialize;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LearningSettings {
-    /// Extraction, review and curation.
+    /// Whether extraction, review and curation run.
     pub background: bool,
-    /// `PROVIDER/NAME`: merges rules, extracts and curates in place of the main model.
+    /// This `PROVIDER/NAME` merges rules, extracts and curates in place of the main model.
     pub utility_model: Option<String>,
     pub utility_base_url: Option<String>,
     pub user_chars: usize,
     pub memory_chars: usize,
     pub rules_chars: usize,
-    /// A conversation's end always brings an extraction.
+    /// Extraction also runs when a conversation ends, whatever this says.
     pub extract_every_turns: u32,
     pub review_memory_every_turns: u32,
     pub review_skills_every_steps: u32,

@@ -6,7 +6,7 @@ use url::{Position, Url};
 
 use crate::trusted::policy::Grants;
 
-/// Network rules, GET and HEAD only. A URL can carry data to whoever reads a site's logs, so
+/// These rules allow only GET and HEAD. A URL can carry data to whoever reads a site's logs, so
 /// there is no wildcard over subdomains that strangers run.
 pub const DOCUMENTATION_HOSTS: &[&str] = &[
     "developer.mozilla.org",
@@ -30,13 +30,13 @@ pub const DOCUMENTATION_HOSTS: &[&str] = &[
 const BRAVE_URL: &str = "https://api.search.brave.com/res/v1/web/search";
 const BRAVE_KEY: &str = "BRAVE_API_KEY";
 
-/// Checked as it is read, so that a mistake is reported with its place in the file.
+/// The table is checked as it is read, so that a mistake is reported with its place in the file.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "Table")]
 pub struct SearchSettings(Option<Grants>);
 
 impl SearchSettings {
-    /// All that `web_search` is granted. `None` when no back end is configured.
+    /// Returns the grants of `web_search`, or `None` when no back end is configured.
     pub fn grants(&self) -> Option<Grants> {
         self.0.clone()
     }
@@ -99,7 +99,8 @@ fn grants(backend: String, endpoint: &Url, secret: Option<String>) -> Result<Gra
             ("SEARCH_URL".into(), endpoint.to_string()),
         ]
         .into(),
-        // The key buys access to public pages, so that their links can still be followed unasked.
+        // The key gives access only to public pages, so replies do not make the conversation
+        // private.
         public_replies: true,
         ..Grants::default()
     };

@@ -19,12 +19,12 @@ const VERSION: i64 = 1;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// Checked before the rest is read, because a newer file may have other keys.
+    /// The version is checked before the rest is read, because a newer file may have other keys.
     #[serde(rename = "version")]
     _version: Option<i64>,
     pub model: ModelSettings,
     pub limits: Limits,
-    /// For the built-in tools, in every workspace.
+    /// These go to the built-in tools, in every workspace.
     pub grants: Grants,
     pub secrets: SecretSources,
     pub search: SearchSettings,
@@ -37,7 +37,7 @@ impl Settings {
         home.config.join("config.toml")
     }
 
-    /// With no file, the defaults.
+    /// Returns the defaults when there is no file.
     pub fn load(home: &Home) -> Result<Self> {
         read(home)
             .and_then(|text| Self::parse(&text))

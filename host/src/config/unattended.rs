@@ -13,7 +13,7 @@ use url::Url;
 #[serde(default, deny_unknown_fields)]
 pub struct HeartbeatSettings {
     pub every: Period,
-    /// Sent and received, in one local day.
+    /// The budget counts tokens sent and received in one local day.
     pub daily_tokens: u64,
     pub quiet_hours: Option<QuietHours>,
     /// Idle beats stretch `every` up to this many times.
@@ -53,7 +53,7 @@ pub struct PageSettings {
     pub command: Vec<String>,
 }
 
-/// From a second to ten years, so that adding one to the time cannot overflow.
+/// A length from a second to ten years, so that adding it to a time cannot overflow.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Period(pub SignedDuration);
@@ -90,7 +90,7 @@ impl TryFrom<String> for Period {
     }
 }
 
-/// `22:00-07:00`, in local time.
+/// A span of local time, such as `22:00-07:00`.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct QuietHours {
