@@ -17,7 +17,7 @@ static ORIGINAL: OnceLock<Termios> = OnceLock::new();
 pub struct Mode(Termios);
 
 impl Mode {
-    /// For code that changes the mode itself, as the line editor does.
+    /// Saves the current mode before other code, such as the line editor, changes it.
     pub fn save() -> io::Result<Self> {
         let current = termios::tcgetattr(stdin())?;
         ORIGINAL.get_or_init(|| current.clone());
@@ -29,7 +29,8 @@ impl Mode {
         Self::without(LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG)
     }
 
-    /// What is typed waits unseen for the next prompt, and a paste is still known there as one.
+    /// Hides what is typed until the next prompt, and keeps pastes marked so that the prompt can
+    /// still tell them from typing.
     pub fn type_ahead() -> io::Result<Self> {
         let earlier = Self::without(LocalModes::ICANON | LocalModes::ECHO)?;
         write_to_terminal(MARK_PASTES);
@@ -53,7 +54,8 @@ impl Drop for Mode {
     }
 }
 
-/// For the end of the process, which does not wait for a thread that is reading keys.
+/// Restores the original mode at exit, since the process does not wait for a thread that is reading
+/// keys.
 pub fn restore() {
     if let Some(original) = ORIGINAL.get() {
         let _ = termios::tcsetattr(stdin(), OptionalActions::Now, original);

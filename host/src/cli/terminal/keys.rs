@@ -19,13 +19,13 @@ const CTRL_C: u8 = 3;
 const CTRL_D: u8 = 4;
 const ESCAPE: u8 = 27;
 
-/// Yes or no. With nobody there, no.
+/// Asks for a yes or a no. Without a terminal, the answer is no.
 pub fn confirm(question: &str) -> bool {
     choose(question, &[('y', "yes"), ('n', "no")]) == Some('y')
 }
 
-/// Blocks until one of the lower-case keys is pressed. `None`: no terminal, Esc, Ctrl-D or Ctrl-C,
-/// which also interrupts the process as it would at any other time.
+/// Blocks until one of the lower-case keys is pressed. Returns `None` without a terminal, and on
+/// Esc, Ctrl-D or Ctrl-C. Ctrl-C also interrupts the process, as it would at any other time.
 pub fn choose(question: &str, choices: &[(char, &str)]) -> Option<char> {
     if !is_interactive() {
         return None;
@@ -96,7 +96,7 @@ fn keys_until_still(still: Duration) -> io::Result<Vec<u8>> {
     Ok(keys)
 }
 
-/// Unbuffered, so that nothing is held back from the next reader.
+/// Reads without a buffer, so that no key is held back from the next reader.
 fn read_keys() -> io::Result<Vec<u8>> {
     let mut buffer = [0; 1024];
     let count = rustix::io::retry_on_intr(|| rustix::io::read(stdin(), &mut buffer))?;

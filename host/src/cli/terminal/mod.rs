@@ -37,7 +37,7 @@ pub fn width() -> Option<usize> {
     Some(columns.into())
 }
 
-/// The columns that stderr has, or the usual number.
+/// Returns the width of stderr's terminal, or a default when it has none.
 pub fn error_width() -> usize {
     Term::stderr().size().1.into()
 }
@@ -48,7 +48,7 @@ pub fn restore() {
     keyboard::restore();
 }
 
-/// Cleaned text on stdout, ended by one newline.
+/// Prints cleaned text on stdout, ended by one newline.
 pub fn print(text: impl Display) {
     print_styled(clean(&text.to_string()));
 }
@@ -57,7 +57,7 @@ pub fn print_styled(text: impl Display) {
     write_stdout(&with_newline(text));
 }
 
-/// Cleaned text on stderr: progress, notices and warnings.
+/// Prints cleaned text on stderr, for progress, notices and warnings.
 pub fn note(text: impl Display) {
     note_styled(clean(&text.to_string()));
 }
@@ -66,12 +66,12 @@ pub fn note_styled(text: impl Display) {
     write_stderr(&with_newline(text));
 }
 
-/// A longer note of hotcell's own, wrapped to the window.
+/// Prints a longer note of hotcell's own, wrapped to the window.
 pub fn explain(markdown: &str) {
     write_stderr(&Markdown::render(markdown, error_width()));
 }
 
-/// A note that matters less.
+/// Prints a note that matters less, dimmed.
 pub fn aside(text: impl Display) {
     note_styled(style(clean(&text.to_string())).dim().for_stderr());
 }
@@ -80,7 +80,7 @@ pub fn warn(text: impl Display) {
     note_styled(style(clean(&text.to_string())).yellow().for_stderr());
 }
 
-/// Indented for a person, on one line for a program.
+/// Prints JSON indented for a terminal, and on one line for a program.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     if !io::stdout().is_terminal() {
         return print_json_line(value);

@@ -88,7 +88,8 @@ impl Screen {
     }
 }
 
-/// Exactly this text. A failure is kept for `check_output`, so that work under way is finished.
+/// Writes the text unchanged. A failure is kept for `check_output`, so that the work under way can
+/// finish.
 pub fn write_stdout(text: &str) {
     screen().write(Stream::Out, text);
 }
@@ -107,7 +108,7 @@ pub fn check_output() -> Result<()> {
     }
 }
 
-/// A spinner on a terminal's last line, until the next output.
+/// Shows a spinner on the terminal's last line until the next output.
 pub fn status(message: &str) {
     screen().show_status(message, SPINNER);
 }
@@ -123,7 +124,7 @@ pub fn clear_status() {
     screen().clear_status();
 }
 
-/// Runs `read` with the screen to itself: what other threads write meanwhile follows it.
+/// Runs `read` with the screen to itself. Output from other threads is held back until it returns.
 pub fn exclusively<T>(read: impl FnOnce() -> T) -> T {
     let outer = {
         let mut screen = screen();

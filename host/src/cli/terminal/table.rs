@@ -17,7 +17,7 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
     super::write_stdout(&align(&lines, super::width()));
 }
 
-/// Lines of cells that are already safe to show. The first line sets the number of columns.
+/// Aligns cells that are already safe to show. The first line sets the number of columns.
 pub fn align(lines: &[Vec<String>], window: Option<usize>) -> String {
     let mut widths = vec![0; lines.first().map_or(0, Vec::len)];
     for line in lines {

@@ -92,7 +92,7 @@ fn fenced(lines: &[String]) -> String {
     format!("{fence}text\n{text}\n{fence}")
 }
 
-/// More backticks than the text has in a row.
+/// Makes a fence longer than any run of backticks in the text.
 fn fence(text: &str, fewest: usize) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(fewest.max(longest + 1))

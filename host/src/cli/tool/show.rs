@@ -190,7 +190,8 @@ pub fn reach_lines(report: &Report) -> Vec<Line> {
     rest.iter().chain(&harmless).map(line).collect()
 }
 
-/// WASI's by package; the rest in full, since there the name is all that a reader has.
+/// Shortens WASI's imports to their packages. Others stay in full, since the name is all that a
+/// reader knows of them.
 fn short_imports(reach: &Reach) -> Vec<String> {
     if matches!(reach.kind, Kind::Unknown | Kind::Host) {
         return reach.imports.clone();
@@ -205,7 +206,7 @@ fn short_imports(reach: &Reach) -> Vec<String> {
         .collect()
 }
 
-/// Every word of the tools that reaches a model, and the exports that are not tools.
+/// Lists every word about the tools that reaches a model, and the exports that are not tools.
 pub fn export_lines(report: &Report) -> Vec<String> {
     let mut lines = Vec::new();
     for spec in report.description.exports.iter().map(Export::spec) {
@@ -221,7 +222,7 @@ pub fn export_lines(report: &Report) -> Vec<String> {
     or(lines, "nothing")
 }
 
-/// Behind a bar, so that a description cannot pass for the audit's own words.
+/// Puts text behind a bar, so that a description cannot pass for the audit's own words.
 fn quote(text: &str, indent: &str, lines: &mut Vec<String>) {
     lines.extend(text.lines().map(|line| format!("{indent}│ {line}")));
 }

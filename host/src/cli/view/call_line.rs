@@ -33,7 +33,7 @@ pub struct Finished<'a> {
 }
 
 impl Finished<'_> {
-    /// Styled for stderr. It fits in `width` columns, if there is a limit.
+    /// Styles the call's line for stderr, and fits it in `width` columns if that is given.
     pub fn line(&self, workspace: &Path, width: Option<usize>) -> String {
         let done = summary(self.effects, workspace);
         let mut details = Vec::new();
@@ -88,7 +88,8 @@ fn first_line(text: &str) -> String {
     truncate_str(&format!("{line}{more}"), LONGEST_DETAIL, "…").into_owned()
 }
 
-/// What was allowed, changes first: each kind by name if there is one of it, and otherwise counted.
+/// Summarises the allowed effects, changes first. A lone effect of its kind is named, and several
+/// are counted.
 fn summary(effects: &[Effect], workspace: &Path) -> String {
     let mut kinds = [
         ("write", "files"),
@@ -131,7 +132,7 @@ fn summary(effects: &[Effect], workspace: &Path) -> String {
         .join(", ")
 }
 
-/// With its paths starting at the workspace, where they are inside it.
+/// Describes an action, with paths inside the workspace made relative to it.
 pub fn action(action: &Action, workspace: &Path) -> String {
     let mut action = action.clone();
     match &mut action {

@@ -14,7 +14,7 @@ const MOST_SHOWN: usize = 5;
 pub enum Remedy<'a> {
     Flag,
     SlashCommand,
-    /// Flags and `/allow` are for the built-in tools alone.
+    /// Flags and `/allow` reach only the built-in tools, so this installed tool needs `tool grant`.
     GrantTo(&'a str),
 }
 
@@ -34,7 +34,7 @@ pub fn show(effects: &[Effect], workspace: &Path, remedy: Remedy) {
         .iter()
         .filter(|effect| !effect.is_allowed())
         .collect();
-    // What needed a yes decides the exit status, so it is never among those left out.
+    // An unanswered question decides the exit status, so it sorts first and is never left out.
     refused.sort_by_key(|effect| !is_unanswered(effect));
     let unanswered = refused
         .iter()
@@ -62,7 +62,7 @@ pub fn show(effects: &[Effect], workspace: &Path, remedy: Remedy) {
     }
 }
 
-/// `NeededYes`, if any of these effects did.
+/// Returns `NeededYes` if any of these effects needed a yes and got no answer.
 pub fn exit(effects: &[Effect]) -> Option<Exit> {
     effects.iter().any(is_unanswered).then_some(Exit::NeededYes)
 }

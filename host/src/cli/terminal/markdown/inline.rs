@@ -5,7 +5,8 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use crate::cli::terminal::clean;
 
-/// Put before a piece of a line, so that the parser does not take its start for a list or heading.
+/// This goes before a piece of a line, so that the parser does not take its start for a list or
+/// heading.
 const GUARD: &str = "¶ ";
 
 /// The text of `source` in runs of one style, safe to show.
@@ -17,7 +18,7 @@ pub fn spans(source: &str, base: &Style) -> Vec<(Style, String)> {
     for (event, range) in Parser::new_ext(&guarded, Options::empty()).into_offset_iter() {
         let style = styles.last().unwrap_or(base).clone();
         let (before, span) = (&guarded[..range.start], &guarded[range]);
-        // Far more often `__init__` or `2*3*4` than emphasis.
+        // Such a span is far more often code, like `__init__` or `2*3*4`, than emphasis.
         let is_literal =
             span.starts_with('_') || before.ends_with(|c: char| c.is_ascii_alphanumeric());
         // The parser drops the backslash in `C:\Users\.config`.

@@ -7,14 +7,14 @@ use console::{Style, measure_text_width, style};
 
 use super::clean;
 
-/// Text that waits for a span to close is shown as it is once it is this long.
+/// Text that waits for a span to close is shown unstyled once it reaches this length.
 const LONGEST_WAIT: usize = 400;
 
 pub struct Markdown {
     width: usize,
     /// The part of the current line that has not been shown.
     pending: String,
-    /// Set once the line's first word has told what it is.
+    /// This is set once the line's first word has shown what kind of line it is.
     prose: Option<Prose>,
     /// The marker that closes the open code block.
     fence: Option<String>,
@@ -24,7 +24,7 @@ pub struct Markdown {
 
 struct Prose {
     style: Style,
-    /// What starts each wrapped line.
+    /// Each wrapped line starts with this.
     indent: String,
     column: usize,
 }
@@ -100,7 +100,8 @@ impl Markdown {
         self.prose = None;
     }
 
-    /// Handles a line of code, of a table, or a rule. False for any other.
+    /// Handles a line of code, a table's row or a horizontal rule. Returns false for any other
+    /// line.
     fn take_whole_line(&mut self) -> bool {
         let line = self.pending.clone();
         let text = line.trim();
@@ -159,7 +160,7 @@ impl Markdown {
         let mut words = vec![String::new()];
         for (style, text) in inline::spans(source, &prose.style) {
             for piece in text.split_inclusive(inline::can_break_after) {
-                // One word can have several styles, as in `code`, with its comma.
+                // One word can have several styles, as when a comma follows a code span.
                 let word = words.pop().unwrap_or_default() + &style.apply_to(piece).to_string();
                 words.push(word);
                 words.extend(piece.ends_with(inline::can_break_after).then(String::new));

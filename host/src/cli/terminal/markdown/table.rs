@@ -51,7 +51,7 @@ fn style(row: &[String], base: &Style) -> Vec<String> {
     row.iter().map(cell).collect()
 }
 
-/// One row as Markdown: its first cell, and under that the others, each with its heading.
+/// Writes one row as a list item: its first cell, then each other cell with its heading.
 fn item(headings: &[String], row: &[String]) -> String {
     let line = |(column, (heading, cell)): (usize, (&String, &String))| {
         let margin = if column == 0 { "" } else { "  " };
