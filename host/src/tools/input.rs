@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::config::UsageError;
 use crate::config::limits::mib;
 
-/// For WIT, policies, and what a binary says of itself.
+/// This limits WIT, policies and a binary's custom sections.
 pub const TEXT_MIB: u64 = 4;
 
 pub fn read_bytes(path: &Path, limit_mib: u64) -> Result<Vec<u8>> {

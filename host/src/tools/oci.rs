@@ -70,7 +70,8 @@ async fn pull_layer(client: &Client, reference: &Reference, limit_mib: u64) -> R
         ));
     };
     check_size(layer.size.unsigned_abs(), limit_mib).map_err(wrong_input)?;
-    // By digest alone, which the stream checks at its end: a layer's own URLs could lead to any host.
+    // The layer is pulled by its digest, which the stream checks at its end. Its own URLs could
+    // lead to any host.
     let mut stream = client
         .pull_blob_stream(reference, layer.digest.as_str())
         .await?;
@@ -99,7 +100,8 @@ fn client(reference: &Reference) -> Result<Client> {
         } else {
             ClientProtocol::Https
         },
-        // A component runs anywhere, so an index's entry for WebAssembly is the one.
+        // A component runs anywhere, so choose the index's entry for WebAssembly and not for this
+        // machine.
         platform_resolver: Some(Box::new(|entries| {
             let for_wasm = entries.iter().find(|entry| {
                 entry

@@ -27,7 +27,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "requirements.txt"
 ];
 const COMPONENT: &str = "python.wasm";
-/// Written last, so a build that was cut short is never found.
+/// This file is written last, so a build that was cut short is never found.
 const DIGEST: &str = "python.sha256";
 
 /// The runtime, if it has been built from this version's source.
@@ -72,7 +72,7 @@ fn componentize(work: &Path, progress: &dyn Fn(&str)) -> Result<()> {
     let run = |program: &Path, arguments: &str| -> Result<()> {
         let output = Command::new(program)
             .args(arguments.split_whitespace())
-            // Never the workspace: Python could import a file that a tool wrote there.
+            // Python never runs in the workspace, where it could import a file that a tool wrote.
             .current_dir(work)
             .env("VIRTUAL_ENV", &venv)
             .stdin(Stdio::null())
@@ -107,7 +107,7 @@ fn componentize(work: &Path, progress: &dyn Fn(&str)) -> Result<()> {
         .context("componentize-py could not build the Python runtime")
 }
 
-/// Named after the source, so that versions of hotcell can share a cache.
+/// The folder is named after a hash of the source, so that versions of hotcell can share a cache.
 fn folder(home: &Home) -> PathBuf {
     let world = WIT.iter().filter(|(name, _)| *name == "tools/python.wit");
     let mut hasher = Sha256::new();

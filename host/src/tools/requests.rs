@@ -9,7 +9,7 @@ use crate::trusted::policy::{NetRule, SecretGrant};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Requests {
-    /// As the author wrote them: a relative path starts at the workspace.
+    /// Paths are kept as the author wrote them. A relative path starts at the workspace.
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub net: Vec<NetRule>,

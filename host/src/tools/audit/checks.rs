@@ -12,9 +12,9 @@ use crate::tools::{Permit, Requests, stored, wassette};
 
 #[derive(Default)]
 pub struct Checks {
-    /// Judges imports.
+    /// An import of one of these kinds fails the audit.
     pub deny: Vec<Kind>,
-    /// All that a tool may ask for.
+    /// A tool may ask for nothing beyond these.
     pub policy: Option<Vec<Permit>>,
     /// The versions that were accepted before.
     pub against: Option<Vec<Report>>,
@@ -51,7 +51,7 @@ impl Checks {
     }
 }
 
-/// TOML with the keys of a tool's own requests, or Wassette's YAML.
+/// Reads TOML with the keys of a tool's own requests, or Wassette's YAML.
 pub fn read_policy(path: &Path) -> Result<Vec<Permit>> {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     if extension == "yaml" || extension == "yml" {

@@ -22,19 +22,19 @@ pub struct Reach {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
-    /// Imported, and nothing comes of it.
+    /// This is imported but not granted, so it does nothing.
     Inert,
-    /// Asked for or granted, and not imported.
+    /// This is asked for or granted, but not imported.
     Unused,
-    /// Served to every tool.
+    /// Every tool is served this.
     Harmless,
     Live,
     Unknown,
-    /// Native commands.
+    /// This runs native commands.
     Unsandboxed,
 }
 
-/// What an import or a permit is filed under: its kind, and for the host's its interface.
+/// Imports and grants are grouped by their kind, and host interfaces also by their name.
 type Key<'a> = (Kind, Option<&'a str>);
 
 fn key_of_import(import: &Import) -> Key<'_> {
@@ -57,7 +57,7 @@ impl Report {
 
     fn row(&self, key: Key) -> Reach {
         let (kind, interface) = key;
-        // The same variables are served both ways.
+        // `wasi:config` serves the same variables as the environment, so one grant covers both.
         let granted_as = if kind == Kind::Config {
             Kind::Environment
         } else {
@@ -105,7 +105,7 @@ impl Report {
         }
     }
 
-    /// The grants that its imports can use.
+    /// Returns the grants that the component's imports can use.
     pub fn live_grants(&self) -> impl Iterator<Item = &Permit> {
         self.grants
             .iter()
@@ -117,7 +117,7 @@ impl Report {
             .any(|permit| permit.host_interface() == Some(COMMAND))
     }
 
-    /// What it can really do, in plain words that follow "can".
+    /// Says what the component can really do, in plain words that follow "can".
     pub fn abilities(&self) -> Vec<String> {
         self.live_grants().map(ability).collect()
     }

@@ -15,7 +15,7 @@ pub struct Usage {
     pub calls: u64,
     pub read: BTreeSet<PathBuf>,
     pub written: BTreeSet<PathBuf>,
-    /// Method and URL, without the query.
+    /// Each is a method and a URL without its query.
     pub sent: BTreeSet<(String, String)>,
     pub interfaces: BTreeSet<String>,
     pub commands: BTreeSet<String>,
@@ -26,7 +26,7 @@ pub struct Usage {
 #[derive(Serialize)]
 pub struct Suggestion {
     pub revoke: Permit,
-    /// Empty when it was not used at all.
+    /// This is empty when the grant was never used.
     pub grant: Vec<Permit>,
 }
 
@@ -50,7 +50,8 @@ impl Usage {
         }
     }
 
-    /// Before its first call, only what its imports cannot use is known to be needless.
+    /// Before a tool's first call, only the grants that its imports cannot use are known to be
+    /// needless.
     pub fn suggest(&mut self, grants: &[Permit], description: &Description) {
         let suggestion = |permit: &Permit| {
             let grant = match permit.is_usable_by(description) {
@@ -67,7 +68,8 @@ impl Usage {
         self.suggestions = grants.iter().filter_map(suggestion).collect();
     }
 
-    /// The permits that allow what `permit` was used for. `None` where use leaves no record.
+    /// Returns the narrowest permits that allow what `permit` was used for, or `None` where use
+    /// leaves no record.
     fn enough(&self, permit: &Permit) -> Option<Vec<Permit>> {
         let if_used = |is_used: bool| Some(Vec::from_iter(is_used.then(|| permit.clone())));
         match permit {
@@ -101,7 +103,8 @@ impl Usage {
             .collect()
     }
 
-    /// One rule an origin: the methods that were used, under the path that its requests share.
+    /// Makes one rule for each origin, with the methods that were used and the path that its
+    /// requests share.
     fn enough_of_rule(&self, rule: &NetRule) -> Option<Vec<NetRule>> {
         let mut origins: BTreeMap<String, (BTreeSet<&str>, Vec<PathBuf>)> = BTreeMap::new();
         for (method, url) in &self.sent {

@@ -10,7 +10,8 @@ use crate::trusted::policy::{Access, List, list_of};
 
 const MOST_NAMED: usize = 4;
 
-/// `others` are tools that would share a conversation with these, and get no warnings themselves.
+/// The tools in `others` would share a conversation with those in `reports`, but get no warnings
+/// themselves.
 pub fn warn(reports: &mut [Report], others: &[Report], workspace: &Path) {
     let all = reports.iter().chain(others);
     let mut readers: Vec<&Report> = all.filter(|report| report.reads()).collect();
@@ -37,7 +38,7 @@ pub fn warn(reports: &mut [Report], others: &[Report], workspace: &Path) {
 }
 
 impl Report {
-    /// What it could use, were it also granted all that it asks for.
+    /// Returns the permits that the tool could use if it were also granted all that it asks for.
     fn prospects(&self) -> impl Iterator<Item = &Permit> {
         let ungranted = self
             .requests

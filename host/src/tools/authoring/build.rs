@@ -17,7 +17,8 @@ use super::toolchain::{
 use crate::tools::input::wrong_input;
 use crate::tools::{embed, wit};
 
-/// The project's WIT with all that it depends on, which toolchains need and authors need not bring.
+/// This file holds the project's WIT with all its dependencies, which toolchains need and authors
+/// need not supply.
 const WHOLE_WIT: &str = "build/world.wit";
 const OUTPUT: &str = "build/tool.wasm";
 const RUST_OUTPUT: &str = "build/cargo/wasm32-wasip2/release/tool.wasm";

@@ -69,7 +69,7 @@ pub struct Project {
     pub requests: Requests,
 }
 
-/// Read first, so that a newer file is refused for its version and not for a key.
+/// The version is read first, so that a newer file is refused for its version and not for a key.
 #[derive(Deserialize)]
 struct Version {
     version: u32,
@@ -98,7 +98,7 @@ impl Project {
     }
 }
 
-/// The name becomes a file's, and a command's.
+/// The name must be fit for a file and for a command.
 pub fn check_name(name: &str) -> Result<()> {
     ensure!(
         name.starts_with(|c: char| c.is_ascii_alphabetic())

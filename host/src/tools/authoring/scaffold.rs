@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::project::{self, Language, check_name};
 use crate::tools::input::wrong_input;
 
-/// Each as `"its path in the project" = "its file in templates/"`.
+/// Each entry is `"path in the project" = "file in templates/"`.
 macro_rules! templates {
     ($($path:literal = $template:literal),*) => {
         &[$(($path, include_str!(concat!("templates/", $template)))),*]
@@ -17,7 +17,8 @@ macro_rules! templates {
 
 fn files(language: Language) -> &'static [(&'static str, &'static str)] {
     match language {
-        // Under its own name the manifest would make a package of the template.
+        // The manifest is stored under another name, or Cargo would take the template for a
+        // package.
         Language::Rust => templates![
             "wit/world.wit" = "world.wit",
             "Cargo.toml" = "rust/manifest.toml",

@@ -10,11 +10,11 @@ use anyhow::{Context, Result, ensure};
 use super::Language;
 use crate::tools::input::wrong_input;
 
-/// Searched before PATH, so that a project can pin its toolchain.
+/// These folders are searched before PATH, so that a project can pin its toolchain.
 const PROJECT_FOLDERS: [&str; 2] = [".venv/bin", "node_modules/.bin"];
 
 pub struct Program {
-    /// Any of these will do.
+    /// The program may have any of these names.
     names: &'static [&'static str],
     install: &'static str,
 }

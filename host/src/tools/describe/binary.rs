@@ -15,13 +15,13 @@ use super::{Description, Import, is_command_interface, preview_1, unversioned, w
 use crate::tools::input::read_bytes;
 use crate::tools::{Requests, wit};
 
-/// Wasmtime takes any 0.2 version for the one that the adapter exports.
+/// Wasmtime matches any 0.2 version to the one that the adapter exports.
 const RUN: &str = "wasi:cli/run@0.2.0";
 
 pub struct Binary {
     pub sha256: String,
     bytes: Vec<u8>,
-    /// `bytes` without `sections`.
+    /// This is `bytes` without `sections`.
     plain: Vec<u8>,
     sections: Sections,
     form: Form,
@@ -54,7 +54,7 @@ impl Binary {
         })
     }
 
-    /// Takes its comments from the WIT that it was built from.
+    /// Takes the binary's comments from the WIT that it was built from.
     pub fn take_comments(&mut self, wit: &Path) -> Result<()> {
         let own = match &self.form {
             Form::Component(resolve, world) => export_names(resolve, *world),
@@ -96,7 +96,8 @@ impl Binary {
     }
 }
 
-/// The binary with the comments of its WIT and what it asks for, in place of any that it had.
+/// Returns the binary with its WIT's comments and its requests embedded, in place of any that it
+/// had.
 pub fn embed(wasm: &[u8], wit: Option<&Path>, requests: &Requests) -> Result<Vec<u8>> {
     let mut binary = Binary::parse(wasm.to_vec())?;
     if let Some(wit) = wit {
@@ -119,7 +120,7 @@ fn export_names(resolve: &Resolve, world: WorldId) -> HashSet<String> {
 }
 
 fn component(wasm: &[u8]) -> Result<Form> {
-    // The decoder asserts what toolchains keep to, which a crafted component need not.
+    // The decoder panics on shapes that no toolchain makes, but a crafted component can have them.
     let decoded = std::panic::catch_unwind(|| decode(wasm))
         .unwrap_or_else(|_| Err(anyhow!("WIT cannot express its types")))
         .context("it is not a valid component")?;

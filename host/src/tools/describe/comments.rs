@@ -1,4 +1,4 @@
-//! A world's comments, apart from the world, since no toolchain keeps them in a binary.
+//! Holds a world's comments separately, since no toolchain keeps them in a binary.
 
 use std::collections::BTreeMap;
 
@@ -12,8 +12,8 @@ use super::{bare_name, unversioned};
 /// The latest version byte of a `package-docs` section.
 const PACKAGE_DOCS_VERSION: u8 = 1;
 
-/// By owner (an interface, or `""` for the world), then by `FUNCTION`, `TYPE`, `TYPE.MEMBER`, or
-/// `""` for the owner itself.
+/// Comments are keyed by owner (an interface, or `""` for the world), then by `FUNCTION`, `TYPE`,
+/// `TYPE.MEMBER`, or `""` for the owner itself.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Comments(BTreeMap<String, BTreeMap<String, String>>);
 
@@ -72,7 +72,7 @@ impl Comments {
         comments
     }
 
-    /// Read loosely, because those who write the section name worlds that the binary does not have.
+    /// The section is read loosely, because its writers name worlds that the binary does not have.
     pub fn of_package_docs(section: &[u8]) -> Result<Self> {
         let (&version, json) = section.split_first().context("it is empty")?;
         ensure!(

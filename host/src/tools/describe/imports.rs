@@ -30,7 +30,8 @@ pub enum Kind {
     Stdio,
 }
 
-/// By interface, not by package: a name that only looks like WASI's is unknown.
+/// Imports are matched by interface and not by package, so a name that only looks like WASI's is
+/// unknown.
 const WASI: [(&str, Kind, &str); 9] = [
     ("wasi:filesystem", Kind::Files, "types preopens"),
     (
@@ -59,7 +60,8 @@ const WASI: [(&str, Kind, &str); 9] = [
     ("wasi:random", Kind::Random, "random insecure insecure-seed"),
 ];
 
-/// By the start of a function's name; the first match wins. Only a path can open a file.
+/// Functions are matched by the start of their name, and the first match wins. Only a path can open
+/// a file.
 const PREVIEW_1_FUNCTIONS: [(Kind, &str); 6] = [
     (Kind::Files, "path_ fd_readdir fd_prestat_ fd_filestat_set_"),
     (Kind::Sockets, "sock_"),

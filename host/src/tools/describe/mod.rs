@@ -32,7 +32,7 @@ pub struct Description {
 /// An exported function that is a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Export {
-    /// As a model calls it.
+    /// A model calls the tool by this name.
     pub name: String,
     pub comment: String,
     pub interface: Option<String>,
@@ -56,7 +56,8 @@ impl Description {
         self.imports.iter().any(|import| import.kind == kind)
     }
 
-    /// Renames the tools whose names are `taken`, or are another's here, by putting `prefix` first.
+    /// Puts `prefix` before each tool name that is `taken`, or that another tool of this component
+    /// has.
     pub fn avoid_names(&mut self, prefix: &str, taken: impl Fn(&str) -> bool) {
         let mut given = std::collections::HashSet::new();
         for export in &mut self.exports {
@@ -74,7 +75,7 @@ impl Export {
         self.interface.as_deref().is_some_and(is_command_interface)
     }
 
-    /// What makes it the same export in another version, whatever it is called there.
+    /// Identifies the export across versions, even if its tool is renamed.
     pub fn identity(&self) -> (Option<&str>, &str) {
         (self.interface.as_deref().map(unversioned), &self.function)
     }
@@ -98,7 +99,7 @@ fn unversioned(interface: &str) -> &str {
         .map_or(interface, |(name, _)| name)
 }
 
-/// `types`, of `wasi:http/types@0.2.0`.
+/// Returns `types` for `wasi:http/types@0.2.0`.
 fn bare_name(interface: &str) -> &str {
     let name = unversioned(interface);
     name.rsplit_once('/').map_or(name, |(_, bare)| bare)

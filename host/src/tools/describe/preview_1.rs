@@ -14,10 +14,10 @@ use super::sections::top_level;
 use crate::tools::wit;
 
 const EXIT: &str = "wasi:cli/exit@0.2.12";
-/// 256 MiB. Pages cost nothing until they are touched.
+/// This is 256 MiB. Pages cost nothing until they are touched.
 const GO_HEAP_PAGES: u64 = 4096;
 
-/// Also checks that it is a command.
+/// Lists a module's imports, and checks that it is a command.
 pub fn imports(wasm: &[u8]) -> Result<Vec<Import>> {
     wasmparser::validate(wasm).context("it is truncated, or not a valid module")?;
     let mut imports = Vec::new();
@@ -57,7 +57,7 @@ pub fn adapt(wasm: &[u8]) -> Result<Vec<u8>> {
         .encode()
 }
 
-/// The module, changed where the adapter would get it wrong.
+/// Patches the parts of the module that the adapter would get wrong.
 fn fitted(wasm: &[u8]) -> Result<Vec<u8>> {
     let sections = top_level(wasm)?;
     let is_go = sections.iter().any(|(_, payload)| {
@@ -80,7 +80,7 @@ fn fitted(wasm: &[u8]) -> Result<Vec<u8>> {
     Ok(module)
 }
 
-/// The adapter turns every exit status but 0 into 1, so `proc_exit` is bound past it.
+/// The adapter turns every exit status but 0 into 1, so `proc_exit` is made to bypass it.
 fn with_exact_exit(imports: ImportSectionReader) -> Result<ImportSection> {
     let mut section = ImportSection::new();
     for import in imports.into_imports() {

@@ -75,7 +75,7 @@ pub fn describe(resolve: &Resolve, world: WorldId, name: &str, comments: &Commen
     description
 }
 
-/// A name that two interfaces share is the first one's; the next gets its interface's name in front.
+/// When two interfaces export the same name, the second gets its interface's name in front.
 fn add(exports: &mut Vec<Export>, export: impl FnOnce() -> Result<Export>) -> Result<()> {
     ensure!(
         exports.len() < MOST_TOOLS,

@@ -16,7 +16,7 @@ pub fn encode(value: Val) -> Value {
         Val::U32(value) => value.into(),
         Val::S64(value) => value.into(),
         Val::U64(value) => value.into(),
-        // By way of text, so that 0.1 does not widen to 0.10000000149011612.
+        // The value goes through text, so that 0.1 does not widen to 0.10000000149011612.
         Val::Float32(value) => float(value.to_string().parse().unwrap_or(f64::NAN)),
         Val::Float64(value) => float(value),
         Val::Char(value) => value.to_string().into(),
@@ -39,7 +39,7 @@ pub fn encode(value: Val) -> Value {
         Val::Option(Some(inner)) if ends_in_none(&inner) => json!({SOME: encode(*inner)}),
         Val::Option(Some(inner)) => encode(*inner),
         Val::Option(None) => Value::Null,
-        // A function that returns one of these is not a tool.
+        // A function that returns one of these types is never offered as a tool.
         Val::Resource(_) | Val::Future(_) | Val::Stream(_) | Val::ErrorContext(_) => Value::Null,
     }
 }
