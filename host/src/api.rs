@@ -1,26 +1,27 @@
 //! The library's public face. All of it is kept working in later releases, so it stays small.
 
 use std::path::Path;
-use std::time::Instant;
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
-use crate::config::{Home, Settings};
-use crate::conversation::{CallLog, Kind};
-use crate::tools::{self, BuiltinGrants, Toolbox};
+use crate::session::{Calls, Chooser, Context, Host, Reporter};
+use crate::tools::{self, GrantOptions};
 use crate::trusted::policy::Grants;
-use crate::trusted::sandbox::{Journals, Scope, resolve_granted};
+use crate::trusted::sandbox::{Nobody, resolve_granted};
 
 /// Tools in a sandbox, which have only what they are granted.
 ///
 /// Their calls form one conversation, which `hotcell log`, `diff` and `undo` see in the workspace.
 /// The limits are those of the user's config.toml. Nobody is asked: what needs a yes is refused.
-pub struct Tools {
-    toolbox: Toolbox,
-    log: CallLog,
-    scope: Scope,
-}
+pub struct Tools(Calls);
+
+/// Warnings go to `tracing`.
+struct Traced;
+
+impl Reporter for Traced {}
 
 /// How a call ended.
 #[derive(Clone, Debug)]
@@ -30,36 +31,26 @@ impl Tools {
     /// The exports of one component, with no files and no network.
     /// The relative paths of its grants and calls start at `workspace`.
     pub fn load(component: impl AsRef<Path>, workspace: impl AsRef<Path>) -> Result<Self> {
-        Self::open(Some(component.as_ref()), workspace.as_ref())
+        Self::open(
+            Chooser::UserFromFile(component.as_ref().into()),
+            workspace.as_ref(),
+        )
     }
 
     /// The built-in and installed tools, with the grants that `hotcell call` gives them.
     pub fn installed(workspace: impl AsRef<Path>) -> Result<Self> {
-        Self::open(None, workspace.as_ref())
+        Self::open(Chooser::User, workspace.as_ref())
     }
 
-    fn open(component: Option<&Path>, workspace: &Path) -> Result<Self> {
-        let workspace = workspace
-            .canonicalize()
-            .with_context(|| format!("cannot open {}", workspace.display()))?;
-        let home = Home::locate()?;
-        let settings = Settings::load(&home)?;
-        for notice in Journals::new(&home, &workspace, &settings.limits).recover()? {
-            tracing::warn!("{notice}");
-        }
-        let toolbox = Toolbox::open(&home, &settings, &workspace, BuiltinGrants::default())?
-            .for_call(component)?;
-        let log = CallLog::create(&home, &workspace, Kind::Call);
-        Ok(Self {
-            toolbox,
-            scope: log.scope(),
-            log,
-        })
+    fn open(chooser: Chooser, workspace: &Path) -> Result<Self> {
+        let context = Context::open(workspace)?;
+        let host = Host::open(&context, GrantOptions::default(), chooser, Arc::new(Traced))?;
+        Ok(Self(Calls::by_user(host)))
     }
 
     /// Grants a file or folder for reading, as `--allow-read` does.
     pub fn allow_read(self, path: impl AsRef<Path>) -> Result<Self> {
-        let read = resolve_granted(&self.scope.workspace, &[path.as_ref().to_owned()])?;
+        let read = resolve_granted(&self.0.host.context.workspace, &[path.as_ref().to_owned()])?;
         Ok(self.with(Grants {
             read,
             ..Grants::default()
@@ -68,7 +59,7 @@ impl Tools {
 
     /// Grants a file or folder for reading and writing, as `--allow-write` does.
     pub fn allow_write(self, path: impl AsRef<Path>) -> Result<Self> {
-        let write = resolve_granted(&self.scope.workspace, &[path.as_ref().to_owned()])?;
+        let write = resolve_granted(&self.0.host.context.workspace, &[path.as_ref().to_owned()])?;
         Ok(self.with(Grants {
             write,
             ..Grants::default()
@@ -94,7 +85,7 @@ impl Tools {
     }
 
     fn with(self, grants: Grants) -> Self {
-        self.toolbox.allow(grants);
+        self.0.host.toolbox().allow(grants);
         self
     }
 
@@ -103,16 +94,12 @@ impl Tools {
     /// An error means that the call never started, as for an unknown tool or a wrong argument.
     /// Dropping the future ends the call and rolls it back.
     pub async fn call(&self, tool: &str, arguments: Value) -> Result<Outcome> {
-        let started = Instant::now();
-        let tool = self.toolbox.tool(tool)?;
-        let name = tool.name().to_owned();
-        let outcome = self
-            .toolbox
-            .call(tool, &arguments, self.scope.clone())
+        let (tool, cancel) = (self.0.tool(tool)?, CancellationToken::new());
+        let result = self
+            .0
+            .call(tool, &arguments, Arc::new(Nobody), cancel)
             .await?;
-        self.log
-            .record(&name, &arguments, outcome.status, &outcome.effects, started)?;
-        Ok(Outcome(outcome))
+        Ok(Outcome(result.outcome))
     }
 }
 

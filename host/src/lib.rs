@@ -13,6 +13,8 @@ mod learning;
 mod mcp;
 mod message;
 mod model;
+mod session;
+mod tasks;
 mod tools;
 mod trusted;
 mod unattended;

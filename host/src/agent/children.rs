@@ -11,14 +11,12 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::shared::Shared;
+use super::shared::TurnShared;
 use super::turn::Turn;
-use super::{End, Setup};
+use super::{Agent, End};
 use crate::conversation::Conversation;
-use crate::message::{Event, Events, Part};
-use crate::tools::command::Commands;
+use crate::message::{Event, Events};
 use crate::tools::{arguments, canonical_name};
-use crate::trusted::policy::Marks;
 use crate::trusted::sandbox::{Gate, HostCall, HostInterface, Interfaces};
 
 pub const DELEGATE: &str = "delegate";
@@ -27,17 +25,15 @@ const DEEPEST: u32 = 2;
 
 /// The host interfaces of an agent at `depth`.
 pub fn interfaces(
-    setup: &Setup,
+    agent: &Agent,
     conversation: &Conversation,
-    shared: &Arc<Shared>,
+    shared: &Arc<TurnShared>,
     depth: u32,
 ) -> Interfaces {
-    let mut interfaces = setup.interfaces.clone();
-    let commands = Commands::new(setup.journals.clone(), &setup.limits);
-    interfaces.insert("command".into(), Arc::new(commands));
+    let mut interfaces = agent.interfaces.clone();
     if depth < DEEPEST {
         let children = Children {
-            parent: setup.clone(),
+            parent: agent.clone(),
             blank: conversation.child(),
             shared: shared.clone(),
             depth: depth + 1,
@@ -48,10 +44,10 @@ pub fn interfaces(
 }
 
 struct Children {
-    parent: Setup,
+    parent: Agent,
     /// Each child's conversation is a child of this one.
     blank: Conversation,
-    shared: Arc<Shared>,
+    shared: Arc<TurnShared>,
     depth: u32,
 }
 
@@ -72,21 +68,20 @@ impl HostInterface for Children {
 impl Children {
     async fn run(&self, brief: Brief, gate: &Arc<Gate>) -> Result<String> {
         ensure!(!brief.task.trim().is_empty(), "the task is empty");
-        let setup = Setup {
+        let agent = Agent {
             only_tools: Some(self.tools(brief.tools, gate)?),
             events: self.events(gate.clone()),
             ..self.parent.clone()
         };
-        // A model wrote it, so it is never `Part::Typed`: a URL in it is not the user's.
-        let values = json!({ "task": brief.task });
-        let parts = vec![Part::Host(setup.prompts.render("agent/child.md", values)?)];
+        // A model wrote it, so a URL in it is not the user's.
+        let texts = vec![agent.say("child", json!({ "task": brief.task }))?];
         let _paused = gate.pause_clock();
         let _living = self.shared.living.read().await;
         let mut conversation = self.blank.child();
         let cancel = gate.stop_token().clone();
-        let mut turn = Turn::new(setup, &mut conversation, &self.shared, self.depth, cancel)?;
+        let mut turn = Turn::new(agent, &mut conversation, &self.shared, self.depth, cancel)?;
         turn.place = self.shared.place().await;
-        let ended = turn.run(parts, Marks::NONE).await?;
+        let ended = turn.run(texts).await?;
         let why = match ended.end {
             End::Done => return Ok(ended.answer),
             End::StepLimit => "the turn's steps ran out",

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::Setup;
+use super::Agent;
 use crate::config::Prompts;
 use crate::conversation::BYTES_A_TOKEN;
 use crate::message::{Envelope, Status};
@@ -11,7 +11,7 @@ use crate::message::{Envelope, Status};
 /// Less than this would be all note.
 const SMALLEST: usize = 256;
 
-impl Setup {
+impl Agent {
     pub(super) fn window_bytes(&self) -> usize {
         self.model.context_window().saturating_mul(BYTES_A_TOKEN) as usize
     }
@@ -25,11 +25,11 @@ impl Setup {
     pub(super) fn clip(&self, text: &str, room: usize) -> Result<String> {
         clip(&self.prompts, text, room, None)
     }
+}
 
-    pub fn clip_envelope(&self, envelope: &Envelope, room: usize) -> Result<Envelope> {
-        let text = self.clip(envelope.text(), room)?;
-        Ok(Envelope::new(envelope.tool(), envelope.status(), &text))
-    }
+pub fn clip_envelope(prompts: &Prompts, envelope: &Envelope, room: usize) -> Result<Envelope> {
+    let text = clip(prompts, envelope.text(), room, None)?;
+    Ok(Envelope::new(envelope.tool(), envelope.status(), &text))
 }
 
 /// A tool's result as a model gets it, in at most `room` bytes.

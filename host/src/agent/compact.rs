@@ -6,6 +6,7 @@
 use anyhow::{Result, bail};
 use serde_json::json;
 
+use super::clip_envelope;
 use super::turn::Turn;
 use crate::conversation::{BYTES_A_TOKEN, Record};
 use crate::message::{Envelope, Event, Message, Part, Status};
@@ -20,7 +21,7 @@ impl Turn<'_> {
         if !self.compaction_helps || !self.is_nearly_full() {
             return Ok(());
         }
-        let window = self.setup.window_bytes();
+        let window = self.agent.window_bytes();
         let messages = self.conversation.messages();
         let cut = start_of_recent(messages, window);
         if holds_a_reply(&messages[..cut]) {
@@ -34,7 +35,7 @@ impl Turn<'_> {
     pub async fn compact_after_overflow(&mut self, overflows: u32) -> Result<bool> {
         // The provider has shown that its window is smaller than the request, whatever was configured.
         let request = self.conversation.tokens().saturating_mul(BYTES_A_TOKEN) as usize;
-        let window = self.setup.window_bytes().min(request);
+        let window = self.agent.window_bytes().min(request);
         let messages = self.conversation.messages();
         let recent = start_of_recent(messages, window);
         let cut = match overflows {
@@ -47,18 +48,18 @@ impl Turn<'_> {
 
     pub async fn compact_on_request(&mut self) -> Result<bool> {
         let messages = self.conversation.messages();
-        let (cut, window) = (start_of_unanswered(messages), self.setup.window_bytes());
+        let (cut, window) = (start_of_unanswered(messages), self.agent.window_bytes());
         Ok(holds_a_reply(messages) && self.compact(cut, window, false).await?)
     }
 
     fn is_nearly_full(&self) -> bool {
-        let window = self.setup.model.context_window();
+        let window = self.agent.model.context_window();
         self.conversation.tokens().saturating_mul(100) > window.saturating_mul(NEARLY_FULL_PERCENT)
     }
 
     /// Replaces the messages before `cut`. `window` is in bytes. False when it was cancelled.
     async fn compact(&mut self, cut: usize, window: usize, mid_turn: bool) -> Result<bool> {
-        (self.setup.events)(Event::Compacting);
+        (self.agent.events)(Event::Compacting);
         let tokens_before = self.conversation.tokens();
         let (old, kept) = self.conversation.messages().split_at(cut);
         let Some(summary) = self.summarise(old, window).await? else {
@@ -79,7 +80,7 @@ impl Turn<'_> {
             .append(Record::Compaction { parts, kept })?;
         self.renew_sandbox_in_prefix()?;
         let tokens_after = self.conversation.tokens();
-        (self.setup.events)(Event::Compacted {
+        (self.agent.events)(Event::Compacted {
             tokens_before,
             tokens_after,
         });
@@ -88,7 +89,7 @@ impl Turn<'_> {
 
     /// The summariser is offered no tools, and gets the messages as one piece of data.
     async fn summarise(&self, old: &[Message], window: usize) -> Result<Option<String>> {
-        let prompts = &self.setup.prompts;
+        let prompts = &self.agent.prompts;
         let words = (window / 8 / 7).clamp(50, 1500);
         let system = prompts.render("agent/summarise.md", json!({ "words": words }))?;
         for attempt in 1..=SUMMARY_TRIES {
@@ -116,14 +117,14 @@ impl Turn<'_> {
 
     /// Clips the longest messages first, so that every message is represented.
     fn transcript(&self, old: &[Message], room: usize) -> Result<Envelope> {
-        let setup = &self.setup;
+        let agent = &self.agent;
         let each = fair_share(old.iter().map(Message::size).collect(), room);
         let mut entries = Vec::new();
         for message in old {
             entries.push(match message {
                 Message::User { parts } => {
                     let text: Vec<_> = parts.iter().map(Part::to_string).collect();
-                    ("user", setup.clip(&text.join("\n"), each)?)
+                    ("user", agent.clip(&text.join("\n"), each)?)
                 }
                 Message::Assistant(reply) => {
                     let calls = reply
@@ -131,18 +132,19 @@ impl Turn<'_> {
                         .iter()
                         .map(|call| format!("\n{}({})", call.name, call.arguments));
                     let text = reply.text.clone() + &calls.collect::<String>();
-                    ("assistant", setup.clip(text.trim(), each)?)
+                    ("assistant", agent.clip(text.trim(), each)?)
                 }
-                Message::Tool { result, .. } => {
-                    ("tool", setup.clip_envelope(result, each)?.to_string())
-                }
+                Message::Tool { result, .. } => (
+                    "tool",
+                    clip_envelope(&agent.prompts, result, each)?.to_string(),
+                ),
             });
         }
-        let text = setup
+        let text = agent
             .prompts
             .render("agent/transcript.md", json!({ "entries": entries }))?;
         // The labels and tags come on top of the shares.
-        let text = setup.clip(&text, room + room / 4)?;
+        let text = agent.clip(&text, room + room / 4)?;
         Ok(Envelope::new("transcript", Status::Ok, &text))
     }
 
@@ -154,14 +156,14 @@ impl Turn<'_> {
         request: &[Part],
         window: usize,
     ) -> Result<Vec<Part>> {
-        let setup = &self.setup;
+        let agent = &self.agent;
         let heading = |section: &str| -> Result<Part> {
-            let text = setup
+            let text = agent
                 .prompts
                 .render("agent/compacted.md", json!({ "section": section }))?;
             Ok(Part::Host(text.trim().to_owned()))
         };
-        let summary = Envelope::new("summary", Status::Ok, &setup.clip(summary, window / 6)?);
+        let summary = Envelope::new("summary", Status::Ok, &agent.clip(summary, window / 6)?);
         let mut parts = vec![heading("summary")?, Part::Data(summary)];
         let earlier = latest_typed(old, request, window / 16);
         if !earlier.is_empty() {
@@ -173,8 +175,8 @@ impl Turn<'_> {
         }
         for part in request {
             parts.push(match part {
-                Part::Data(data) => Part::Data(setup.clip_envelope(data, window / 8)?),
-                Part::Pasted(text) => Part::Pasted(setup.clip(text, window / 8)?),
+                Part::Data(data) => Part::Data(clip_envelope(&agent.prompts, data, window / 8)?),
+                Part::Pasted(text) => Part::Pasted(agent.clip(text, window / 8)?),
                 Part::Typed(_) | Part::Host(_) => part.clone(),
             });
         }

@@ -1,19 +1,17 @@
 //! Runs a step's calls. Every restriction on which tools may run is enforced here.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::StreamExt;
 use serde_json::{Value, json};
 
 use super::children::DELEGATE;
 use super::turn::Turn;
-use super::{Setup, show};
-use crate::conversation::{CallRecord, Record, Shown};
-use crate::message::{Event, Part, Status, ToolCall, ToolSpec};
-use crate::tools::{Outcome, canonical_name};
-use crate::trusted::policy::Effect;
+use super::{Agent, show};
+use crate::conversation::{CallRecord, Record};
+use crate::message::{Envelope, Event, Status, ToolCall, ToolSpec};
+use crate::tools::canonical_name;
 use crate::trusted::sandbox::Scope;
 
 const CALLS_AT_ONCE: usize = 8;
@@ -72,39 +70,34 @@ impl Turn<'_> {
     }
 
     fn add_host_words(&mut self) -> Result<()> {
-        let mut parts = self.conversation.caller().take_delivered();
+        let mut texts = self.conversation.caller().take_delivered();
         if let Some(times) = self.repeats.warning() {
-            let warning = self
-                .setup
-                .prompts
-                .render("agent/repeated.md", json!({ "times": times }))?;
-            parts.push(Part::Host(warning));
+            texts.push(self.agent.say("repeated", json!({ "times": times }))?);
         }
-        if parts.is_empty() {
+        if texts.is_empty() {
             return Ok(());
         }
-        let marks = self.conversation.flow().marks();
-        self.conversation.append(Record::Note { parts, marks })
+        self.conversation.add_note(texts)
     }
 }
 
 pub struct Dispatcher {
-    setup: Setup,
+    agent: Agent,
     pub scope: Scope,
     runnable: BTreeSet<String>,
 }
 
 impl Dispatcher {
-    pub fn new(setup: &Setup, scope: Scope, offered: &[ToolSpec]) -> Self {
+    pub fn new(agent: &Agent, scope: Scope, offered: &[ToolSpec]) -> Self {
         Self {
-            runnable: setup.runnable_among(offered),
-            setup: setup.clone(),
+            runnable: agent.runnable_among(offered),
+            agent: agent.clone(),
             scope,
         }
     }
 
     fn lane(&self, call: &ToolCall) -> Lane {
-        let grants = self.setup.toolbox.grants(&call.name);
+        let grants = self.agent.host.grants(&call.name).unwrap_or_default();
         if grants.interfaces.contains(DELEGATE) {
             Lane::Delegating
         } else if grants.can_change() {
@@ -120,45 +113,25 @@ impl Dispatcher {
             "" => Ok(json!({})),
             written => serde_json::from_str(written),
         };
-        (self.setup.events)(Event::ToolCall {
+        (self.agent.events)(Event::ToolCall {
             id: call.id.clone(),
             tool: tool.clone(),
             arguments: arguments
                 .as_ref()
                 .map_or_else(|_| json!(call.arguments), Value::clone),
         });
-        let started = Instant::now();
-        let (status, text, effects) = self.outcome(&tool, arguments, truncated).await?;
-        let millis = started.elapsed().as_millis() as u64;
+        let (record, result) = self.outcome(&tool, arguments, truncated).await?;
+        let (status, millis) = (record.status, record.millis);
         tracing::debug!(tool, %status, millis, "a call ended");
-        let result = show(
-            &self.setup.prompts,
-            self.setup.result_room(),
-            &tool,
-            status,
-            &text,
-        )?;
-        (self.setup.events)(Event::ToolResult {
+        (self.agent.events)(Event::ToolResult {
             id: call.id.clone(),
             tool,
             status,
             output: result.text().to_owned(),
-            effects: effects.clone(),
+            effects: record.effects.clone(),
             millis,
         });
-        Ok(CallRecord {
-            turn: self.scope.turn.turn,
-            tool: result.tool().to_owned(),
-            arguments: call.arguments.clone(),
-            status,
-            effects,
-            marks: self.scope.flow.marks(),
-            millis,
-            shown: Some(Shown {
-                call_id: call.id.clone(),
-                result,
-            }),
-        })
+        Ok(record.answering(call, result))
     }
 
     async fn outcome(
@@ -166,32 +139,34 @@ impl Dispatcher {
         tool: &str,
         arguments: serde_json::Result<Value>,
         truncated: bool,
-    ) -> Result<(Status, String, Vec<Effect>)> {
-        let toolbox = &self.setup.toolbox;
+    ) -> Result<(CallRecord, Envelope)> {
+        let (host, room) = (&self.agent.host, self.agent.result_room());
         let (status, reason, detail) = match arguments {
             _ if self.scope.cancel.is_cancelled() => (Status::Trap, "interrupted", String::new()),
             _ if truncated => (Status::Error, "truncated", String::new()),
-            _ if !self.runnable.contains(tool) => match toolbox.tool(tool) {
+            _ if !self.runnable.contains(tool) => match host.grants(tool) {
                 Ok(_) => (Status::Denied, "restricted", String::new()),
                 Err(unknown) => (Status::Error, "unknown", unknown.to_string()),
             },
             Err(error) => (Status::Error, "not_json", error.to_string()),
-            Ok(arguments) => {
-                let call = async {
-                    toolbox
-                        .call(toolbox.tool(tool)?, &arguments, self.scope.clone())
-                        .await
-                };
-                let outcome = call.await.unwrap_or_else(Outcome::not_started);
-                return Ok((outcome.status, outcome.text(), outcome.effects));
-            }
+            Ok(arguments) => match host.call(tool, &arguments, self.scope.clone(), room).await {
+                Ok(called) => {
+                    let envelope = called.envelope.context("the result has no envelope")?;
+                    return Ok((called.record, envelope));
+                }
+                Err(error) => return self.not_run(tool, Status::Error, &format!("{error:#}")),
+            },
         };
         let values =
             json!({ "reason": reason, "detail": detail, "tool": tool, "runnable": self.runnable });
-        Ok((
-            status,
-            self.setup.prompts.render("agent/not-run.md", values)?,
-            Vec::new(),
-        ))
+        let text = self.agent.prompts.render("agent/not-run.md", values)?;
+        self.not_run(tool, status, &text)
+    }
+
+    fn not_run(&self, tool: &str, status: Status, why: &str) -> Result<(CallRecord, Envelope)> {
+        let room = self.agent.result_room();
+        let result = show(&self.agent.prompts, room, tool, status, why)?;
+        let record = CallRecord::not_run(self.scope.turn.turn, &self.scope.flow, &result);
+        Ok((record, result))
     }
 }

@@ -10,6 +10,7 @@ mod input;
 mod prefix;
 mod repeats;
 mod shared;
+mod tool_host;
 mod turn;
 
 use std::collections::BTreeSet;
@@ -20,30 +21,29 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::conversation::End;
-pub use clip::show;
+pub use clip::{clip_envelope, show};
+pub use tool_host::{Called, ToolHost};
 
 use crate::config::{Limits, Prompts};
 use crate::conversation::{Conversation, Record};
-use crate::message::{Envelope, Event, Events, Part, Status, ToolSpec, Usage};
+use crate::message::{Event, Events, Origin, Text, ToolSpec, Usage};
 use crate::model::Model;
-use crate::tools::Toolbox;
-use crate::trusted::policy::{Effect, Marks};
-use crate::trusted::sandbox::{Approver, Interfaces, Journals};
-use shared::Shared;
+use crate::trusted::policy::Effect;
+use crate::trusted::sandbox::{Approver, Interfaces};
+use shared::TurnShared;
 use turn::Turn;
 
-/// What an agent works with. Children get a copy.
+/// A model with its tools and limits. Only `Session` makes one, and children get a copy.
 #[derive(Clone)]
-pub struct Setup {
+pub struct Agent {
     pub model: Arc<dyn Model>,
-    pub toolbox: Arc<Toolbox>,
+    pub host: Arc<dyn ToolHost>,
     pub prompts: Prompts,
     pub limits: Limits,
     pub approver: Arc<dyn Approver>,
-    /// The agent adds `delegate` and `command` to these.
+    /// The agent adds `delegate` to these.
     pub interfaces: Interfaces,
     pub events: Events,
-    pub journals: Arc<Journals>,
     /// No other tool is offered, or runs.
     pub only_tools: Option<BTreeSet<String>>,
     /// No other tool runs. The offer stays whole, so that the provider's cache holds.
@@ -54,18 +54,16 @@ pub struct Setup {
 #[derive(Clone, Debug, Default)]
 pub struct Learned {
     /// They lead the system prompt, and a change takes effect at the next turn.
-    pub rules: String,
+    pub rules: Option<Text>,
     /// Frozen at the conversation's first turn.
-    pub sections: Vec<String>,
+    pub sections: Vec<Text>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Input {
-    pub parts: Vec<Part>,
-    /// A pasted or enveloped part adds `untrusted` by itself.
-    pub marks: Marks,
+    pub texts: Vec<Text>,
     pub learned: Learned,
-    /// Narrows `Setup::runnable` for this turn.
+    /// Narrows `Agent::runnable` for this turn.
     pub runnable: Option<BTreeSet<String>>,
 }
 
@@ -79,90 +77,71 @@ pub struct TurnEnd {
     pub effects: Vec<Effect>,
 }
 
-pub struct Agent {
-    setup: Setup,
-    conversation: Conversation,
-}
-
 impl Agent {
-    pub fn new(setup: Setup, conversation: Conversation) -> Self {
-        Self {
-            setup,
-            conversation,
-        }
-    }
-
-    pub fn conversation(&self) -> &Conversation {
-        &self.conversation
-    }
-
-    pub fn set_setup(&mut self, setup: Setup) {
-        self.setup = setup;
-    }
-
-    /// The tools on offer today.
-    pub fn tools(&self) -> Result<Vec<ToolSpec>> {
-        let shared = Shared::new(&self.setup, &self.conversation, Learned::default());
-        self.setup.offered(&children::interfaces(
-            &self.setup,
-            &self.conversation,
-            &shared,
-            0,
-        ))
+    /// The tools on offer now.
+    pub fn tools(&self, conversation: &Conversation) -> Result<Vec<ToolSpec>> {
+        let shared = TurnShared::new(self, conversation, Learned::default());
+        self.offered(&children::interfaces(self, conversation, &shared, 0))
     }
 
     /// Cancel it through `cancel`, and await it. However it ends, the conversation can go on.
-    pub async fn turn(&mut self, input: Input, cancel: CancellationToken) -> Result<TurnEnd> {
-        let mut setup = self.setup.clone();
-        setup.narrow(input.runnable);
-        let shared = Shared::new(&setup, &self.conversation, input.learned);
-        let mut turn = Turn::new(setup, &mut self.conversation, &shared, 0, cancel)?;
-        let ended = turn.run(input.parts, input.marks).await;
+    pub async fn turn(
+        mut self,
+        conversation: &mut Conversation,
+        input: Input,
+        cancel: CancellationToken,
+    ) -> Result<TurnEnd> {
+        self.narrow(input.runnable);
+        let shared = TurnShared::new(&self, conversation, input.learned);
+        let mut turn = Turn::new(self.clone(), conversation, &shared, 0, cancel)?;
+        let ended = turn.run(input.texts).await;
         shared.children_ended().await;
-        if let Some(text) = shared.failed_writes().notice(self.conversation.workspace()) {
-            self.setup.notice(text);
+        if let Some(text) = shared.failed_writes().notice(conversation.workspace()) {
+            self.notice(text);
         }
         let end = ended.as_ref().ok().map(|ended| ended.end);
         let usage = shared.usage();
         // A turn that could not begin leaves no trace.
-        if self.conversation.turn() == shared.id.turn {
+        if conversation.turn() == shared.id.turn {
             if end == Some(End::Interrupted) {
-                let note = self
-                    .setup
-                    .prompts
-                    .render("agent/interrupted.md", json!({}))?;
-                self.note(vec![Part::Host(note)], Marks::NONE)?;
+                let note = self.say("interrupted", json!({}))?;
+                self.note(conversation, vec![note])?;
             }
-            self.conversation.append(Record::End { end, usage })?;
+            conversation.append(Record::End { end, usage })?;
         }
         ended.map(|ended| TurnEnd { usage, ..ended })
     }
 
     /// Summarises the older messages now. False when there was nothing to summarise, or on a cancel.
-    pub async fn compact(&mut self, cancel: &CancellationToken) -> Result<bool> {
-        input::answer_abandoned_calls(&self.setup, &mut self.conversation)?;
-        let shared = Shared::new(&self.setup, &self.conversation, Learned::default());
-        let setup = self.setup.clone();
-        let mut turn = Turn::new(setup, &mut self.conversation, &shared, 0, cancel.clone())?;
+    pub async fn compact(
+        self,
+        conversation: &mut Conversation,
+        cancel: CancellationToken,
+    ) -> Result<bool> {
+        input::answer_abandoned_calls(&self, conversation)?;
+        let shared = TurnShared::new(&self, conversation, Learned::default());
+        let mut turn = Turn::new(self, conversation, &shared, 0, cancel)?;
         turn.compact_on_request().await
     }
 
     /// Adds a message that the model will read at the next turn.
-    pub fn note(&mut self, parts: Vec<Part>, marks: Marks) -> Result<()> {
-        input::answer_abandoned_calls(&self.setup, &mut self.conversation)?;
-        let (parts, marks) = input::admit(&self.setup, parts, marks)?;
-        self.conversation.append(Record::Note { parts, marks })
+    pub fn note(&self, conversation: &mut Conversation, texts: Vec<Text>) -> Result<()> {
+        input::answer_abandoned_calls(self, conversation)?;
+        conversation.add_note(input::fit(self, texts)?)
     }
 
     /// Tells the model that the user took changes back. `report` holds names that tools chose.
-    pub fn note_undo(&mut self, report: &str) -> Result<()> {
-        let note = self.setup.prompts.render("agent/undone.md", json!({}))?;
-        let report = Envelope::new("undo", Status::Ok, report);
-        self.note(vec![Part::Host(note), Part::Data(report)], Marks::NONE)
+    pub fn note_undo(&self, conversation: &mut Conversation, report: &str) -> Result<()> {
+        let report = Text::data(Origin::Tool, "undo", report);
+        self.note(conversation, vec![self.say("undone", json!({}))?, report])
     }
-}
 
-impl Setup {
+    /// The host's words, from prompts/agent/.
+    fn say(&self, name: &str, values: serde_json::Value) -> Result<Text> {
+        let text = self.prompts.render(&format!("agent/{name}.md"), values)?;
+        Ok(Text::host(&text))
+    }
+
     fn narrow(&mut self, to: Option<BTreeSet<String>>) {
         self.runnable = match (self.runnable.take(), to) {
             (Some(own), Some(to)) => Some(&own & &to),

@@ -9,11 +9,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::turn::Turn;
-use super::{Setup, agents_file};
+use super::{Agent, agents_file};
 use crate::conversation::{Prefix, Record};
-use crate::message::{Envelope, Part, Status, ToolSpec, defuse};
-use crate::trusted::policy::{Access, Grants, Marks};
-use crate::trusted::sandbox::{Interfaces, is_read_only_workspace};
+use crate::message::{Origin, Text, ToolSpec, defuse};
+use crate::trusted::policy::Grants;
+use crate::trusted::sandbox::Interfaces;
 
 /// As many as a small model can choose among.
 const SMALL_MODEL_TOOLS: [&str; 5] = [
@@ -24,9 +24,9 @@ const SMALL_MODEL_TOOLS: [&str; 5] = [
     "edit_file",
 ];
 
-impl Setup {
+impl Agent {
     pub(super) fn offered(&self, interfaces: &Interfaces) -> Result<Vec<ToolSpec>> {
-        let mut tools = self.toolbox.specs(interfaces)?;
+        let mut tools = self.host.specs(interfaces)?;
         tools.retain(|tool| match &self.only_tools {
             Some(only) => only.contains(&tool.name),
             None => !self.model.is_small() || SMALL_MODEL_TOOLS.contains(&tool.name.as_str()),
@@ -53,48 +53,39 @@ impl Setup {
 impl Turn<'_> {
     /// `None` when the stored one stands.
     pub fn new_prefix(&self) -> Result<Option<Prefix>> {
-        let rules = &self.shared.learned.rules;
+        let rules = self.shared.learned.rules.as_ref();
         Ok(match self.conversation.prefix() {
             Some(_) if self.conversation.is_fork() => None,
-            Some(stored) if stored.small == self.setup.model.is_small() => (stored.rules != *rules)
-                .then(|| Prefix {
-                    rules: rules.clone(),
-                    ..stored.clone()
-                }),
-            _ => Some(self.first_prefix()?),
+            Some(stored) if stored.small == self.agent.model.is_small() => {
+                let ruled = stored.clone().with_rules(rules);
+                (ruled.rules != stored.rules).then_some(ruled)
+            }
+            _ => Some(self.first_prefix()?.with_rules(rules)),
         })
     }
 
     fn first_prefix(&self) -> Result<Prefix> {
-        let (learned, small) = (&self.shared.learned, self.setup.model.is_small());
-        let mut marks = self.tool_marks();
+        let (sections, small) = (&self.shared.learned.sections, self.agent.model.is_small());
         let body = if small {
-            self.setup
-                .prompts
-                .render("agent/system-small.md", json!({}))?
+            self.agent.say("system-small", json!({}))?
         } else {
             let agents_file =
                 agents_file::read(self.conversation.workspace()).unwrap_or_else(|error| {
-                    self.setup
+                    self.agent
                         .notice(format!("AGENTS.md is left out: {error:#}."));
                     None
                 });
-            marks.untrusted |= agents_file.is_some();
             let values = json!({
                 "date": jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d").to_string(),
                 "agents_file": agents_file,
-                "sections": learned.sections,
+                "sections": Vec::from_iter(sections.iter().map(Text::to_string)),
             });
-            self.setup.prompts.render("agent/system.md", values)?
+            let origins = sections.iter().map(Text::origin);
+            let origins = origins.chain(agents_file.map(|_| Origin::WorkspaceFile));
+            self.agent.say("system", values)?.quoting(origins)
         };
-        Ok(Prefix {
-            rules: learned.rules.clone(),
-            body: defuse(&body),
-            sandbox: self.describe_sandbox()?,
-            tools: self.tools.clone(),
-            small,
-            marks,
-        })
+        let prefix = Prefix::new(&body, small);
+        Ok(prefix.with_sandbox(&self.describe_sandbox()?, &self.tools))
     }
 
     /// After a compaction, which may have swallowed the messages that told of changes.
@@ -102,12 +93,7 @@ impl Turn<'_> {
         let Some(stored) = self.conversation.prefix() else {
             return Ok(());
         };
-        let prefix = Prefix {
-            sandbox: self.describe_sandbox()?,
-            tools: self.tools.clone(),
-            marks: stored.marks | self.tool_marks(),
-            ..stored.clone()
-        };
+        let prefix = (stored.clone()).with_sandbox(&self.describe_sandbox()?, &self.tools);
         self.conversation.append(Record::Prefix(prefix))
     }
 
@@ -115,67 +101,48 @@ impl Turn<'_> {
         let Some(prefix) = self.conversation.prefix() else {
             return Ok(());
         };
-        if self.conversation.is_fork() || prefix.small || self.setup.model.is_small() {
+        if self.conversation.is_fork() || prefix.small || self.agent.model.is_small() {
             return Ok(());
         }
         let sandbox = self.describe_sandbox()?;
-        if sandbox == self.conversation.sandbox() {
+        if sandbox.to_string() == self.conversation.sandbox() {
             return Ok(());
         }
         let is_new = |tool: &&ToolSpec| prefix.tools.iter().all(|old| old.name != tool.name);
         let new_tools: Vec<_> = self.tools.iter().filter(is_new).collect();
-        let values = json!({ "sandbox": sandbox, "has_new_tools": !new_tools.is_empty() });
-        let mut parts = vec![Part::Host(
-            self.setup
-                .prompts
-                .render("agent/sandbox-changed.md", values)?,
-        )];
+        let values =
+            json!({ "sandbox": sandbox.to_string(), "has_new_tools": !new_tools.is_empty() });
+        let mut texts = vec![self.agent.say("sandbox-changed", values)?];
         if !new_tools.is_empty() {
             let specs = serde_json::to_string(&new_tools)?;
-            parts.push(Part::Data(Envelope::new("new_tools", Status::Ok, &specs)));
+            texts.push(Text::data(Origin::Tool, "new_tools", &specs));
         }
-        let marks = self.tool_marks();
-        self.conversation.append(Record::Sandbox {
-            sandbox,
-            parts,
-            marks,
-        })
-    }
-
-    fn tool_marks(&self) -> Marks {
-        Marks {
-            untrusted: self.setup.toolbox.has_installed(),
-            private: false,
-        }
+        self.conversation.change_sandbox(&sandbox, texts)
     }
 
     /// From the grants that dispatch will use, with the tools that have the same ones together.
-    fn describe_sandbox(&self) -> Result<String> {
-        if self.setup.model.is_small() {
-            return Ok(String::new());
+    /// It also stands for the tools' descriptions, which an installed tool wrote itself.
+    fn describe_sandbox(&self) -> Result<Text> {
+        let descriptions = self.agent.host.has_installed().then_some(Origin::Tool);
+        if self.agent.model.is_small() {
+            return Ok(Text::host("").quoting(descriptions));
         }
         let mut groups: Vec<(Value, Vec<&str>)> = Vec::new();
         for tool in &self.tools {
-            let mut grants = self.setup.toolbox.grants(&tool.name);
-            if is_read_only_workspace(self.conversation.workspace()) {
-                grants.workspace = grants.workspace.min(Some(Access::Read));
-            }
-            let grants = describe_grants(&grants);
+            let grants = describe_grants(&self.agent.host.grants(&tool.name).unwrap_or_default());
             match groups.iter_mut().find(|(known, _)| *known == grants) {
                 Some((_, tools)) => tools.push(&tool.name),
                 None => groups.push((grants, vec![&tool.name])),
             }
         }
-        let limits = &self.setup.limits;
+        let limits = &self.agent.limits;
         let values = json!({
             "workspace": self.conversation.workspace().to_string_lossy(),
             "groups": groups,
             "timeout_seconds": limits.timeout_seconds.to_string(),
             "memory_mib": limits.memory_mib,
         });
-        Ok(defuse(
-            &self.setup.prompts.render("agent/sandbox.md", values)?,
-        ))
+        Ok(self.agent.say("sandbox", values)?.quoting(descriptions))
     }
 }
 

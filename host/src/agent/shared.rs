@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore};
 
 use super::failed_writes::FailedWrites;
-use super::{End, Learned, Setup};
+use super::{Agent, End, Learned};
 use crate::conversation::Conversation;
 use crate::message::Usage;
 use crate::trusted::sandbox::TurnId;
@@ -14,7 +14,7 @@ use crate::trusted::sync::lock;
 
 const CHILDREN_AT_ONCE: usize = 3;
 
-pub struct Shared {
+pub struct TurnShared {
     pub id: TurnId,
     pub learned: Learned,
     max_steps: u32,
@@ -28,17 +28,17 @@ pub struct Shared {
     pub living: RwLock<()>,
 }
 
-impl Shared {
+impl TurnShared {
     /// For the conversation's next turn.
-    pub fn new(setup: &Setup, conversation: &Conversation, learned: Learned) -> Arc<Self> {
+    pub fn new(agent: &Agent, conversation: &Conversation, learned: Learned) -> Arc<Self> {
         Arc::new(Self {
             id: TurnId {
                 conversation: conversation.id().to_owned(),
                 turn: conversation.turn() + 1,
             },
             learned,
-            max_steps: setup.limits.max_steps,
-            max_tokens: setup.limits.max_tokens,
+            max_steps: agent.limits.max_steps,
+            max_tokens: agent.limits.max_tokens,
             steps: AtomicU32::new(0),
             usage: Mutex::default(),
             failed_writes: Mutex::default(),

@@ -8,18 +8,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::dispatch::Dispatcher;
 use super::repeats::Repeats;
-use super::shared::Shared;
-use super::{End, Setup, TurnEnd, children};
+use super::shared::TurnShared;
+use super::{Agent, End, TurnEnd, children};
 use crate::conversation::{Conversation, Record};
-use crate::message::{Event, Part, ToolSpec};
+use crate::message::{Event, Text, ToolSpec};
 use crate::model::{Completion, Delta, ModelError, Request};
-use crate::trusted::policy::{Effect, Marks};
+use crate::trusted::policy::Effect;
 use crate::trusted::sandbox::Scope;
 
 pub struct Turn<'a> {
-    pub setup: Setup,
+    pub agent: Agent,
     pub conversation: &'a mut Conversation,
-    pub shared: &'a Shared,
+    pub shared: &'a TurnShared,
     /// 0 for the user's own agent, 1 for its children.
     pub depth: u32,
     /// A child's place among those that run at once.
@@ -35,8 +35,8 @@ pub struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    pub async fn run(&mut self, parts: Vec<Part>, marks: Marks) -> Result<TurnEnd> {
-        self.begin(parts, marks)?;
+    pub async fn run(&mut self, texts: Vec<Text>) -> Result<TurnEnd> {
+        self.begin(texts)?;
         let end = loop {
             if let Some(end) = self.step().await? {
                 break end;
@@ -56,7 +56,7 @@ impl<'a> Turn<'a> {
             return Ok(Some(End::Interrupted));
         }
         match self.shared.take_step(self.depth) {
-            Ok(number) => (self.setup.events)(Event::Step { number }),
+            Ok(number) => (self.agent.events)(Event::Step { number }),
             Err(limit) => return Ok(Some(self.stop_at(limit))),
         }
         self.compact_if_nearly_full().await?;
@@ -108,7 +108,7 @@ impl<'a> Turn<'a> {
         request: Request<'_>,
         streamed: bool,
     ) -> Option<Result<Completion, ModelError>> {
-        let events = &self.setup.events;
+        let events = &self.agent.events;
         let on_delta = |delta| match delta {
             Delta::Text(text) if streamed => events(Event::Text { text }),
             Delta::Reasoning(text) if streamed => events(Event::Reasoning { text }),
@@ -119,7 +119,7 @@ impl<'a> Turn<'a> {
                 seconds: wait.as_secs_f64(),
             }),
         };
-        let completion = self.setup.model.complete(request, &on_delta);
+        let completion = self.agent.model.complete(request, &on_delta);
         let completed = self.cancel().run_until_cancelled(completion).await?;
         if let Ok(Completion { usage, .. }) = completed {
             self.shared.spend(usage);
@@ -131,21 +131,21 @@ impl<'a> Turn<'a> {
     fn conclude(&mut self, answer: String, truncated: bool) -> End {
         self.answer = answer;
         if truncated {
-            self.setup.notice(
+            self.agent.notice(
                 "The answer is cut off: it reached the model's limit for one reply.".into(),
             );
             return End::TokenLimit;
         }
         if self.answer.trim().is_empty() {
-            self.setup
+            self.agent
                 .notice("The model ended its turn without a word.".into());
         }
         End::Done
     }
 
     fn stop_at(&self, end: End) -> End {
-        let limits = &self.setup.limits;
-        self.setup.notice(match end {
+        let limits = &self.agent.limits;
+        self.agent.notice(match end {
             End::StepLimit => format!(
                 "Stopped at the step limit of {} model calls in a turn; --max-steps raises it.",
                 limits.max_steps
@@ -164,9 +164,9 @@ impl<'a> Turn<'a> {
     }
 
     pub fn new(
-        setup: Setup,
+        agent: Agent,
         conversation: &'a mut Conversation,
-        shared: &'a Arc<Shared>,
+        shared: &'a Arc<TurnShared>,
         depth: u32,
         cancel: CancellationToken,
     ) -> Result<Self> {
@@ -175,14 +175,14 @@ impl<'a> Turn<'a> {
             turn: shared.id.clone(),
             flow: conversation.flow().clone(),
             caller: conversation.caller().clone(),
-            approver: setup.approver.clone(),
-            interfaces: children::interfaces(&setup, conversation, shared, depth),
+            approver: agent.approver.clone(),
+            interfaces: children::interfaces(&agent, conversation, shared, depth),
             cancel,
         };
-        let tools = setup.offered(&scope.interfaces)?;
+        let tools = agent.offered(&scope.interfaces)?;
         Ok(Self {
-            dispatcher: Dispatcher::new(&setup, scope, &tools),
-            setup,
+            dispatcher: Dispatcher::new(&agent, scope, &tools),
+            agent,
             conversation,
             shared,
             depth,

@@ -4,14 +4,12 @@
 //! own summary comes last, next to the keys, where no amount of text can scroll it away.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use async_trait::async_trait;
 use console::{Style, measure_text_width, style};
 
 use super::terminal::{self, one_line};
 use super::view;
-use crate::tools::Toolbox;
 use crate::trusted::policy::{Answer, Question, Subject};
 use crate::trusted::sandbox::Approver;
 
@@ -19,30 +17,19 @@ use crate::trusted::sandbox::Approver;
 const ROWS_AT_FIRST: usize = 24;
 const PATHS_NAMED: usize = 4;
 
-/// Asks at the terminal, and stores an "always".
-pub struct Person {
-    pub toolbox: Arc<Toolbox>,
-    pub workspace: PathBuf,
-}
+/// Whoever is at the terminal, in this workspace.
+#[derive(Clone)]
+pub struct Person(pub PathBuf);
 
 #[async_trait]
 impl Approver for Person {
     async fn ask(&self, question: &Question) -> Answer {
-        let (asked, workspace) = (question.clone(), self.workspace.clone());
-        let put = move || terminal::exclusively(|| put(&asked, &workspace));
-        let answer = tokio::task::spawn_blocking(put).await.unwrap_or(Answer::No);
-        let (Answer::Always, Some(grant)) = (answer, question.subject.grant()) else {
-            return answer;
-        };
-        if let Err(error) = self.toolbox.store_always(&question.tool, grant) {
-            terminal::warn(format!("Allowed for this conversation only: {error:#}"));
-            return Answer::Conversation;
+        if !terminal::is_interactive() {
+            return Answer::Nobody;
         }
-        let (tool, flag) = (&question.tool, question.subject.flag().unwrap_or_default());
-        terminal::aside(one_line(&format!(
-            "Stored. To take it back: hotcell tool revoke {tool} {flag}"
-        )));
-        Answer::Always
+        let (asked, workspace) = (question.clone(), self.0.clone());
+        let put = move || terminal::exclusively(|| put(&asked, &workspace));
+        tokio::task::spawn_blocking(put).await.unwrap_or(Answer::No)
     }
 }
 
@@ -54,6 +41,9 @@ fn put(question: &Question, workspace: &Path) -> Answer {
         // A yes covers only what was shown.
         let choices: &[_] = match question.subject.grant() {
             _ if !is_whole => &[('v', "view all, then answer"), ('n', "no")],
+            Some(_) if question.always().is_none() => {
+                &[('y', "once"), ('c', "this conversation"), ('n', "no")]
+            }
             Some(_) => &[
                 ('y', "once"),
                 ('c', "this conversation"),
@@ -165,7 +155,7 @@ fn render(question: &Question, workspace: &Path, mut frame: Frame) -> (String, b
         }
     };
     frame.line(&what_was_read(question, workspace), &Style::new().dim());
-    let title = style(format!("┏ {} {title}", one_line(&question.tool)));
+    let title = style(format!("┏ {} {title}", one_line(&question.tool.name)));
     let text = format!("\n{}\n{}", title.yellow().bold().for_stderr(), frame.rows);
     (text, frame.is_whole)
 }

@@ -3,21 +3,17 @@
 use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::ask::Person;
-use super::learning::{Hooks, LearningFlags};
 use super::view::refusals::{self, Remedy};
 use super::{Context, Exit, GrantFlags, interrupt, session, stdin, terminal};
 use crate::config::UsageError;
-use crate::conversation::{CallLog, Kind};
 use crate::message::Status;
-use crate::tools::command::Commands;
-use crate::tools::{Outcome, Toolbox};
-use crate::trusted::sandbox::{Approver, Nobody, Scope};
+use crate::session::{Calls, Chooser};
+use crate::tools::Outcome;
 
 /// Call one tool, with no model
 #[derive(clap::Args)]
@@ -44,28 +40,17 @@ impl Call {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         interrupt::listen()?;
         let arguments = self.read_arguments(context).await?;
-        let toolbox =
-            Arc::new(session::toolbox(context, &self.grants)?.for_call(self.component.as_deref())?);
-        let tool = toolbox.tool(&self.tool)?;
-        let name = tool.name().to_owned();
-        let log = CallLog::create(&context.home, &context.workspace, Kind::Call);
-        let started = Instant::now();
-        let (outcome, was_interrupted) = interrupt::cancellable(async |cancel| {
-            let mut scope = Scope {
-                cancel: cancel.clone(),
-                ..scope(context, &log, &toolbox)
-            };
-            scope
-                .interfaces
-                .extend(session::filing_interfaces(context, &self.grants));
-            let outcome = toolbox.call(tool, &arguments, scope).await;
-            (outcome, cancel.is_cancelled())
+        let chooser = (self.component.clone()).map_or(Chooser::User, Chooser::UserFromFile);
+        let calls = Calls::by_user(session::host(context, &self.grants, chooser)?);
+        let (tool, person) = (calls.tool(&self.tool)?, Person(context.workspace.clone()));
+        let (called, was_interrupted) = interrupt::cancellable(async |cancel| {
+            let called = calls.call(tool, &arguments, Arc::new(person), cancel.clone());
+            (called.await, cancel.is_cancelled())
         })
         .await;
-        let outcome = outcome?;
+        let outcome = called?.outcome;
         self.show(&outcome)?;
         refusals::show(&outcome.effects, &context.workspace, Remedy::Flag);
-        log.record(&name, &arguments, outcome.status, &outcome.effects, started)?;
         Ok(match refusals::exit(&outcome.effects) {
             _ if was_interrupted => Exit::Interrupted,
             Some(exit) => exit,
@@ -104,23 +89,5 @@ impl Call {
             status => terminal::note(format!("{status}: {text}")),
         }
         Ok(())
-    }
-}
-
-pub(super) fn scope(context: &Context, log: &CallLog, toolbox: &Arc<Toolbox>) -> Scope {
-    let mut interfaces = Hooks::new(context, LearningFlags::default()).interfaces(None);
-    let commands = Commands::new(Arc::new(context.journals()), &context.settings.limits);
-    interfaces.insert("command".to_owned(), Arc::new(commands));
-    let approver: Arc<dyn Approver> = match terminal::is_interactive() {
-        true => Arc::new(Person {
-            toolbox: toolbox.clone(),
-            workspace: context.workspace.clone(),
-        }),
-        false => Arc::new(Nobody),
-    };
-    Scope {
-        approver,
-        interfaces,
-        ..log.scope()
     }
 }

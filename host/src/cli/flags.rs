@@ -1,15 +1,36 @@
 //! Options that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 
 use super::Context;
-use crate::config::Limits;
+use crate::model::EMBEDDED_MODEL;
 use crate::tools::host_interface_names;
 use crate::trusted::policy::{Grants, NetRule, SecretGrant};
 use crate::trusted::sandbox::resolve_granted;
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct GlobalFlags {
+    /// The workspace [default: the current folder]
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    workspace: Option<PathBuf>,
+    /// Wall clock for one tool call
+    #[arg(long, value_name = "SECONDS", global = true)]
+    timeout: Option<f64>,
+}
+
+impl GlobalFlags {
+    pub fn open(&self) -> Result<Context> {
+        let mut context = Context::open(self.workspace.as_deref().unwrap_or(Path::new(".")))?;
+        let limits = &mut context.settings.limits;
+        limits.timeout_seconds = self.timeout.unwrap_or(limits.timeout_seconds);
+        limits.check()?;
+        Ok(context)
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Grants")]
@@ -98,25 +119,18 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
-    /// These flags, then those given before the subcommand.
-    pub fn merged(&self, context: &Context) -> Self {
-        let (own, leading) = (self.clone(), context.leading_flags.clone());
-        Self {
-            model: own.model.or(leading.model),
-            base_url: own.base_url.or(leading.base_url),
-            or_embedded: own.or_embedded || leading.or_embedded,
-            context_window: own.context_window.or(leading.context_window),
-            max_steps: own.max_steps.or(leading.max_steps),
-            max_tokens: own.max_tokens.or(leading.max_tokens),
-        }
-    }
-
-    /// The configured limits, with these flags over them.
-    pub fn limits(&self, context: &Context) -> Limits {
-        let flags = self.merged(context);
-        let mut limits = context.settings.limits.clone();
+    /// `context`, with these flags over what it says of the model and its limits.
+    pub fn apply(&self, context: &Context) -> Context {
+        let (mut context, flags) = (context.clone(), self.clone());
+        let (choice, limits) = (&mut context.model, &mut context.settings.limits);
+        choice.model = flags.model.or(choice.model.take());
+        choice.base_url = flags.base_url.or(choice.base_url.take());
+        choice.context_window = flags.context_window.or(choice.context_window);
         limits.max_steps = flags.max_steps.unwrap_or(limits.max_steps);
         limits.max_tokens = flags.max_tokens.or(limits.max_tokens);
-        limits
+        if flags.or_embedded && choice.name(&context.settings).is_none() {
+            choice.model = Some(EMBEDDED_MODEL.to_owned());
+        }
+        context
     }
 }

@@ -4,7 +4,6 @@ mod ask;
 mod authoring;
 mod call;
 mod chat;
-mod context;
 mod doctor;
 mod first_run;
 mod flags;
@@ -30,8 +29,8 @@ use clap::{CommandFactory, Parser};
 use console::style;
 
 use crate::config::UsageError;
-pub use context::Context;
-use context::GlobalFlags;
+pub use crate::session::Context;
+use flags::GlobalFlags;
 pub use flags::{GrantFlags, ModelFlags};
 use session::{AgentFlags, ResumeFlags};
 
@@ -124,23 +123,21 @@ async fn dispatch(arguments: Arguments) -> Result<Exit> {
     if let Some(command) = &mut command {
         place_leading_flags(command, &resume, &agent)?;
     }
-    let context = || open_workspace(&global, &agent.model);
+    let open = || global.open().map(|context| agent.model.apply(&context));
+    // A host recovers by itself.
+    let context = || open().and_then(recovered);
     match command {
-        None => chat::run(context()?, agent.clone(), &resume).await,
-        Some(Command::Run(command)) => command.run(&context()?).await,
-        Some(Command::Call(command)) => command.run(&context()?).await,
+        None => chat::run(open()?, agent.clone(), &resume).await,
+        Some(Command::Run(command)) => command.run(&open()?).await,
+        Some(Command::Call(command)) => command.run(&open()?).await,
         Some(Command::History(command)) => command.run(&context()?),
         Some(Command::Record(command)) => record::run(command, &context()?).await,
         Some(Command::Tool(command)) => tool::run(command, &context()?).await,
         Some(Command::Learning(command)) => learning::run(command, &context()?).await,
         Some(Command::Unattended(command)) => unattended::run(command, &context()?).await,
-        Some(Command::Mcp(command)) => mcp::run(command, &context()?).await,
+        Some(Command::Mcp(command)) => mcp::run(command, &open()?).await,
         Some(Command::Setup(command)) => command.run(&context()?).await,
-        Some(Command::Doctor(command)) => {
-            command
-                .run(Context::open(&global, agent.model.clone()))
-                .await
-        }
+        Some(Command::Doctor(command)) => command.run(open()).await,
         Some(Command::Completions { shell }) => print_completions(shell),
     }
 }
@@ -151,7 +148,7 @@ fn place_leading_flags(
     resume: &ResumeFlags,
     agent: &AgentFlags,
 ) -> Result<()> {
-    if agent.grants != GrantFlags::default() || agent.learning.memory_only {
+    if agent.grants != GrantFlags::default() || agent.memory.memory_only {
         bail!(UsageError("grant flags and --memory-only go after the subcommand, as in `hotcell run --read-only TASK`".to_owned()));
     }
     match command {
@@ -164,8 +161,8 @@ fn place_leading_flags(
     Ok(())
 }
 
-fn open_workspace(global: &GlobalFlags, model: &ModelFlags) -> Result<Context> {
-    let context = Context::open(global, model.clone())?;
+/// Rolls back what a killed call has left.
+fn recovered(context: Context) -> Result<Context> {
     for notice in context.journals().recover()? {
         terminal::warn(notice);
     }

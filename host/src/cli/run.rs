@@ -5,15 +5,15 @@ use std::io::IsTerminal;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::session::{self, AgentFlags, ResumeFlags, Session};
+use super::session::{self, AgentFlags, ResumeFlags};
 use super::terminal::{self, Markdown};
 use super::view::{self, Mode, View, refusals};
 use super::{Context, Exit, first_run, interrupt, stdin};
 use crate::agent::TurnEnd;
 use crate::config::UsageError;
 use crate::conversation::{Conversation, End, Kind};
-use crate::message::{Envelope, Part, Status, Usage};
-use crate::trusted::policy::Marks;
+use crate::message::{Origin, Text, Usage};
+use crate::session::Purpose;
 
 /// Do one task, with no questions asked: the answer on stdout, progress on stderr
 #[derive(clap::Args)]
@@ -36,45 +36,45 @@ pub struct Run {
 impl Run {
     pub async fn run(mut self, context: &Context) -> Result<Exit> {
         interrupt::listen()?;
-        let (parts, marks) = self.message(context).await?;
+        let texts = self.message(context).await?;
         let conversation = self.resume.conversation(context, Kind::Run)?;
         first_run::offer_model(context, &mut self.flags.model).await?;
+        let host = self.flags.host(context)?;
         let view = View::new(
-            context,
+            &host,
             if self.json {
                 Mode::Json
             } else {
                 Mode::Progress
             },
         );
-        let session = Session::open(context, &self.flags, view.events()).await?;
-        view.know_tools(session.setup.toolbox.clone());
-        session::warn_if_for_trying_out(&*session.setup.model);
+        let opening = self
+            .flags
+            .start(host, conversation, Purpose::Unasked, &view);
+        let mut session = opening.await?;
+        session::warn_if_for_trying_out(session.model());
 
-        let mut agent = session.agent(conversation);
-        let before = agent.conversation().usage();
-        let turn = interrupt::cancellable(async |cancel| {
-            session.turn(&mut agent, parts, marks, cancel).await
-        })
-        .await;
+        let before = session.conversation().usage();
+        let turn =
+            interrupt::cancellable(async |cancel| session.message(texts, cancel).await).await;
         view.end_turn();
         if self.json {
-            print_last_events(&turn, agent.conversation(), before)?;
+            print_last_events(&turn, session.conversation(), before)?;
         }
         let turn = turn?;
         if !self.json {
-            print_answer(&turn, agent.conversation());
+            print_answer(&turn, session.conversation());
         }
-        session.after_turn(&agent);
-        session.end(&agent);
+        session.learn_from_turn();
+        session.end();
         Ok(exit(&turn))
     }
 
-    async fn message(&self, context: &Context) -> Result<(Vec<Part>, Marks)> {
+    async fn message(&self, context: &Context) -> Result<Vec<Text>> {
         let limits = &context.settings.limits;
         let task = match self.task.as_str() {
-            "-" => Part::Pasted(stdin::read_all(limits).await?.trim().to_owned()),
-            task => Part::Typed(task.to_owned()),
+            "-" => Text::new(Origin::Piped, stdin::read_all(limits).await?.trim()),
+            task => Text::new(Origin::Typed, task),
         };
         if task.to_string().trim().is_empty() {
             bail!(UsageError("the task is empty".to_owned()));
@@ -82,11 +82,10 @@ impl Run {
         if self.task != "-" && !std::io::stdin().is_terminal() {
             let piped = stdin::read_all(limits).await?;
             if !piped.trim().is_empty() {
-                let data = Part::Data(Envelope::new("stdin", Status::Ok, &piped));
-                return Ok((vec![task, data], Marks::BOTH));
+                return Ok(vec![task, Text::data(Origin::Piped, "stdin", &piped)]);
             }
         }
-        Ok((vec![task], Marks::NONE))
+        Ok(vec![task])
     }
 }
 

@@ -1,32 +1,36 @@
-//! Puts together what an agent needs: the tools, the model, and what it has learned.
+//! The options of a session, and what the terminal shows while one opens.
 
 use std::io::{IsTerminal, stderr};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use tokio_util::sync::CancellationToken;
 
-use super::learning::{Hooks, LearningFlags};
-use super::{Context, GrantFlags, ModelFlags, terminal, unattended};
-use crate::agent::{Agent, Input, Learned, Setup, TurnEnd};
-use crate::config::{Prompts, UsageError};
+use super::view::View;
+use super::{Context, GrantFlags, ModelFlags, terminal};
+use crate::config::UsageError;
 use crate::conversation::{Conversation, Kind};
-use crate::message::{Event, Events, Part};
-use crate::model::{self, Choice, EMBEDDED_MODEL, Model, OnProgress};
-use crate::tools::{BuiltinGrants, Toolbox};
-use crate::trusted::policy::Marks;
-use crate::trusted::sandbox::{Interfaces, Nobody};
+use crate::model::{Choice, Model, OnProgress};
+use crate::session::{Chooser, Host, Purpose, Reporter, Session, SessionOptions};
+use crate::tools::{GrantOptions, Toolbox};
 use crate::trusted::sync::lock;
 
 /// The options of every command that runs the agent.
 #[derive(Clone, Default, clap::Args)]
 pub struct AgentFlags {
     #[command(flatten)]
-    pub learning: LearningFlags,
+    pub memory: MemoryFlags,
     #[command(flatten)]
     pub model: ModelFlags,
     #[command(flatten)]
     pub grants: GrantFlags,
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Memory")]
+pub struct MemoryFlags {
+    /// Answer from memory: no tool runs but `memory`
+    #[arg(long)]
+    pub memory_only: bool,
 }
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
@@ -61,146 +65,57 @@ impl ResumeFlags {
     }
 }
 
-pub struct Session {
-    /// As opened, it has nobody to ask.
-    pub setup: Setup,
-    pub learning: Hooks,
-    context: Context,
-    /// Those that it was opened with.
-    first_flags: ModelFlags,
-    model_flags: ModelFlags,
-}
-
-impl Session {
-    pub async fn open(context: &Context, flags: &AgentFlags, events: Events) -> Result<Self> {
-        let toolbox = Arc::new(toolbox(context, &flags.grants)?);
-        let model = open_model(context, &flags.model).await?;
-        let learning = Hooks::new(context, flags.learning.clone());
-        let mut interfaces = learning.interfaces(Some(model.clone()));
-        interfaces.extend(filing_interfaces(context, &flags.grants));
-        let setup = Setup {
-            interfaces,
-            model,
-            toolbox,
-            prompts: Prompts::new(&context.home),
-            limits: flags.model.limits(context),
-            approver: Arc::new(Nobody),
-            events,
-            journals: Arc::new(context.journals()),
-            only_tools: learning.only_tools(),
-            runnable: None,
-        };
-        let mut model_flags = flags.model.merged(context);
-        model_flags.model = Some(setup.model.name().to_owned());
-        Ok(Self {
-            setup,
-            learning,
-            context: Context {
-                leading_flags: ModelFlags::default(),
-                ..context.clone()
-            },
-            first_flags: model_flags.clone(),
-            model_flags,
-        })
+impl AgentFlags {
+    pub fn host(&self, context: &Context) -> Result<Arc<Host>> {
+        host(&self.model.apply(context), &self.grants, Chooser::Model)
     }
 
-    pub fn agent(&self, conversation: Conversation) -> Agent {
-        Agent::new(self.setup.clone(), conversation)
-    }
-
-    /// A message, with the rules and memories that bear on it.
-    pub fn input(
+    pub async fn start(
         &self,
-        conversation: &Conversation,
-        parts: Vec<Part>,
-        marks: Marks,
-    ) -> Result<Input> {
-        let mut input = Input {
-            parts,
-            marks,
-            learned: Learned::default(),
-            runnable: None,
+        host: Arc<Host>,
+        conversation: Conversation,
+        purpose: Purpose,
+        view: &View,
+    ) -> Result<Session> {
+        let model = open_model(&host.context, &self.model).await?;
+        let options = SessionOptions {
+            purpose,
+            memory_only: self.memory.memory_only,
+            events: view.events(),
         };
-        for text in self
-            .learning
-            .before_turn(conversation, &*self.setup.model, &mut input)?
-        {
-            (self.setup.events)(Event::Notice { text });
-        }
-        Ok(input)
-    }
-
-    pub async fn turn(
-        &self,
-        agent: &mut Agent,
-        parts: Vec<Part>,
-        marks: Marks,
-        cancel: CancellationToken,
-    ) -> Result<TurnEnd> {
-        let input = self.input(agent.conversation(), parts, marks)?;
-        agent.turn(input, cancel).await
-    }
-
-    /// Starts any background learning that is due. Call it once the reply has been shown.
-    pub fn after_turn(&self, agent: &Agent) {
-        warn_of(self.learning.after_turn(
-            agent.conversation(),
-            &*self.setup.model,
-            &self.model_flags,
-        ));
-    }
-
-    pub fn end(&self, agent: &Agent) {
-        warn_of(
-            self.learning
-                .at_end(agent.conversation(), &*self.setup.model, &self.model_flags),
-        );
-    }
-
-    pub async fn switch_model(&mut self, name: &str) -> Result<()> {
-        let provider = |name: &str| name.split('/').next().map(str::to_owned);
-        let mut flags = self.first_flags.clone();
-        // The server that the user named is for that provider alone, and still is on the way back.
-        if provider(name) != flags.model.as_deref().and_then(provider) {
-            (flags.base_url, flags.context_window) = (None, None);
-        }
-        flags.model = Some(name.to_owned());
-        let model = open_model(&self.context, &flags).await?;
-        self.setup
-            .interfaces
-            .extend(self.learning.interfaces(Some(model.clone())));
-        (self.setup.model, self.model_flags) = (model, flags);
-        Ok(())
+        Ok(Session::start(host, model, conversation, options))
     }
 }
 
-fn warn_of(learned: Result<()>) {
-    if let Err(error) = learned {
-        terminal::warn(format!("Nothing was learned from this: {error:#}"));
-    }
-}
-
-/// None when read-only: a human action is written to STATE.md, and a card's worker can write.
-pub fn filing_interfaces(context: &Context, flags: &GrantFlags) -> Interfaces {
-    match flags.read_only {
-        true => Interfaces::new(),
-        false => unattended::interfaces(context),
-    }
-}
-
-/// The tools of this workspace. Compiling one shows progress.
-pub fn toolbox(context: &Context, flags: &GrantFlags) -> Result<Toolbox> {
-    let grants = BuiltinGrants {
+pub fn host(context: &Context, flags: &GrantFlags, chooser: Chooser) -> Result<Arc<Host>> {
+    let options = GrantOptions {
         grants: flags.grants(context)?,
         read_only: flags.read_only,
     };
-    let toolbox = Toolbox::open(&context.home, &context.settings, &context.workspace, grants)?;
-    toolbox.watch(unattended::watcher(context));
-    toolbox.on_compile(|component, is_done| match is_done {
-        true => terminal::clear_status(),
-        false => show_step(&format!("Compiling {component}, this once")),
-    });
-    Ok(toolbox)
+    Host::open(context, options, chooser, Arc::new(OnTerminal))
+}
+
+pub fn toolbox(context: &Context, flags: &GrantFlags) -> Result<Arc<Toolbox>> {
+    Ok(host(context, flags, Chooser::Model)?.toolbox().clone())
+}
+
+struct OnTerminal;
+
+impl Reporter for OnTerminal {
+    fn warn(&self, text: &str) {
+        terminal::warn(text);
+    }
+
+    fn inform(&self, text: &str) {
+        terminal::aside(terminal::one_line(text));
+    }
+
+    fn compiling(&self, component: Option<&str>) {
+        match component {
+            Some(component) => show_step(&format!("Compiling {component}, this once")),
+            None => terminal::clear_status(),
+        }
+    }
 }
 
 /// Something slow has begun: a spinner on a terminal, and a line in a log.
@@ -212,32 +127,16 @@ pub fn show_step(step: &str) {
 }
 
 pub fn model_choice(context: &Context, flags: &ModelFlags) -> Choice {
-    let ModelFlags {
-        model,
-        base_url,
-        context_window,
-        or_embedded,
-        ..
-    } = flags.merged(context);
-    let mut choice = Choice {
-        model,
-        base_url,
-        context_window,
-    };
-    if or_embedded && choice.name(&context.settings).is_none() {
-        choice.model = Some(EMBEDDED_MODEL.to_owned());
-    }
-    choice
+    flags.apply(context).model
 }
 
 pub async fn open_model(context: &Context, flags: &ModelFlags) -> Result<Arc<dyn Model>> {
-    let choice = model_choice(context, flags);
-    let model = model::open(&choice, &context.settings, &context.home, model_progress()).await;
+    let model = flags.apply(context).open_model(model_progress()).await;
     terminal::clear_status();
     model
 }
 
-fn model_progress() -> OnProgress {
+pub fn model_progress() -> OnProgress {
     let last_step = Mutex::new(String::new());
     Arc::new(move |progress| {
         let mut last_step = lock(&last_step);

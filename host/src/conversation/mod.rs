@@ -15,12 +15,13 @@ use anyhow::{Result, bail};
 
 pub use call_log::CallLog;
 use file::Writer;
-pub use record::{CallRecord, End, Kind, Prefix, Record, Shown};
+use record::Shown;
+pub use record::{CallRecord, End, Kind, Prefix, Record};
 pub use store::{Summary, Transcript};
 
 use crate::config::{Home, UsageError};
-use crate::message::{Caller, Message, Part, ToolCall, Usage};
-use crate::trusted::policy::{Flow, Marks};
+use crate::message::{Caller, Message, Origin, Part, Text, ToolCall, Usage};
+use crate::trusted::policy::{Flow, Marks, ToolId};
 
 /// Fewer than English prose has, since code and other scripts have fewer.
 pub const BYTES_A_TOKEN: u64 = 3;
@@ -33,11 +34,11 @@ pub struct Conversation {
     is_fork: bool,
     flow: Flow,
     caller: Caller,
-    context: Context,
+    context: ModelContext,
 }
 
 #[derive(Clone, Default)]
-struct Context {
+struct ModelContext {
     turn: u32,
     prefix: Option<Prefix>,
     system: String,
@@ -84,7 +85,7 @@ impl Conversation {
     pub fn fork_stored(home: &Home, workspace: &Path, id: &str) -> Result<Self> {
         let stored = Self::replay(Self::load(home, workspace, id)?, workspace);
         let flow = Flow::default();
-        flow.mark(stored.flow.marks());
+        flow.take_in(Origin::Stored(stored.flow.marks()));
         Ok(Self {
             is_fork: true,
             context: stored.context,
@@ -108,7 +109,7 @@ impl Conversation {
             is_fork: false,
             flow,
             caller: Caller::default(),
-            context: Context::default(),
+            context: ModelContext::default(),
         }
     }
 
@@ -116,8 +117,12 @@ impl Conversation {
         let mut conversation = Self::in_memory(&transcript.header.id, workspace, Flow::default());
         for record in transcript.records {
             if let Record::Call(call) = &record {
+                let tool = ToolId {
+                    name: call.tool.clone(),
+                    component: call.component.clone(),
+                };
                 for effect in &call.effects {
-                    conversation.flow.replay(&call.tool, effect);
+                    conversation.flow.replay(&tool, effect);
                 }
             }
             conversation.apply(record);
@@ -188,6 +193,39 @@ impl Conversation {
         self.context.usage
     }
 
+    pub fn start_turn(&mut self, number: u32, texts: Vec<Text>) -> Result<()> {
+        let (parts, marks) = self.message(texts);
+        let at = jiff::Timestamp::now();
+        self.append(Record::Turn {
+            number,
+            at,
+            parts,
+            marks,
+        })
+    }
+
+    /// Adds a message that starts no turn.
+    pub fn add_note(&mut self, texts: Vec<Text>) -> Result<()> {
+        let (parts, marks) = self.message(texts);
+        self.append(Record::Note { parts, marks })
+    }
+
+    /// `texts` tell the model of the grants and tools that `sandbox` describes.
+    pub fn change_sandbox(&mut self, sandbox: &Text, texts: Vec<Text>) -> Result<()> {
+        let (parts, marks) = self.message(texts);
+        self.append(Record::Sandbox {
+            sandbox: sandbox.to_string(),
+            parts,
+            marks: marks | sandbox.origin().marks(),
+        })
+    }
+
+    /// Each record holds all the marks so far, so that none depends on an earlier line.
+    fn message(&self, texts: Vec<Text>) -> (Vec<Part>, Marks) {
+        let (parts, marks) = Text::message(texts);
+        (parts, marks | self.flow.marks())
+    }
+
     pub fn append(&mut self, record: Record) -> Result<()> {
         if let Some(writer) = &mut self.writer {
             writer.append(&record)?;
@@ -199,7 +237,7 @@ impl Conversation {
     fn apply(&mut self, record: Record) {
         match record {
             Record::Prefix(prefix) => {
-                self.flow.mark(prefix.marks);
+                self.flow.take_in(Origin::Stored(prefix.marks));
                 self.context.set_prefix(prefix);
             }
             Record::Turn {
@@ -236,19 +274,15 @@ impl Conversation {
     }
 
     fn add_input(&mut self, parts: Vec<Part>, marks: Marks) {
-        self.flow.mark(marks);
-        for part in &parts {
-            if let Part::Typed(text) = part {
-                self.flow.note_typed(text);
-            }
-        }
+        self.flow.take_in(Origin::Stored(marks));
+        parts.iter().for_each(|part| self.flow.note_typed(part));
         if !parts.is_empty() {
             self.context.push(Message::User { parts });
         }
     }
 
     fn add_result(&mut self, call: CallRecord) {
-        self.flow.mark(call.marks);
+        self.flow.take_in(Origin::Stored(call.marks));
         let Some(Shown { call_id, result }) = call.shown.clone() else {
             return;
         };
@@ -257,15 +291,14 @@ impl Conversation {
         self.context.unseen.push(call);
         if self.context.unanswered.is_empty() {
             for call in self.context.unseen.drain(..) {
-                let text = call.shown.as_ref().map_or("", |shown| shown.result.text());
-                self.flow.note_result(text, &call.arguments, &call.effects);
+                self.flow.note_result(&call.links);
                 self.caller.note_attempt(&call.tool, call.status);
             }
         }
     }
 }
 
-impl Context {
+impl ModelContext {
     fn push(&mut self, message: Message) {
         self.tokens = self.tokens.saturating_add(tokens(message.size()));
         self.messages.push(message);

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
-use crate::message::{Envelope, Part, Reply, Status, ToolSpec, Usage};
-use crate::trusted::policy::{Effect, Marks};
+use crate::message::{Envelope, Part, Reply, Status, Text, ToolCall, ToolSpec, Usage};
+use crate::trusted::policy::{ComponentId, Effect, Flow, Marks};
 
 pub const VERSION: u32 = 1;
 
@@ -100,6 +101,34 @@ pub struct Prefix {
 }
 
 impl Prefix {
+    pub fn new(body: &Text, small: bool) -> Self {
+        Self {
+            rules: String::new(),
+            body: body.to_string(),
+            sandbox: String::new(),
+            tools: Vec::new(),
+            small,
+            marks: body.origin().marks(),
+        }
+    }
+
+    pub fn with_rules(self, rules: Option<&Text>) -> Self {
+        Self {
+            rules: rules.map(Text::to_string).unwrap_or_default(),
+            marks: self.marks | Text::marks_of(rules),
+            ..self
+        }
+    }
+
+    pub fn with_sandbox(self, sandbox: &Text, tools: &[ToolSpec]) -> Self {
+        Self {
+            sandbox: sandbox.to_string(),
+            tools: tools.to_vec(),
+            marks: self.marks | sandbox.origin().marks(),
+            ..self
+        }
+    }
+
     pub fn system(&self) -> String {
         let mut parts = vec![self.rules.trim(), self.body.trim(), self.sandbox.trim()];
         parts.retain(|part| !part.is_empty());
@@ -112,6 +141,9 @@ impl Prefix {
 pub struct CallRecord {
     pub turn: u32,
     pub tool: String,
+    /// Absent for a built-in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub component: Option<ComponentId>,
     /// As the caller wrote them, so not always JSON.
     pub arguments: String,
     pub status: Status,
@@ -119,9 +151,40 @@ pub struct CallRecord {
     /// The conversation's, when the call ended.
     pub marks: Marks,
     pub millis: u64,
+    /// The links in the result that a page vouched for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<Url>,
     /// Absent when no model of hotcell's made the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shown: Option<Shown>,
+}
+
+impl CallRecord {
+    /// For a call that never started. `result` says why.
+    pub fn not_run(turn: u32, flow: &Flow, result: &Envelope) -> Self {
+        Self {
+            turn,
+            tool: result.tool().to_owned(),
+            component: None,
+            arguments: String::new(),
+            status: result.status(),
+            effects: Vec::new(),
+            marks: flow.marks(),
+            millis: 0,
+            links: Vec::new(),
+            shown: None,
+        }
+    }
+
+    /// As the answer to a model's call, with the arguments as the model wrote them.
+    pub fn answering(self, call: &ToolCall, result: Envelope) -> Self {
+        let call_id = call.id.clone();
+        Self {
+            arguments: call.arguments.clone(),
+            shown: Some(Shown { call_id, result }),
+            ..self
+        }
+    }
 }
 
 /// A result as the model got it.

@@ -6,16 +6,15 @@ use serde_json::json;
 use super::{Entry, Learning, Note, Store, clip, lines, utility};
 use crate::agent::Input;
 use crate::conversation::Conversation;
-use crate::message::{Envelope, Message, Part, Status, defuse};
+use crate::message::{Message, Origin, Part, Text, defuse};
 use crate::model::Model;
-use crate::trusted::policy::Marks;
 
 const SHORTEST_DESCRIPTION: usize = 100;
 const RECALL: &str = "recall";
 const UNREVIEWED: &str = "unreviewed";
 
 /// One turn's input, as it is filled in.
-struct Briefing<'a> {
+struct TurnInput<'a> {
     learning: &'a Learning,
     store: Store,
     conversation: &'a Conversation,
@@ -32,7 +31,7 @@ impl Learning {
         memory_only: bool,
         input: &mut Input,
     ) -> Result<Vec<String>> {
-        let mut briefing = Briefing {
+        let mut briefing = TurnInput {
             learning: self,
             store: self.store()?,
             conversation,
@@ -51,12 +50,8 @@ impl Learning {
     }
 }
 
-impl Briefing<'_> {
-    fn mark(&mut self, marks: Marks) {
-        self.input.marks = self.input.marks | marks;
-    }
-
-    fn note(&mut self, note: Note) -> Result<String> {
+impl TurnInput<'_> {
+    fn note(&mut self, note: Note) -> Result<(String, Origin)> {
         let text = self.store.note(note)?;
         let (file, size, cap) = (note.file(), text.chars().count(), self.learning.cap(note));
         if size > cap && self.conversation.turn() == 0 {
@@ -64,41 +59,41 @@ impl Briefing<'_> {
                 "{file} holds {size} characters, over its cap of {cap}. All of it is used, but it cannot grow."
             ));
         }
-        self.mark(self.store.marks_of(file, &text)?);
-        Ok(text
-            .trim_start_matches('\u{feff}')
-            .trim()
-            .replace("\r\n", "\n"))
+        let origin = Origin::Stored(self.store.marks_of(file, &text)?);
+        let text = text.trim_start_matches('\u{feff}').trim();
+        Ok((text.replace("\r\n", "\n"), origin))
+    }
+
+    fn say(&self, name: &str, values: serde_json::Value) -> Result<Text> {
+        Ok(Text::host(&self.learning.render(name, values)?))
     }
 
     fn add_rules(&mut self) -> Result<()> {
-        let rules = self.note(Note::Rules)?;
+        let (rules, origin) = self.note(Note::Rules)?;
         if !rules.is_empty() {
-            self.input.learned.rules = self.learning.render("rules", json!({"rules": rules}))?;
+            let text = self.say("rules", json!({"rules": rules}))?;
+            self.input.learned.rules = Some(text.quoting([origin]));
         }
         Ok(())
     }
 
     fn add_sections(&mut self, memory_only: bool, skill_bytes: usize) -> Result<()> {
         let (user, memory) = (self.note(Note::User)?, self.note(Note::Memory)?);
-        let values = json!({"user": user, "memory": memory, "memory_only": memory_only});
-        self.input
-            .learned
-            .sections
-            .push(self.learning.render("memory", values)?);
+        let values = json!({"user": user.0, "memory": memory.0, "memory_only": memory_only});
+        let notes = self.say("memory", values)?.quoting([user.1, memory.1]);
+        self.input.learned.sections.push(notes);
         if memory_only {
             return Ok(());
         }
         let mut catalog = self.learning.skills(&self.store)?;
         let share = skill_bytes / catalog.trusted.len().max(1);
+        let mut origins = Vec::new();
         for skill in &mut catalog.trusted {
             skill.description = clip(&skill.description, share.max(SHORTEST_DESCRIPTION));
-            self.mark(self.store.skill_marks(skill, &skill.text)?);
+            origins.push(self.store.skill_origin(skill, &skill.text)?);
         }
-        let skills = self
-            .learning
-            .render("skills", json!({"skills": catalog.trusted}))?;
-        self.input.learned.sections.push(skills);
+        let skills = self.say("skills", json!({"skills": catalog.trusted}))?;
+        self.input.learned.sections.push(skills.quoting(origins));
         self.notices.extend(
             catalog
                 .problems
@@ -109,7 +104,7 @@ impl Briefing<'_> {
     }
 
     fn add_recall(&mut self) -> Result<()> {
-        let message = user_text(&self.input.parts, true);
+        let message = user_text(self.input.texts.iter().map(Text::part), true);
         let recalled =
             self.learning
                 .recall(&self.store, &message, self.conversation.turn() == 0)?;
@@ -118,10 +113,8 @@ impl Briefing<'_> {
             self.notices.push(format!(
                 "A recalled strategy limits this turn's tools to [{names}]."
             ));
-            self.input.parts.push(Part::Host(
-                self.learning
-                    .render("tools-limited", json!({"tools": tools}))?,
-            ));
+            let limited = self.say("tools-limited", json!({"tools": tools}))?;
+            self.input.texts.push(limited);
             self.input.runnable = Some(tools);
         }
         let new = recalled
@@ -131,7 +124,6 @@ impl Briefing<'_> {
         let (unreviewed, trusted): (Vec<_>, Vec<_>) =
             new.partition(|entry| entry.origin.marks.untrusted);
         for entry in trusted.iter().chain(&unreviewed) {
-            self.mark(entry.origin.marks);
             let trust = if entry.origin.marks.untrusted {
                 ", unreviewed"
             } else {
@@ -143,14 +135,17 @@ impl Briefing<'_> {
                 "Recalled memory {id} ({strategy}, {date}{trust}): {text}"
             ));
         }
+        let stored = |entry: &Entry| Origin::Stored(entry.origin.marks);
         if !trusted.is_empty() {
             let values = json!({"entries": self.learning.quote(&trusted)?});
+            let recalled = self.say("recalled", values)?;
             self.input
-                .parts
-                .push(Part::Host(self.learning.render("recalled", values)?));
+                .texts
+                .push(recalled.quoting(trusted.iter().map(stored)));
         }
         if !unreviewed.is_empty() {
-            self.add_envelope(RECALL, &self.learning.quote(&unreviewed)?)?;
+            let text = self.learning.quote(&unreviewed)?;
+            self.add_envelope(RECALL, &text, unreviewed.iter().map(stored))?;
         }
         Ok(())
     }
@@ -180,9 +175,6 @@ impl Briefing<'_> {
         if lines.is_empty() && skills.is_empty() {
             return Ok(());
         }
-        for draft in &drafts {
-            self.mark(draft.origin.marks);
-        }
         if self.conversation.turn() == 0 {
             let items: Vec<_> = drafts.iter().map(|draft| draft.item.as_str()).collect();
             let items = items.join(", ");
@@ -193,15 +185,21 @@ impl Briefing<'_> {
         let text = self
             .learning
             .render("drafts", json!({"lines": lines, "skills": skills}))?;
-        self.add_envelope(UNREVIEWED, &text)
+        let origins = drafts
+            .iter()
+            .map(|draft| Origin::Stored(draft.origin.marks));
+        self.add_envelope(UNREVIEWED, &text, origins)
     }
 
-    fn add_envelope(&mut self, name: &str, text: &str) -> Result<()> {
-        let introduction = self.learning.render("unreviewed", json!({}))?;
-        let data = Envelope::new(name, Status::Ok, text);
-        self.input
-            .parts
-            .extend([Part::Host(introduction), Part::Data(data)]);
+    fn add_envelope(
+        &mut self,
+        name: &str,
+        text: &str,
+        origins: impl Iterator<Item = Origin>,
+    ) -> Result<()> {
+        let introduction = self.say("unreviewed", json!({}))?;
+        let data = Text::data(Origin::Host, name, text).quoting(origins);
+        self.input.texts.extend([introduction, data]);
         Ok(())
     }
 
@@ -229,8 +227,8 @@ impl Briefing<'_> {
 }
 
 /// What the user typed and, if asked for, pasted.
-pub fn user_text(parts: &[Part], with_pastes: bool) -> String {
-    let texts = parts.iter().filter_map(|part| match part {
+pub fn user_text<'a>(parts: impl IntoIterator<Item = &'a Part>, with_pastes: bool) -> String {
+    let texts = parts.into_iter().filter_map(|part| match part {
         Part::Typed(text) => Some(text.as_str()),
         Part::Pasted(text) if with_pastes => Some(text.as_str()),
         _ => None,

@@ -1,6 +1,7 @@
 //! Serves `memory`, `skills` and `behaviour` to the components that import them.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
@@ -8,10 +9,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::skills::Operation;
-use super::{Actor, Change, Learning, Note, Origin, Place, Skill, State, Store, lines};
+use super::{Actor, Change, Learning, Note, Place, Provenance, Skill, State, Store, lines};
+use crate::message::{Origin, Text};
 use crate::model::Model;
 use crate::tools;
 use crate::trusted::sandbox::{Gate, HostCall, HostInterface, Interfaces};
+use crate::trusted::sync::lock;
 
 const SEARCH_RESULTS: usize = 10;
 
@@ -20,6 +23,8 @@ struct Served {
     /// `None` when no agent of hotcell's makes the calls.
     model: Option<Arc<dyn Model>>,
     actor: Actor,
+    /// The folders of the skills that have been viewed.
+    viewed: Mutex<HashSet<String>>,
 }
 
 /// The parameters of every function. Each sends only its own.
@@ -44,6 +49,7 @@ impl Learning {
             learning,
             model,
             actor,
+            viewed: Mutex::default(),
         });
         ["memory", "skills", "behaviour"]
             .map(|name| (name.to_owned(), served.clone()))
@@ -57,19 +63,15 @@ impl HostInterface for Served {
         let arguments: Arguments = tools::arguments(&call)?;
         let result = match call.function.as_str() {
             "adjust" => self.adjust(&arguments.adjustments, &call.gate).await,
-            function => {
-                tokio::task::block_in_place(|| self.serve(function, &arguments, &call.gate))
-            }
+            function => self.serve(function, &arguments, &call.gate),
         };
         result.map_err(|error| format!("{error:#}"))
     }
 }
 
 impl Served {
-    fn origin(&self, store: &Store, gate: &Gate) -> Origin {
-        let mut marks = gate.scope().flow.marks();
-        // The built-ins pass on a model's words unchanged. Any other tool may write words of its own.
-        marks.untrusted |= !gate.is_built_in();
+    fn origin(&self, store: &Store, gate: &Gate) -> Provenance {
+        let marks = gate.scope().flow.marks();
         store.origin(self.actor, Some(&gate.scope().turn.conversation), marks)
     }
 
@@ -88,9 +90,8 @@ impl Served {
             let changed = self.learning.change_line(note, old, content, &origin);
             // A refusal quotes the file.
             if changed.is_err() {
-                gate.scope()
-                    .flow
-                    .mark(store.marks_of(note.file(), &store.note(note)?)?);
+                let marks = store.marks_of(note.file(), &store.note(note)?)?;
+                gate.scope().flow.take_in(Origin::Stored(marks));
             }
             return self.outcome(changed?.as_ref(), &[], None);
         }
@@ -112,6 +113,14 @@ impl Served {
             ("remove-file", Some(file)) => Operation::RemoveFile { file },
             _ => bail!("the host has no function `{function}`"),
         };
+        if self.actor == Actor::Review && !matches!(operation, Operation::Create { .. }) {
+            let catalog = self.learning.skills(&store)?;
+            let (trusted, unreviewed) = catalog.named(name)?;
+            let is_viewed = |skill: &Skill| lock(&self.viewed).contains(&skill.folder);
+            if !trusted.or(unreviewed).is_some_and(is_viewed) {
+                bail!(self.learning.render("view-first", json!({}))?);
+            }
+        }
         self.outcome(
             self.learning
                 .change_skill(name, operation, &origin)?
@@ -126,7 +135,7 @@ impl Served {
         let lines = store.search_notes(query)?;
         let origins = entries.iter().map(|entry| &entry.origin);
         for origin in origins.chain(lines.iter().filter_map(|line| line.origin.as_ref())) {
-            gate.scope().flow.mark(origin.marks);
+            gate.scope().flow.take_in(Origin::Stored(origin.marks));
         }
         let values = json!({"lines": lines, "entries": self.learning.quote(&entries)?});
         self.learning.render("found", values)
@@ -138,12 +147,13 @@ impl Served {
         let scope = gate.scope();
         let read = |skill: &Skill, file: &str| {
             let text = self.learning.skill_file(store, skill, file)?;
-            scope.flow.mark(store.skill_marks(skill, &text)?);
+            scope.flow.take_in(store.skill_origin(skill, &text)?);
             if skill.place == Place::Workspace && text != skill.text {
                 scope
                     .flow
                     .note_read(&scope.workspace.join(&skill.folder).join(file));
             }
+            lock(&self.viewed).insert(skill.folder.clone());
             // A review reads skills in order to judge them.
             if self.actor == Actor::Agent {
                 store.note_use(&skill.folder)?;
@@ -168,7 +178,7 @@ impl Served {
         );
         let is_delivered = self.model.is_some() && trusted.is_some();
         if let Some(text) = trusted.take_if(|_| is_delivered) {
-            scope.caller.deliver(text);
+            scope.caller.deliver(Text::host(&text));
         }
         let values =
             json!({"is_delivered": is_delivered, "trusted": trusted, "unreviewed": unreviewed});

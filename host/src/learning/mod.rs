@@ -1,6 +1,6 @@
 //! What the agent keeps from one conversation to the next: memory, rules and skills.
 //!
-//! Every write is a `Change` with an `Origin`. Trusted text lives in plain files and is delivered
+//! Every write is a `Change` with an `Provenance`. Trusted text lives in plain files and is delivered
 //! as an instruction. Unreviewed text lives only in the database, and only `briefing` and
 //! `interfaces` let it out, inside an envelope.
 
@@ -25,7 +25,7 @@ use anyhow::Result;
 pub use background::Worker;
 pub use notes::{Line, Note};
 pub use skills::{Operation, Place, Skill};
-pub use store::{Actor, Change, Entry, NewEntry, Origin, STORE, State, Store};
+pub use store::{Actor, Change, Entry, NewEntry, Provenance, STORE, State, Store};
 
 use crate::config::{Home, Prompts, Settings, UsageError};
 use crate::message::defuse;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::search::words::overlap;
-use super::{Change, Learning, Origin, Store, lines, mistake};
+use super::{Change, Learning, Provenance, Store, lines, mistake};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,7 +20,7 @@ pub struct Line {
     pub file: &'static str,
     pub text: String,
     /// `None`: written by hand.
-    pub origin: Option<Origin>,
+    pub origin: Option<Provenance>,
 }
 
 impl Note {
@@ -97,7 +97,7 @@ impl Learning {
         note: Note,
         old: Option<&str>,
         new: Option<&str>,
-        origin: &Origin,
+        origin: &Provenance,
     ) -> Result<Option<Change>> {
         let new = new.map(lines::one_line);
         let added = new
@@ -161,7 +161,7 @@ impl Learning {
         &self,
         note: Note,
         action: &str,
-        origin: &Origin,
+        origin: &Provenance,
         rewrite: impl FnOnce(&str) -> Result<String>,
     ) -> Result<Option<Change>> {
         let file = note.file();

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::search::words::overlap;
-use super::{Change, Learning, Note, Origin, lines, mistake, utility};
-use crate::message::{Envelope, Part, Status};
+use super::{Change, Learning, Note, Provenance, lines, mistake, utility};
+use crate::message::{Origin, Text};
 use crate::model::Model;
 
 pub struct Adjusted {
@@ -22,7 +22,7 @@ impl Learning {
         &self,
         adjustments: &str,
         main: Option<&Arc<dyn Model>>,
-        origin: &Origin,
+        origin: &Provenance,
     ) -> Result<Adjusted> {
         let wording: Vec<String> = lines::entries(adjustments)
             .into_iter()
@@ -57,7 +57,7 @@ impl Learning {
         rules: &str,
         wording: &[&str],
         main: Option<&Arc<dyn Model>>,
-        origin: &Origin,
+        origin: &Provenance,
     ) -> Result<String> {
         let model = self.utility_model(main).await?;
         let model = model.context("there is no model to merge it")?;
@@ -66,11 +66,8 @@ impl Learning {
             "merge-rules-request",
             json!({"rules": rules, "adjustments": wording}),
         )?;
-        let part = match origin.marks.untrusted {
-            true => Part::Data(Envelope::new("behaviour", Status::Ok, &request)),
-            false => Part::Host(request),
-        };
-        let reply = utility::ask(&*model, &system, vec![part]).await?;
+        let request = Text::stored(Origin::Stored(origin.marks), "behaviour", &request);
+        let reply = utility::ask(&*model, &system, vec![request.part().clone()]).await?;
         // Anything but the list is the model's chatter.
         let list = reply
             .lines()

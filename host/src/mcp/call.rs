@@ -1,7 +1,6 @@
 //! One tool call, in a task of its own, since it can outlive the request that began it.
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use async_trait::async_trait;
 use futures::FutureExt;
@@ -12,12 +11,12 @@ use serde_json::Value;
 use tokio::sync::{OwnedMutexGuard, mpsc, oneshot};
 use tokio_util::sync::DropGuard;
 
-use super::{Setup, Shared, internal_error};
-use crate::agent;
-use crate::message::Status;
-use crate::tools::{Outcome, Tool};
+use super::{ServerState, internal_error};
+use crate::message::{Envelope, Status};
+use crate::session::CallResult;
+use crate::tools::Tool;
 use crate::trusted::policy::{Answer, Question};
-use crate::trusted::sandbox::{Approver, Scope};
+use crate::trusted::sandbox::Approver;
 use crate::trusted::sync::lock;
 
 /// Dropping it cuts the call off.
@@ -39,24 +38,20 @@ pub enum Next {
 }
 
 impl Running {
-    pub fn start(shared: Arc<Shared>, tool: String, arguments: Value) -> Self {
+    pub fn start(shared: Arc<ServerState>, tool: String, arguments: Value) -> Self {
         let (sender, questions) = mpsc::unbounded_channel();
-        let cancel = shared.setup.scope.cancel.child_token();
+        let cancel = shared.stop.child_token();
         let guard = cancel.clone().drop_guard();
         let mut running = Box::pin(async move {
-            let _counted = shared.calls.read().await;
+            let _counted = shared.running.read().await;
             let (tool, write_turn) = find(&shared, &tool).await?;
             let relay = Relay {
                 questions: sender,
                 write_turn: Mutex::new(write_turn),
             };
-            let scope = Scope {
-                approver: Arc::new(relay),
-                caller: shared.setup.scope.caller.child(),
-                cancel,
-                ..shared.setup.scope.clone()
-            };
-            call(&shared.setup, tool, arguments, scope).await
+            let name = tool.export().name.clone();
+            let called = shared.calls.call(tool, &arguments, Arc::new(relay), cancel);
+            Ok(reply(&name, called.await))
         });
         // A small read is over before it first waits, and then needs no task.
         let result = match (&mut running).now_or_never() {
@@ -82,14 +77,14 @@ impl Running {
 
 /// A call that can change something waits for its turn, and gets the grants that hold by then.
 async fn find(
-    shared: &Shared,
+    shared: &ServerState,
     name: &str,
 ) -> Result<(Tool, Option<OwnedMutexGuard<()>>), ErrorData> {
     let look_up = || {
         // The cause can quote an installed tool's own words, and an error has no envelope.
         let unknown =
             |_| ErrorData::invalid_params(format!("there is no tool named {name:?}"), None);
-        shared.setup.toolbox.tool(name).map_err(unknown)
+        shared.calls.tool(name).map_err(unknown)
     };
     let tool = look_up()?;
     if !tool.grants.can_change() {
@@ -99,37 +94,23 @@ async fn find(
     Ok((look_up()?, Some(turn)))
 }
 
-async fn call(
-    setup: &Setup,
-    tool: Tool,
-    arguments: Value,
-    scope: Scope,
-) -> Result<CallToolResult, ErrorData> {
-    let (name, caller, started) = (tool.name().to_owned(), scope.caller.clone(), Instant::now());
-    let outcome = setup.toolbox.call(tool, &arguments, scope).await;
-    let outcome = outcome.unwrap_or_else(Outcome::not_started);
-    let Outcome {
-        status, effects, ..
-    } = &outcome;
-    caller.note_attempt(&name, *status);
-    // The call has had its effect, so the client must learn of it even if the log cannot.
-    if let Err(error) = setup
-        .log
-        .record(&name, &arguments, *status, effects, started)
-    {
-        tracing::warn!("cannot record a call: {error:#}");
-    }
-    let room = setup.limits.shown_result_kib.saturating_mul(1024);
-    let envelope = agent::show(&setup.prompts, room, &name, *status, &outcome.text());
-    let mut content = vec![ContentBlock::text(
-        envelope.map_err(internal_error)?.to_string(),
-    )];
-    let delivered = caller.take_delivered().into_iter();
-    content.extend(delivered.map(|part| ContentBlock::text(part.to_string())));
-    Ok(match status {
+fn reply(tool: &str, called: anyhow::Result<CallResult>) -> CallToolResult {
+    let (status, texts) = match called {
+        Ok(result) => {
+            let delivered = result.delivered.iter().map(ToString::to_string);
+            let envelope = result.envelope.iter().map(ToString::to_string);
+            (result.outcome.status, envelope.chain(delivered).collect())
+        }
+        Err(error) => {
+            let envelope = Envelope::new(tool, Status::Error, &format!("{error:#}"));
+            (Status::Error, vec![envelope.to_string()])
+        }
+    };
+    let content = texts.into_iter().map(ContentBlock::text).collect();
+    match status {
         Status::Ok => CallToolResult::success(content),
         _ => CallToolResult::error(content),
-    })
+    }
 }
 
 /// Hands a call's questions to whichever request is waiting for the call.

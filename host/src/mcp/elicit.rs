@@ -17,7 +17,7 @@ use rmcp::{ErrorData, RoleServer};
 use serde_json::json;
 
 use super::call::{Asked, Next, Running};
-use super::{Shared, internal_error};
+use super::{ServerState, internal_error};
 use crate::trusted::policy::{Answer, Question};
 use crate::trusted::sync::lock;
 
@@ -32,7 +32,7 @@ pub struct Parked(Arc<Mutex<HashMap<String, (Running, Asked)>>>);
 /// Waits for the call's result, or for a question that has to be returned.
 pub async fn attend(
     mut running: Running,
-    shared: &Shared,
+    shared: &ServerState,
     context: &RequestContext<RoleServer>,
 ) -> Result<CallToolResponse, ErrorData> {
     let attending = async {
@@ -69,7 +69,7 @@ fn can_ask(context: &RequestContext<RoleServer>) -> bool {
     elicitation.is_some_and(|elicitation| elicitation.supports_form())
 }
 
-fn form(question: &Question, shared: &Shared) -> serde_json::Result<ElicitRequestParams> {
+fn form(question: &Question, shared: &ServerState) -> serde_json::Result<ElicitRequestParams> {
     let mut schema = json!({"type": "object", "properties": {}});
     if question.subject.grant().is_some() {
         schema["properties"][REMEMBER] = json!({
@@ -81,7 +81,7 @@ fn form(question: &Question, shared: &Shared) -> serde_json::Result<ElicitReques
     }
     Ok(ElicitRequestParams::FormElicitationParams {
         meta: None,
-        message: (shared.setup.describe)(question),
+        message: (shared.describe)(question),
         requested_schema: serde_json::from_value(schema)?,
     })
 }

@@ -32,14 +32,14 @@ pub async fn serve(
     mut origins: Vec<String>,
 ) -> Result<()> {
     let address = listener.local_addr()?;
-    let setup = &server.0.setup;
+    let (stop, host) = (&server.0.stop, &server.0.calls.host);
     origins.extend([
         format!("http://{address}"),
         format!("http://localhost:{}", address.port()),
     ]);
     let mut config = StreamableHttpServerConfig::default().with_allowed_origins(origins);
-    config.cancellation_token = setup.scope.cancel.child_token();
-    config.max_request_body_bytes = mib(setup.limits.http_body_mib) as usize;
+    config.cancellation_token = stop.child_token();
+    config.max_request_body_bytes = mib(host.context.settings.limits.http_body_mib) as usize;
     if address.ip().is_loopback() {
         config.allowed_hosts.push(address.ip().to_string());
     } else {
@@ -58,12 +58,7 @@ pub async fn serve(
     // A result is a few small writes, which Nagle's algorithm would hold back.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let serving = axum::serve(listener, router).into_future();
-    setup
-        .scope
-        .cancel
-        .run_until_cancelled(serving)
-        .await
-        .transpose()?;
+    stop.run_until_cancelled(serving).await.transpose()?;
     server.stop().await;
     Ok(())
 }

@@ -1,6 +1,4 @@
 //! Serves the sandboxed tools to an MCP client.
-//!
-//! The client's context cannot be seen, so it counts as untrusted and private from the start.
 
 mod call;
 mod elicit;
@@ -18,59 +16,53 @@ use rmcp::transport::io::stdio_pipes;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::json;
 use tokio::sync::{Mutex, RwLock};
+use tokio_util::sync::CancellationToken;
 
 use self::call::Running;
 use self::elicit::Parked;
-use crate::config::{Limits, Prompts};
-use crate::conversation::CallLog;
+use crate::config::Prompts;
 use crate::message::ToolSpec;
-use crate::tools::Toolbox;
-use crate::trusted::policy::{Marks, Question};
-use crate::trusted::sandbox::Scope;
+use crate::session::{Calls, Host};
+use crate::trusted::policy::Question;
 
 /// Words a question for a person.
 pub type Describe = Box<dyn Fn(&Question) -> String + Send + Sync>;
 
-pub struct Setup {
-    pub toolbox: Arc<Toolbox>,
-    /// What every call starts from. Cancelling it stops the server.
-    pub scope: Scope,
-    pub log: CallLog,
-    pub prompts: Prompts,
-    pub limits: Limits,
-    pub describe: Describe,
-}
-
 /// Clones are the same server, and all its calls are one conversation.
 #[derive(Clone)]
-pub struct Server(Arc<Shared>);
+pub struct Server(Arc<ServerState>);
 
-struct Shared {
-    setup: Setup,
+struct ServerState {
+    calls: Calls,
+    /// Cancelling it stops the server.
+    stop: CancellationToken,
+    describe: Describe,
     instructions: String,
     parked: Parked,
     /// Calls that can write go one at a time.
     writing: Arc<Mutex<()>>,
     /// Each call holds it for reading, so that the server can wait for them all.
-    calls: Arc<RwLock<()>>,
+    running: Arc<RwLock<()>>,
 }
 
 impl Server {
-    pub fn new(setup: Setup) -> Result<Self> {
-        setup.scope.flow.mark(Marks::BOTH);
-        let values = json!({"workspace": setup.scope.workspace.to_string_lossy()});
-        Ok(Self(Arc::new(Shared {
-            instructions: setup.prompts.render("mcp/instructions.md", values)?,
+    pub fn new(host: Arc<Host>, describe: Describe, stop: CancellationToken) -> Result<Self> {
+        let values = json!({"workspace": host.context.workspace.to_string_lossy()});
+        let prompts = Prompts::new(&host.context.home);
+        Ok(Self(Arc::new(ServerState {
+            instructions: prompts.render("mcp/instructions.md", values)?,
+            calls: Calls::by_client(host),
             parked: Parked::default(),
             writing: Arc::default(),
-            calls: Arc::default(),
-            setup,
+            running: Arc::default(),
+            describe,
+            stop,
         })))
     }
 
     /// Until the client closes stdin.
     pub async fn serve_stdio(self) -> Result<()> {
-        let stop = self.0.setup.scope.cancel.child_token();
+        let stop = self.0.stop.child_token();
         // Boxed, or the large future of each request is copied again and again on its way to a task.
         match self
             .clone()
@@ -88,12 +80,13 @@ impl Server {
 
     /// Cuts off the calls under way, and waits until their changes are rolled back.
     async fn stop(&self) {
-        self.0.setup.scope.cancel.cancel();
-        drop(self.0.calls.write().await);
+        self.0.stop.cancel();
+        drop(self.0.running.write().await);
     }
 
     fn tool(&self, spec: ToolSpec) -> Tool {
-        let grants = self.0.setup.toolbox.grants(&spec.name);
+        let grants = self.0.calls.tool(&spec.name).map(|tool| tool.grants);
+        let grants = grants.unwrap_or_default();
         let reaches_out = !(grants.allow_net.is_empty()
             && grants.ask_net.is_empty()
             && grants.commands.is_empty());
@@ -117,8 +110,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let Setup { toolbox, scope, .. } = &self.0.setup;
-        let specs = toolbox.specs(&scope.interfaces).map_err(internal_error)?;
+        let specs = self.0.calls.specs().map_err(internal_error)?;
         let tools = specs.into_iter().map(|spec| self.tool(spec));
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Status, Usage};
-use crate::trusted::policy::Effect;
+use crate::trusted::policy::{Effect, Question};
 
 pub type Events = Arc<dyn Fn(Event) + Send + Sync>;
 
@@ -48,6 +48,8 @@ pub enum Event {
         tokens_before: u64,
         tokens_after: u64,
     },
+    /// An effect waits for a yes. The front end gives the answer, with this ID.
+    Question { id: u64, question: Box<Question> },
     /// The host's own line to the user.
     Notice { text: String },
     /// An event of the turn's `child`th child. Its effects come again in the `delegate` call's result.

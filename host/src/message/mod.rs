@@ -1,13 +1,11 @@
 //! What a conversation is made of. Pure: no I/O.
 
-mod caller;
 mod event;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use crate::trusted::{Envelope, Status, defuse};
-pub use caller::Caller;
+pub use crate::trusted::{Caller, Envelope, Origin, Part, Status, Text, defuse};
 pub use event::{Event, Events};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,36 +26,6 @@ impl Message {
                 reply.text.len() + reply.calls.iter().map(call_size).sum::<usize>()
             }
             Self::Tool { result, .. } => result.size(),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Part {
-    /// The user's own words.
-    Typed(String),
-    /// The user's, but not their words.
-    Pasted(String),
-    /// The host's words, or trusted text that it delivers.
-    Host(String),
-    Data(Envelope),
-}
-
-impl Part {
-    pub fn size(&self) -> usize {
-        match self {
-            Self::Typed(text) | Self::Pasted(text) | Self::Host(text) => text.len(),
-            Self::Data(envelope) => envelope.size(),
-        }
-    }
-}
-
-impl std::fmt::Display for Part {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Typed(text) | Self::Pasted(text) | Self::Host(text) => f.write_str(text),
-            Self::Data(envelope) => envelope.fmt(f),
         }
     }
 }

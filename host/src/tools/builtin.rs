@@ -1,7 +1,6 @@
-//! The built-in components: what they offer, and the grants that each starts with.
+//! The built-in components: what they offer, and where their code is.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -11,12 +10,8 @@ use super::describe::{Description, describe_wit};
 use super::{python, stored, wit};
 use crate::config::{Home, write_atomically};
 use crate::trusted::embedded::{GUESTS, WIT};
-use crate::trusted::policy::{Access, Grants};
+pub use crate::trusted::policy::granted::{COMMAND, PYTHON, WEB_SEARCH};
 use crate::trusted::sandbox::{Code, Source};
-
-pub const PYTHON: &str = "python";
-pub const WEB_SEARCH: &str = "web-search";
-pub const COMMAND: &str = "command";
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Builtins {
@@ -93,41 +88,4 @@ pub fn host_interfaces(description: &Description) -> impl Iterator<Item = &str> 
         .imports
         .iter()
         .filter_map(|import| import.host_interface())
-}
-
-/// What a built-in starts with, and its share of what the user gave the built-ins as a whole.
-pub fn grants(name: &str, description: &Description, user: Grants) -> Grants {
-    let mut grants = Grants::default();
-    match name {
-        "read-file" | "find-files" => {
-            grants.workspace = Some(Access::Read);
-            grants.read = [user.read, user.write].concat();
-        }
-        "change-files" | "shell" | "javascript" | PYTHON => {
-            grants.workspace = Some(Access::Write);
-            (grants.read, grants.write) = (user.read, user.write);
-            if name != "change-files" {
-                grants.scratch = true;
-                (grants.env, grants.secrets) = (user.env, user.secrets);
-            }
-        }
-        "fetch" => {
-            (grants.allow_net, grants.ask_net) = (user.allow_net, user.ask_net);
-            grants.ask_net.push("* *".parse().expect("a valid rule"));
-            grants.secrets = user.secrets;
-        }
-        COMMAND => (grants.commands, grants.env) = (user.commands, user.env),
-        _ => {}
-    }
-    grants.interfaces = host_interfaces(description).map(str::to_owned).collect();
-    grants
-}
-
-/// Lowers to reading every grant that could write in the workspace, but for the paths in `kept`.
-pub fn make_read_only(grants: &mut Grants, workspace: &Path, kept: &[std::path::PathBuf]) {
-    grants.workspace = grants.workspace.min(Some(Access::Read));
-    let lowered = grants.write.extract_if(.., |path| {
-        workspace.starts_with(&path) || (path.starts_with(workspace) && !kept.contains(path))
-    });
-    grants.read.extend(lowered);
 }

@@ -12,16 +12,17 @@ use super::always::Always;
 use super::builtin::{self, Builtins};
 use super::describe::{Binary, Description, Export};
 use super::input::wrong_input;
-use super::installed::{Allowance, Installed, Store};
+use super::installed::{Installed, Store};
 use super::python;
 use crate::config::{Home, Settings};
-use crate::trusted::policy::Grants;
-use crate::trusted::sandbox::{Code, Source, resolve_granted};
+use crate::trusted::policy::granted::{Holder, UserGrants};
+use crate::trusted::policy::{Allowance, Grants, SecretGrant};
+use crate::trusted::sandbox::{Code, Source, is_read_only_workspace, resolve_granted};
 use crate::trusted::sync::lock;
 
-/// From the command line, for the built-in tools.
+/// What the command line says of grants.
 #[derive(Clone, Debug, Default)]
-pub struct BuiltinGrants {
+pub struct GrantOptions {
     pub grants: Grants,
     pub read_only: bool,
 }
@@ -31,9 +32,10 @@ pub struct Component {
     pub name: String,
     pub description: Arc<Description>,
     pub code: Code,
-    /// Without the "always" grants, which are each tool's own.
-    pub allowance: Allowance,
-    /// `None` for a built-in.
+    /// What is stored for an installed one. `Catalog::allowance` gives all that a tool has.
+    pub stored: Allowance,
+    pub is_built_in: bool,
+    /// `None` for a built-in, and for a file.
     pub installed: Option<Installed>,
 }
 
@@ -51,7 +53,8 @@ impl Component {
             name,
             description,
             code,
-            allowance: Allowance::default(),
+            stored: Allowance::default(),
+            is_built_in: false,
             installed: None,
         })
     }
@@ -63,17 +66,17 @@ pub struct Catalog {
     pub(super) builtins: Builtins,
     pub(super) home: Home,
     pub(super) workspace: PathBuf,
-    configured: Grants,
-    search: Option<Grants>,
-    flags: Mutex<BuiltinGrants>,
+    user: Mutex<UserGrants>,
 }
 
 impl Catalog {
+    /// With `user_calls`, the user and not a model chooses the tool.
     pub fn open(
         home: &Home,
         settings: &Settings,
         workspace: &Path,
-        flags: BuiltinGrants,
+        flags: GrantOptions,
+        user_calls: bool,
     ) -> Result<Self> {
         let configured = Grants {
             read: resolve_granted(&home.config, &settings.grants.read)?,
@@ -86,14 +89,43 @@ impl Catalog {
             builtins: Builtins::load(home)?,
             home: home.clone(),
             workspace: workspace.to_owned(),
-            configured,
-            search: settings.search.grants(),
-            flags: Mutex::new(flags),
+            user: Mutex::new(UserGrants {
+                workspace: workspace.to_owned(),
+                workspace_is_too_wide: is_read_only_workspace(workspace),
+                configured,
+                search: settings.search.grants(),
+                flags: flags.grants,
+                read_only: flags.read_only,
+                user_calls,
+            }),
         })
     }
 
-    pub(super) fn flags(&self) -> MutexGuard<'_, BuiltinGrants> {
-        lock(&self.flags)
+    pub(super) fn user(&self) -> MutexGuard<'_, UserGrants> {
+        lock(&self.user)
+    }
+
+    /// What a component may do now, given the grants that are stored for its tool in this workspace.
+    pub fn allowance(&self, component: &Component, always: Grants) -> Allowance {
+        let holder = match component.is_built_in {
+            true => Holder::BuiltIn {
+                name: &component.name,
+                interfaces: builtin::host_interfaces(&component.description).collect(),
+            },
+            false => Holder::Other(&component.stored),
+        };
+        self.user().allowance(holder, always)
+    }
+
+    /// Every secret that some tool is granted here.
+    pub fn secrets(&self) -> Result<Vec<SecretGrant>> {
+        let (user, index) = (self.user().clone(), self.store.index()?);
+        let installed = index.components.values();
+        let all = (installed.map(|installed| installed.allowance.grants.clone()))
+            .chain(self.always.read()?.into_values())
+            .chain([user.configured, user.flags])
+            .chain(user.search);
+        Ok(all.flat_map(|grants| grants.secrets).collect())
     }
 
     /// The built-ins that have code in this build, then the installed components.
@@ -154,11 +186,12 @@ impl Catalog {
 
     /// What the user must set up before a built-in is offered.
     pub fn what_is_missing(&self, component: &Component) -> Option<&'static str> {
+        let commands = || self.allowance(component, Grants::default()).grants.commands;
         match component.name.as_str() {
-            builtin::WEB_SEARCH if self.search.is_none() => {
+            builtin::WEB_SEARCH if self.user().search.is_none() => {
                 Some("a back end under [search] in config.toml")
             }
-            builtin::COMMAND if component.allowance.grants.commands.is_empty() => {
+            builtin::COMMAND if commands().is_empty() => {
                 Some("a command declared with --ask-command")
             }
             _ => None,
@@ -166,17 +199,12 @@ impl Catalog {
     }
 
     fn builtin(&self, name: &str, description: &Arc<Description>) -> Option<Component> {
-        let mut user = self.configured.clone();
-        user.add(self.flags().grants.clone());
-        let mut grants = builtin::grants(name, description, user);
-        if name == builtin::WEB_SEARCH {
-            grants.add(self.search.clone().unwrap_or_default());
-        }
         Some(Component {
             name: name.to_owned(),
             description: description.clone(),
             code: builtin::code(&self.home, name)?,
-            allowance: grants.into(),
+            stored: Allowance::default(),
+            is_built_in: true,
             installed: None,
         })
     }
@@ -192,7 +220,8 @@ impl Catalog {
             name: name.to_owned(),
             description,
             code: self.store.code(installed),
-            allowance: installed.allowance.clone(),
+            stored: installed.allowance.clone(),
+            is_built_in: false,
             installed: Some(installed.clone()),
         })
     }

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use super::describe::Description;
 use super::stored;
 use crate::config::{Home, write_atomically};
-use crate::trusted::policy::Grants;
+use crate::trusted::policy::Allowance;
 use crate::trusted::sandbox::{Code, Source};
 use crate::trusted::sync::lock;
 
@@ -34,16 +34,6 @@ pub struct Installed {
     pub added: Timestamp,
 }
 
-/// All that the user gave an installed component.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Allowance {
-    pub grants: Grants,
-    /// Variables that it sees with the values that they have in hotcell's own environment.
-    pub passed_env: Vec<String>,
-    pub memory_mib: Option<u64>,
-}
-
 #[derive(Default, Serialize, Deserialize)]
 pub struct Index {
     pub components: BTreeMap<String, Installed>,
@@ -54,38 +44,6 @@ impl Index {
         self.components
             .iter()
             .find(|(_, installed)| installed.tools.iter().any(|name| name == tool))
-    }
-}
-
-impl Allowance {
-    pub fn add(&mut self, other: Self) {
-        self.grants.add(other.grants);
-        self.passed_env.extend(other.passed_env);
-        self.passed_env.sort();
-        self.passed_env.dedup();
-        self.memory_mib = other.memory_mib.or(self.memory_mib);
-    }
-
-    /// For a call. A variable that is also granted by value, or as a secret, is not passed.
-    pub fn into_grants(self) -> Grants {
-        let mut grants = self.grants;
-        for name in self.passed_env {
-            if let Ok(value) = std::env::var(&name)
-                && !grants.secrets.iter().any(|secret| secret.name == name)
-            {
-                grants.env.entry(name).or_insert(value);
-            }
-        }
-        grants
-    }
-}
-
-impl From<Grants> for Allowance {
-    fn from(grants: Grants) -> Self {
-        Self {
-            grants,
-            ..Self::default()
-        }
     }
 }
 

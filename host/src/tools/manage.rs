@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use super::catalog::{Catalog, Component};
 use super::describe::Binary;
 use super::input::wrong_input;
-use super::installed::{Allowance, Index, Installed};
+use super::installed::{Index, Installed};
 use super::permit::{self, Permit};
-use super::{Toolbox, canonical_name, name_of_file, oci, stored};
+use super::{Allowance, Toolbox, canonical_name, name_of_file, oci, stored};
 use crate::trusted::sandbox::Source;
 
 const LONGEST_COMPONENT_NAME: usize = 40;
@@ -61,11 +61,11 @@ impl Toolbox {
                 String::from_iter(reasons)
             )));
         }
-        new.allowance = old
+        new.stored = old
             .as_ref()
-            .map(|old| old.allowance.clone())
+            .map(|old| old.stored.clone())
             .unwrap_or_default();
-        new.allowance.add(allowance);
+        new.stored.add(allowance);
         new.installed = Some(Installed {
             source,
             sha256,
@@ -77,7 +77,7 @@ impl Toolbox {
                 .iter()
                 .map(|export| export.name.clone())
                 .collect(),
-            allowance: new.allowance.clone(),
+            allowance: new.stored.clone(),
             added: index
                 .components
                 .get(&name)

@@ -32,12 +32,7 @@ impl Outcome {
         }
     }
 
-    /// The same, for whoever must hand a model the cause.
-    pub fn not_started(error: anyhow::Error) -> Self {
-        Self::error(format!("{error:#}"))
-    }
-
-    pub(super) fn of(finished: Finished, is_command: bool) -> Self {
+    pub fn of(finished: Finished, is_command: bool) -> Self {
         let Finished {
             end,
             stdout,

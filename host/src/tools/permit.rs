@@ -3,10 +3,10 @@
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
+use super::Allowance;
 use super::Requests;
 use super::builtin::COMMAND;
 use super::describe::{Description, Kind};
-use super::installed::Allowance;
 use crate::trusted::policy::{
     Access, Grants, List, NetRule, SecretGrant, flag, list_of, path_flag,
 };

@@ -1,51 +1,40 @@
-//! Offers the tools and calls them: JSON in, an outcome out.
+//! Finds a tool by its name, and turns its JSON arguments into a call. `Host::call` runs that.
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wasmtime::component::Val;
 
-use super::catalog::{BuiltinGrants, Catalog, Component, unknown_tool};
+use super::builtin;
+use super::catalog::{Catalog, Component, unknown_tool};
 use super::describe::{Binary, Export};
 use super::input::wrong_input;
 use super::values::{canonical_name, decode_arguments, encode};
-use super::{Outcome, builtin};
-use crate::config::{Home, Settings};
-use crate::message::{Status, ToolSpec};
-use crate::trusted::policy::Grants;
-use crate::trusted::sandbox::{
-    Call, HostCall, Interfaces, Invocation, Loaded, Sandbox, Scope, Watcher,
-};
+use crate::config::Limits;
+use crate::message::ToolSpec;
+use crate::trusted::policy::{ComponentId, Grants, Question, ToolId};
+use crate::trusted::sandbox::{HostCall, Interfaces, Invocation, Loaded, Sandbox};
 
-type OnCompile = Box<dyn Fn(&str, bool) + Send + Sync>;
+/// Told a component's name before its one compile, and `None` once nobody waits for that.
+pub type OnCompile = Box<dyn Fn(Option<&str>) + Send + Sync>;
 
 pub struct Toolbox {
     pub catalog: Catalog,
     sandbox: Sandbox,
     pub(super) component_mib: u64,
-    on_compile: OnceLock<OnCompile>,
-    purpose: Purpose,
+    on_compile: OnCompile,
+    /// A component that is not installed. Its tools are then the only ones.
+    file: Option<Component>,
 }
 
-enum Purpose {
-    /// The flags are shared out among the built-ins.
-    Conversation,
-    /// The flags go whole to the tool that is called.
-    Call,
-    /// The same, for the tools of one component that is not installed.
-    CallFile(Box<Component>),
-}
-
-/// Reports the end of a compile, and also that nobody waits for it any more.
-struct Compiling<'a>(&'a OnCompile, &'a str);
+struct Compiling<'a>(&'a OnCompile);
 
 impl Drop for Compiling<'_> {
     fn drop(&mut self) {
-        self.0(self.1, true);
+        self.0(None);
     }
 }
 
@@ -58,9 +47,19 @@ pub struct Tool {
 }
 
 impl Tool {
-    /// The name that it goes by, however it was spelled.
-    pub fn name(&self) -> &str {
-        &self.component.description.exports[self.export].name
+    pub fn export(&self) -> &Export {
+        &self.component.description.exports[self.export]
+    }
+
+    pub fn id(&self) -> ToolId {
+        let component = match &self.component.installed {
+            Some(_) => ComponentId::Installed(self.component.code.sha256.clone()),
+            None => ComponentId::File,
+        };
+        ToolId {
+            name: self.export().name.clone(),
+            component: (!self.component.is_built_in).then_some(component),
+        }
     }
 }
 
@@ -72,34 +71,23 @@ struct CommandInput {
 
 impl Toolbox {
     pub fn open(
-        home: &Home,
-        settings: &Settings,
-        workspace: &Path,
-        flags: BuiltinGrants,
+        catalog: Catalog,
+        sandbox: Sandbox,
+        limits: &Limits,
+        file: Option<&Path>,
+        on_compile: OnCompile,
     ) -> Result<Self> {
-        Ok(Self {
-            catalog: Catalog::open(home, settings, workspace, flags)?,
-            sandbox: Sandbox::new(home, settings.limits.clone(), settings.secrets.clone())?,
-            component_mib: settings.limits.component_mib,
-            on_compile: OnceLock::new(),
-            purpose: Purpose::Conversation,
-        })
-    }
-
-    /// For `hotcell call`, with the tools of `file` alone if there is one.
-    pub fn for_call(mut self, file: Option<&Path>) -> Result<Self> {
-        self.purpose = match file {
-            Some(file) => {
-                Purpose::CallFile(Box::new(self.read_component(file).map_err(wrong_input)?))
-            }
-            None => Purpose::Call,
+        let read = |file: &Path| {
+            let binary = Binary::read(&catalog.workspace.join(file), limits.component_mib)?;
+            Component::of_binary(super::name_of_file(file), binary)
         };
-        Ok(self)
-    }
-
-    fn read_component(&self, file: &Path) -> Result<Component> {
-        let binary = Binary::read(&self.catalog.workspace.join(file), self.component_mib)?;
-        Component::of_binary(super::name_of_file(file), binary)
+        Ok(Self {
+            file: file.map(read).transpose().map_err(wrong_input)?,
+            catalog,
+            sandbox,
+            component_mib: limits.component_mib,
+            on_compile,
+        })
     }
 
     /// A built-in whose host interface is not served is not offered.
@@ -118,17 +106,10 @@ impl Toolbox {
         Ok(exports.map(Export::spec).collect())
     }
 
-    pub fn grants(&self, name: &str) -> Grants {
-        self.tool(name).map(|tool| tool.grants).unwrap_or_default()
-    }
-
     /// Their descriptions mark a conversation as untrusted, so doubt counts as yes.
     pub fn has_installed(&self) -> bool {
-        !self
-            .catalog
-            .store
-            .index()
-            .is_ok_and(|index| index.components.is_empty())
+        let index = self.catalog.store.index();
+        !index.is_ok_and(|index| index.components.is_empty())
     }
 
     pub fn is_installed(&self, name: &str) -> bool {
@@ -138,20 +119,18 @@ impl Toolbox {
 
     /// More for the built-ins, as if it had been on the command line.
     pub fn allow(&self, grants: Grants) {
-        self.catalog.flags().grants.add(grants);
+        self.catalog.user().flags.add(grants);
     }
 
-    pub fn store_always(&self, tool: &str, grants: Grants) -> Result<()> {
-        self.catalog.always.add(&canonical_name(tool), grants)
-    }
-
-    /// Told a component's name with `false` before its one compile, and with `true` after it.
-    pub fn on_compile(&self, progress: impl Fn(&str, bool) + Send + Sync + 'static) {
-        self.on_compile.get_or_init(|| Box::new(progress));
-    }
-
-    pub fn watch(&self, watcher: Arc<dyn Watcher>) {
-        self.sandbox.watch(watcher);
+    /// Stores an answer of "always", for the very tool that asked.
+    pub fn store_always(&self, question: &Question) -> Result<()> {
+        let (asker, name) = (&question.tool, &question.tool.name);
+        let grants = question.always().context("no grant can be stored for it")?;
+        ensure!(
+            asker.component.is_none() || self.tool(name)?.id() == *asker,
+            "{name} has been replaced since it asked"
+        );
+        self.catalog.always.add(name, grants)
     }
 
     pub fn uncompiled_builtins(&self) -> Result<Vec<String>> {
@@ -170,14 +149,9 @@ impl Toolbox {
         Ok(())
     }
 
-    /// An error means that the call never started.
-    pub async fn call(&self, tool: Tool, arguments: &Value, scope: Scope) -> Result<Outcome> {
-        let Tool {
-            component,
-            export,
-            grants,
-        } = tool;
-        let export = &component.description.exports[export];
+    /// Checks the arguments against the tool's WIT types, and then loads its code.
+    pub async fn invocation(&self, tool: &Tool, arguments: &Value) -> Result<Invocation> {
+        let export = tool.export();
         let mut params = decode_arguments(&export.parameters, arguments).map_err(wrong_input)?;
         let mut input = CommandInput::default();
         if export.is_command() {
@@ -188,40 +162,20 @@ impl Toolbox {
             input =
                 serde_json::from_value(encode(Val::Record(names.zip(params.drain(..)).collect())))?;
         }
-        let loaded = tokio::select! {
-            biased;
-            loaded = self.load(&component) => loaded?,
-            () = scope.cancel.cancelled() => {
-                let outcome = Outcome::error("the call was interrupted before it started");
-                return Ok(Outcome { status: Status::Trap, ..outcome });
-            }
-        };
-        let call = Call {
-            tool: export.name.clone(),
-            grants,
-            scope,
-            invocation: Invocation {
-                function: loaded.function(export.interface.as_deref(), &export.function)?,
-                params,
-                args: [vec![export.name.clone()], input.args.unwrap_or_default()].concat(),
-                stdin: input.stdin.unwrap_or_default().into_bytes(),
-                memory_mib: component.allowance.memory_mib,
-            },
-        };
-        Ok(Outcome::of(
-            self.sandbox.call(call).await?,
-            export.is_command(),
-        ))
+        let loaded = self.load(&tool.component).await?;
+        Ok(Invocation {
+            function: loaded.function(export.interface.as_deref(), &export.function)?,
+            params,
+            args: [vec![export.name.clone()], input.args.unwrap_or_default()].concat(),
+            stdin: input.stdin.unwrap_or_default().into_bytes(),
+            memory_mib: tool.component.stored.memory_mib,
+        })
     }
 
     pub(super) async fn load(&self, component: &Component) -> Result<Loaded> {
-        let progress = self
-            .on_compile
-            .get()
-            .filter(|_| !self.sandbox.is_compiled(&component.code));
-        let _compiling = progress.map(|tell| {
-            tell(&component.name, false);
-            Compiling(tell, &component.name)
+        let _compiling = (!self.sandbox.is_compiled(&component.code)).then(|| {
+            (self.on_compile)(Some(&component.name));
+            Compiling(&self.on_compile)
         });
         let loaded = self.sandbox.load(&component.code).await;
         loaded.with_context(|| format!("cannot load {}", component.name))
@@ -229,15 +183,15 @@ impl Toolbox {
 
     pub fn tool(&self, name: &str) -> Result<Tool> {
         let mut name = canonical_name(name);
-        if matches!(self.purpose, Purpose::Call) {
-            name = self.catalog.unalias(&name)?.unwrap_or(name);
-        }
-        let (component, always) = match &self.purpose {
-            Purpose::CallFile(component) => (*component.clone(), None),
-            _ => (
-                self.catalog.with_tool(&name)?,
-                self.catalog.always.read()?.remove(&name),
-            ),
+        let (component, always) = match &self.file {
+            Some(component) => (component.clone(), None),
+            None => {
+                if self.catalog.user().user_calls {
+                    name = self.catalog.unalias(&name)?.unwrap_or(name);
+                }
+                let component = self.catalog.with_tool(&name)?;
+                (component, self.catalog.always.read()?.remove(&name))
+            }
         };
         let exports = &component.description.exports;
         let by_name = exports.iter().position(|export| export.name == name);
@@ -245,23 +199,13 @@ impl Toolbox {
         let Some(export) = by_name.or_else(|| exports.iter().position(by_function)) else {
             return Err(unknown_tool(&name, &[component]));
         };
-        let flags = self.catalog.flags().clone();
-        let mut allowance = component.allowance.clone();
-        allowance.grants.add(always.unwrap_or_default());
-        if !matches!(self.purpose, Purpose::Conversation) {
-            allowance.grants.add(flags.grants.clone());
-        }
-        let mut grants = allowance.into_grants();
-        if !grants.commands.is_empty() {
-            grants.interfaces.insert(builtin::COMMAND.to_owned());
-        }
-        if flags.read_only {
-            builtin::make_read_only(&mut grants, &self.catalog.workspace, &flags.grants.write);
-        }
+        let allowance = self
+            .catalog
+            .allowance(&component, always.unwrap_or_default());
         Ok(Tool {
             component,
             export,
-            grants,
+            grants: allowance.into_grants(|name| std::env::var(name).ok()),
         })
     }
 }

@@ -6,13 +6,14 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::actions::{Ledger, Row};
-use super::board::{Author, Card, Comment};
-use super::shorten;
-use crate::agent::Setup;
-use crate::message::{Envelope, Part, Status, defuse};
+use crate::agent::clip_envelope;
+use crate::config::Prompts;
+use crate::message::{Envelope, Origin, Status, Text};
+use crate::tasks::actions::{Ledger, Row};
+use crate::tasks::board::{Author, Card, Comment};
+use crate::tasks::clock;
+use crate::tasks::shorten;
 use crate::trusted::policy::{Marks, Question, Subject};
-use crate::unattended::clock;
 
 const NOTES_BYTES: usize = 8 * 1024;
 const REQUEST_BYTES: usize = 16 * 1024;
@@ -21,74 +22,53 @@ pub const ANSWERS_SHOWN: usize = 10;
 const COMMENTS_SHOWN: usize = 10;
 
 pub struct Briefing<'a> {
-    setup: &'a Setup,
-    pub parts: Vec<Part>,
-    /// Stored text brings back the marks of the context that wrote it.
-    pub marks: Marks,
+    prompts: &'a Prompts,
+    pub texts: Vec<Text>,
 }
 
 impl<'a> Briefing<'a> {
-    pub fn new(setup: &'a Setup) -> Self {
-        Self {
-            setup,
-            parts: Vec::new(),
-            marks: Marks::NONE,
-        }
+    pub fn new(prompts: &'a Prompts) -> Self {
+        let texts = Vec::new();
+        Self { prompts, texts }
     }
 
     /// The host's words, from prompts/unattended/. `values` never hold a model's text.
     pub fn say(&mut self, name: &str, values: Value) -> Result<()> {
-        let text = self
-            .setup
-            .prompts
-            .render(&format!("unattended/{name}.md"), values)?;
-        self.parts.push(Part::Host(text));
+        let file = format!("unattended/{name}.md");
+        let text = self.prompts.render(&file, values)?;
+        self.texts.push(Text::host(&text));
         Ok(())
     }
 
-    fn data(&mut self, source: &str, text: &str, marks: Marks, room: usize) -> Result<()> {
-        let envelope = Envelope::new(source, Status::Ok, text);
-        self.parts
-            .push(Part::Data(self.setup.clip_envelope(&envelope, room)?));
-        self.marks = self.marks | marks;
+    fn data(&mut self, source: &str, text: &str, origin: Origin, room: usize) -> Result<()> {
+        let envelope = clip_envelope(self.prompts, &Envelope::new(source, Status::Ok, text), room)?;
+        self.texts.push(Text::enveloped(origin, envelope));
         Ok(())
     }
 
-    /// Only the user's own text counts as typed, and a model's stays an instruction only if it was never exposed.
-    fn quote(&mut self, author: Author, text: String) -> Result<()> {
-        match author {
-            Author::User => self.parts.push(Part::Typed(text)),
-            _ if author.marks().untrusted => {
-                self.data("board", &text, author.marks(), usize::MAX)?
-            }
-            _ => self.parts.push(Part::Host(defuse(&text))),
-        }
-        self.marks = self.marks | author.marks();
-        Ok(())
+    fn quote(&mut self, author: Author, text: &str) {
+        self.texts
+            .push(Text::stored(author.origin(), "board", text));
     }
 
     pub fn card(&mut self, card: &Card, comments: &[Comment]) -> Result<()> {
         let values = json!({
             "id": card.id,
             "by_user": card.author == Author::User,
-            "untrusted": card.author.marks().untrusted,
+            "untrusted": card.author.origin().marks().untrusted,
             "attempts": card.attempts,
             "after": card.after,
         });
         self.say("card", values)?;
-        self.quote(
-            card.author,
-            format!("{}\n\n{}", card.title, card.body)
-                .trim_end()
-                .to_owned(),
-        )?;
+        let text = format!("{}\n\n{}", card.title, card.body);
+        self.quote(card.author, text.trim_end());
         let written: Vec<_> = comments
             .iter()
             .filter(|comment| comment.author != Author::Host)
             .collect();
         for comment in &written[written.len().saturating_sub(COMMENTS_SHOWN)..] {
             self.say("comment", json!({ "by": comment.author.name() }))?;
-            self.quote(comment.author, comment.text.clone())?;
+            self.quote(comment.author, &comment.text);
         }
         Ok(())
     }
@@ -104,7 +84,7 @@ impl<'a> Briefing<'a> {
             }),
         )?;
         if !notes.is_empty() {
-            self.data("state", notes, ledger.notes_marks(), NOTES_BYTES)?;
+            self.data("state", notes, ledger.notes_origin(), NOTES_BYTES)?;
         }
         Ok(())
     }
@@ -128,7 +108,12 @@ impl<'a> Briefing<'a> {
         let marks = shown
             .iter()
             .fold(Marks::NONE, |marks, row| marks | row.marks);
-        self.data("actions", &text.join("\n"), marks, usize::MAX)
+        self.data(
+            "actions",
+            &text.join("\n"),
+            Origin::Stored(marks),
+            usize::MAX,
+        )
     }
 
     pub fn answer(&mut self, ledger: &Ledger, row: &Row) -> Result<()> {
@@ -150,8 +135,10 @@ impl<'a> Briefing<'a> {
         let text = question
             .as_ref()
             .map_or_else(|| Ok(shorten(&row.action, 500)), spell_out)?;
-        self.data("actions", &text, row.marks, REQUEST_BYTES)?;
-        self.parts.extend(answer.note.clone().map(Part::Typed));
+        self.data("actions", &text, Origin::Stored(row.marks), REQUEST_BYTES)?;
+        let note = answer.note.iter();
+        self.texts
+            .extend(note.map(|note| Text::new(Origin::Typed, note)));
         Ok(())
     }
 }

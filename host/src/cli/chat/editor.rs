@@ -18,7 +18,7 @@ use rustyline::{
 
 use super::slash;
 use crate::cli::terminal;
-use crate::message::Part;
+use crate::message::{Origin, Text};
 use crate::trusted::sync::lock;
 
 const PROMPT: &str = "❯ ";
@@ -27,7 +27,7 @@ const HISTORY_LINES: usize = 1000;
 pub enum Entry {
     Line {
         text: String,
-        parts: Vec<Part>,
+        parts: Vec<Text>,
     },
     /// Ctrl-C.
     Cancelled,
@@ -92,16 +92,19 @@ impl Editor {
 }
 
 /// If a paste was edited or moved, nothing in the line counts as the user's own words.
-fn split(line: &str, pastes: &[String]) -> Vec<Part> {
+fn split(line: &str, pastes: &[String]) -> Vec<Text> {
     let (mut parts, mut rest) = (Vec::new(), line);
     for paste in pastes {
         let Some((before, after)) = rest.split_once(paste.as_str()) else {
-            return vec![Part::Pasted(line.to_owned())];
+            return vec![Text::new(Origin::Pasted, line)];
         };
-        parts.extend([Part::Typed(before.to_owned()), Part::Pasted(paste.clone())]);
+        parts.extend([
+            Text::new(Origin::Typed, before),
+            Text::new(Origin::Pasted, paste),
+        ]);
         rest = after;
     }
-    parts.push(Part::Typed(rest.to_owned()));
+    parts.push(Text::new(Origin::Typed, rest));
     parts.retain(|part| !part.to_string().trim().is_empty());
     parts
 }

@@ -5,21 +5,19 @@ mod native;
 mod slash;
 
 use std::io::{BufRead, stdin};
-use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
 use console::style;
 
-use super::ask::Person;
-use super::session::{self, AgentFlags, ResumeFlags, Session};
+use super::learning::Offers;
+use super::session::{self, AgentFlags, ResumeFlags};
 use super::view::{self, Mode, View};
 use super::{Context, Exit, first_run, interrupt, run, terminal, unattended};
-use crate::agent::Agent;
 use crate::config::Settings;
 use crate::conversation::{End, Kind};
-use crate::message::{Message, Part};
-use crate::trusted::policy::Marks;
+use crate::message::{Message, Origin, Part, Text};
+use crate::session::{Purpose, Session};
 use editor::{Editor, Entry};
 
 const DIFF_LINES_AFTER_A_TURN: usize = 40;
@@ -27,7 +25,7 @@ const DIFF_LINES_AFTER_A_TURN: usize = 40;
 struct Chat {
     context: Context,
     session: Session,
-    agent: Agent,
+    offers: Offers,
     view: View,
     /// Absent when the lines are piped in. Then they may not be the user's, and nobody can be asked.
     editor: Option<Editor>,
@@ -47,30 +45,22 @@ pub async fn run(
     if has_model && first_run::welcome(&context)? {
         context.settings.grants = Settings::load(&context.home)?.grants;
     }
-    let view = View::new(&context, Mode::Chat);
-    let mut session = Session::open(&context, &flags, view.events()).await?;
-    let toolbox = session.setup.toolbox.clone();
-    view.know_tools(toolbox.clone());
-    let mut editor = None;
-    if terminal::is_interactive() {
-        session.setup.approver = Arc::new(Person {
-            toolbox,
-            workspace: context.workspace.clone(),
-        });
-        editor = Some(Editor::new(
-            context
-                .home
-                .workspace_data(&context.workspace)
-                .join("typed-history"),
-        )?);
-    }
-    let agent = session.agent(conversation);
+    let host = flags.host(&context)?;
+    let view = View::new(&host, Mode::Chat);
+    let history = context.home.workspace_data(&context.workspace);
+    let editor = terminal::is_interactive().then(|| Editor::new(history.join("typed-history")));
+    let purpose = match editor {
+        Some(_) => Purpose::Attended,
+        None => Purpose::Unasked,
+    };
+    let session = flags.start(host, conversation, purpose, &view).await?;
+    view.answer_at_terminal(session.questions());
     let mut chat = Chat {
+        offers: Offers::new(&context),
+        editor: editor.transpose()?,
         context,
         session,
-        agent,
         view,
-        editor,
     };
     chat.greet();
     let exit = chat.converse().await;
@@ -80,7 +70,7 @@ pub async fn run(
 
 impl Chat {
     fn greet(&self) {
-        let model = &*self.session.setup.model;
+        let model = self.session.model();
         let place = terminal::one_line(&format!(
             "{} in {}",
             model.name(),
@@ -95,7 +85,7 @@ impl Chat {
         if let Some(notice) = unattended::open_actions_notice(&self.context) {
             terminal::warn(notice);
         }
-        let conversation = self.agent.conversation();
+        let conversation = self.session.conversation();
         let last_reply = conversation
             .messages()
             .iter()
@@ -152,17 +142,21 @@ impl Chat {
                 return Ok(Entry::End);
             };
             let parts =
-                Vec::from_iter((!text.trim().is_empty()).then(|| Part::Pasted(text.clone())));
+                Vec::from_iter((!text.trim().is_empty()).then(|| Text::new(Origin::Piped, &text)));
             return Ok(Entry::Line { text, parts });
         };
-        if let Err(error) = self.session.learning.before_prompt() {
+        if let Err(error) = self
+            .session
+            .report_learning()
+            .and_then(|()| self.offers.make())
+        {
             super::report(&error);
         }
         editor.read()
     }
 
-    async fn obey(&mut self, text: &str, parts: Vec<Part>) -> Result<Exit> {
-        let is_pasted = matches!(parts[0], Part::Pasted(_));
+    async fn obey(&mut self, text: &str, parts: Vec<Text>) -> Result<Exit> {
+        let is_pasted = matches!(parts[0].part(), Part::Pasted(_));
         match text.strip_prefix('!') {
             Some(_) if self.editor.is_none() => {
                 bail!("`!COMMAND` works only at a terminal, since piped text may not be yours")
@@ -177,22 +171,13 @@ impl Chat {
         Ok(Exit::Done)
     }
 
-    async fn turn(&mut self, parts: Vec<Part>) -> Result<Exit> {
-        let marks = if self.editor.is_some() {
-            Marks::NONE
-        } else {
-            Marks::BOTH
-        };
+    async fn turn(&mut self, parts: Vec<Text>) -> Result<Exit> {
         let _mode = self.editor.as_ref().map(|_| terminal::Mode::type_ahead());
-        let (started, turns_before) = (Instant::now(), self.agent.conversation().turn());
-        let turn = interrupt::cancellable(async |cancel| {
-            self.session
-                .turn(&mut self.agent, parts, marks, cancel)
-                .await
-        })
-        .await;
+        let (started, turns_before) = (Instant::now(), self.session.conversation().turn());
+        let turn =
+            interrupt::cancellable(async |cancel| self.session.message(parts, cancel).await).await;
         self.view.end_turn();
-        if self.editor.is_some() && self.agent.conversation().turn() > turns_before {
+        if self.editor.is_some() && self.session.conversation().turn() > turns_before {
             self.show_changes()?;
         }
         let turn = turn?;
@@ -204,16 +189,15 @@ impl Chat {
             view::usage(turn.usage),
             started.elapsed().as_secs_f64()
         ));
-        self.session.after_turn(&self.agent);
+        self.session.learn_from_turn();
         Ok(run::exit(&turn))
     }
 
     fn show_changes(&self) -> Result<()> {
-        let conversation = self.agent.conversation();
+        let conversation = self.session.conversation();
         let diff = self
-            .session
-            .setup
-            .journals
+            .context
+            .journals()
             .diff(conversation.id(), Some(conversation.turn()))?;
         if diff.is_empty() {
             return Ok(());
@@ -239,9 +223,9 @@ impl Chat {
     }
 
     fn leave_conversation(&self) {
-        let conversation = self.agent.conversation();
+        let conversation = self.session.conversation();
         if conversation.turn() > 0 {
-            self.session.end(&self.agent);
+            self.session.end();
             terminal::aside(format!(
                 "To come back to this conversation: hotcell --resume {}",
                 conversation.id()

@@ -10,13 +10,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::Chat;
 use crate::cli::{interrupt, terminal};
-use crate::message::{Envelope, Part, Status};
-use crate::tools::command::{LAST_OUTPUT, Output, describe};
-use crate::trusted::policy::Marks;
+use crate::message::Status;
+use crate::trusted::command::{LAST_OUTPUT, Output, describe};
 
 const LONGEST_LINE: usize = 16 << 10;
-/// A shorter value is no key, and would match ordinary words.
-const SHORTEST_KEY: usize = 8;
 
 impl Chat {
     pub(super) async fn run_native(&mut self, command: &str) -> Result<()> {
@@ -27,16 +24,13 @@ impl Chat {
         let (status, output) =
             interrupt::cancellable(async |cancel| self.capture(command, cancel).await).await?;
         let ending = describe(status);
-        let text = self.without_keys(format!("$ {command}\n{output}[{ending}]"));
+        let text = format!("$ {command}\n{output}[{ending}]");
         let status = if status.success() {
             Status::Ok
         } else {
             Status::Error
         };
-        self.agent.note(
-            vec![Part::Data(Envelope::new("user_command", status, &text))],
-            Marks::BOTH,
-        )?;
+        self.session.note_command(status, text)?;
         terminal::aside(format!(
             "{ending} · the model will see this with your next message"
         ));
@@ -84,21 +78,6 @@ impl Chat {
         .await;
         echo.show(echo.0.len());
         Ok((status, output.into_text()))
-    }
-
-    /// The command has the user's whole environment, and may well print it.
-    fn without_keys(&self, mut text: String) -> String {
-        let configured = self.context.settings.model.api_key_env.as_deref();
-        for (name, value) in env::vars_os() {
-            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-            let is_key = ["KEY", "TOKEN", "SECRET", "PASSWORD"]
-                .iter()
-                .any(|word| name.contains(word));
-            if (is_key || configured == Some(&name)) && value.trim().len() >= SHORTEST_KEY {
-                text = text.replace(value.trim(), &format!("[the value of {name}]"));
-            }
-        }
-        text
     }
 }
 

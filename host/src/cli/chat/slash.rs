@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::Parser;
 
 use super::Chat;
-use crate::cli::{GrantFlags, first_run, interrupt, record, session, terminal};
+use crate::cli::{GrantFlags, first_run, interrupt, learning, session, terminal};
 use crate::conversation::{Conversation, Kind};
 use crate::trusted::policy::{Access, Grants};
 
@@ -63,7 +63,7 @@ impl Chat {
         match (name, rest.trim()) {
             ("/model", name) => self.model(name).await?,
             ("/allow", grant) => self.allow(grant)?,
-            ("/memory", words) => self.session.learning.slash_memory(words)?,
+            ("/memory", words) => learning::show_memory(&self.context, words)?,
             ("/help" | "/", _) => help(),
             ("/tools", "") => self.tools()?,
             ("/grants", "") => self.grants()?,
@@ -87,11 +87,15 @@ impl Chat {
                 self.editor.is_some(),
                 "the model can be changed only at a terminal; use --model"
             );
-            self.session.switch_model(name).await?;
-            self.agent.set_setup(self.session.setup.clone());
+            let set = self
+                .session
+                .set_model(name, session::model_progress())
+                .await;
+            terminal::clear_status();
+            set?;
         }
-        let model = &*self.session.setup.model;
-        let (used, window) = (self.agent.conversation().tokens(), model.context_window());
+        let model = self.session.model();
+        let (used, window) = (self.session.conversation().tokens(), model.context_window());
         terminal::print(format!(
             "{}: about {used} of its {window} tokens are in use.",
             model.name()
@@ -101,7 +105,7 @@ impl Chat {
     }
 
     fn tools(&self) -> Result<()> {
-        let mut tools = self.agent.tools()?;
+        let mut tools = Vec::from_iter(self.session.tools()?.into_iter().map(|(tool, _)| tool));
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         let rows = tools.into_iter().map(|tool| {
             let summary = tool.description.replace('\n', " ");
@@ -121,8 +125,8 @@ impl Chat {
 
     fn grants(&self) -> Result<()> {
         let mut groups: Vec<(Vec<String>, Vec<String>)> = Vec::new();
-        for tool in self.agent.tools()? {
-            let reach = describe(&self.session.setup.toolbox.grants(&tool.name));
+        for (tool, grants) in self.session.tools()? {
+            let reach = describe(&grants);
             match groups.iter_mut().find(|(_, known)| *known == reach) {
                 Some((tools, _)) => tools.push(tool.name),
                 None => groups.push((vec![tool.name], reach)),
@@ -147,16 +151,15 @@ impl Chat {
             "Until you leave, the built-in tools can {}.",
             describe(&grants).join(", and ")
         ));
-        self.session.setup.toolbox.allow(grants);
+        self.session.allow(grants);
         Ok(())
     }
 
     fn diff(&self) -> Result<()> {
         match self
-            .session
-            .setup
-            .journals
-            .diff(self.agent.conversation().id(), None)?
+            .context
+            .journals()
+            .diff(self.session.conversation().id(), None)?
         {
             diff if diff.is_empty() => terminal::print("This conversation has changed no file."),
             diff => terminal::print_styled(terminal::coloured_diff(&diff)),
@@ -165,18 +168,14 @@ impl Chat {
     }
 
     fn undo(&mut self, force: bool) -> Result<()> {
-        let undone = record::undo(&self.context, self.agent.conversation().id(), force)?;
-        terminal::print(&undone);
-        match undone.turn {
-            Some(_) => self.agent.note_undo(&undone.to_string()),
-            None => Ok(()),
-        }
+        terminal::print(self.session.undo(force)?);
+        Ok(())
     }
 
     async fn compact(&mut self) -> Result<()> {
         let _mode = self.editor.as_ref().map(|_| terminal::Mode::type_ahead());
         let compacted =
-            interrupt::cancellable(async |cancel| self.agent.compact(&cancel).await).await;
+            interrupt::cancellable(async |cancel| self.session.compact(cancel).await).await;
         self.view.end_turn();
         if !compacted? {
             terminal::print("Nothing was summarised.");
@@ -188,7 +187,7 @@ impl Chat {
         self.leave_conversation();
         let conversation =
             Conversation::create(&self.context.home, &self.context.workspace, Kind::Chat);
-        self.agent = self.session.agent(conversation);
+        self.session.switch_to(conversation);
         terminal::print("This is a new conversation.");
     }
 }

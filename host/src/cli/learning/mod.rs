@@ -1,7 +1,6 @@
-//! `memory`, `skill`, `rules` and `review`, and what a session calls around each turn.
+//! `memory`, `skill`, `rules` and `review`.
 
 mod history;
-mod hooks;
 mod memory;
 mod notes;
 mod review;
@@ -9,10 +8,10 @@ mod skill;
 
 use anyhow::Result;
 
-pub use hooks::{Hooks, LearningFlags};
+pub use review::Offers;
 
 use super::{Context, Exit, terminal};
-use crate::learning::{Change, Learning, Origin};
+use crate::learning::{Change, Provenance};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -45,7 +44,7 @@ pub struct Area<C: clap::Subcommand> {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let learning = &learning(context);
+    let learning = &context.learning();
     match command {
         Command::Memory(Area { command, json }) => memory::run(command, learning, json)?,
         Command::Skill(Area { command, json }) => {
@@ -59,8 +58,13 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn learning(context: &Context) -> Learning {
-    Learning::new(&context.home, &context.settings, &context.workspace)
+/// `/memory`.
+pub fn show_memory(context: &Context, words: &str) -> Result<()> {
+    let learning = context.learning();
+    match words.trim() {
+        "" => memory::list(&learning, &memory::Listing::default(), false),
+        words => memory::search(&learning, words, memory::SHOWN, false),
+    }
 }
 
 /// Prints `value` as JSON, or else `text`.
@@ -82,7 +86,7 @@ fn say_changed(json: bool, change: Option<Change>) -> Result<()> {
 }
 
 /// Who wrote a text, in a table's cell.
-fn source(origin: Option<&Origin>) -> String {
+fn source(origin: Option<&Provenance>) -> String {
     match origin {
         Some(origin) if origin.marks.untrusted => format!("unreviewed; {}", origin.source()),
         Some(origin) => origin.source(),

@@ -1,14 +1,18 @@
 //! `hotcell review`: the queue of unreviewed changes, and the background worker.
 
-use std::sync::Arc;
+use std::collections::HashSet;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::{history, say};
-use crate::cli::session::{AgentFlags, Session};
+use crate::cli::session::{self, AgentFlags};
 use crate::cli::{Context, Exit, ModelFlags, terminal};
-use crate::learning::{Change, Learning, State, Store, Worker};
+use crate::learning::{Change, Learning, Note, State, Store};
+
+const WHAT_A_YES_MEANS: &str = "What you trust becomes your own words: no longer untrusted, and \
+    no longer private, so it keeps no later conversation from following a link.";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -60,19 +64,28 @@ pub async fn run(
     match command {
         None if terminal::is_interactive() && !json => {
             for draft in waiting(&store)? {
-                history::show(&store, &draft)?;
-                if !decide(&store, &draft, false)? {
+                if !decide(&store, &draft)? {
                     break;
                 }
             }
         }
         None | Some(Command::List) => list(&store, json)?,
-        Some(Command::Approve(chosen)) => settle(&store, chosen, json, "Approved", |id| {
-            store.approve(id).map(drop)
-        })?,
-        Some(Command::Reject(chosen)) => settle(&store, chosen, json, "Rejected", |id| {
-            store.set_aside(id, State::Rejected)
-        })?,
+        Some(Command::Approve(chosen)) => {
+            // A number pins a text that the user has seen, and --all does not.
+            let ids = chosen.ids(&store)?;
+            if chosen.all && !json && !show_all(&store, &ids)? {
+                terminal::note("Nothing was approved.");
+                return Ok(Exit::Failed);
+            }
+            settle(&store, &ids, json, "Approved", |id| {
+                store.approve(id).map(drop)
+            })?
+        }
+        Some(Command::Reject(chosen)) => {
+            settle(&store, &chosen.ids(&store)?, json, "Rejected", |id| {
+                store.set_aside(id, State::Rejected)
+            })?
+        }
         Some(Command::Run { due, model }) => {
             return work(learning, context, model, due, json).await;
         }
@@ -99,32 +112,58 @@ fn list(store: &Store, json: bool) -> Result<()> {
                 .collect::<Vec<_>>(),
         );
     }
-    for draft in waiting(store)? {
-        history::show(store, &draft)?;
+    let drafts = waiting(store)?;
+    for draft in &drafts {
+        history::show(store, draft)?;
         terminal::print(format!(
             "hotcell review approve {0}, or hotcell review reject {0}\n\n",
             draft.id
         ));
     }
+    if !drafts.is_empty() {
+        terminal::aside(WHAT_A_YES_MEANS);
+    }
     Ok(())
+}
+
+impl Chosen {
+    fn ids(&self, store: &Store) -> Result<Vec<i64>> {
+        match self.all {
+            true => Ok(store.drafts()?.iter().map(|draft| draft.id).collect()),
+            false => self
+                .changes
+                .iter()
+                .map(|&id| Ok(store.waiting(id)?.id))
+                .collect(),
+        }
+    }
+}
+
+/// False when somebody is there, and says no.
+fn show_all(store: &Store, ids: &[i64]) -> Result<bool> {
+    for draft in store
+        .drafts()?
+        .iter()
+        .filter(|draft| ids.contains(&draft.id))
+    {
+        history::show(store, draft)?;
+    }
+    let must_ask = !ids.is_empty() && terminal::is_interactive();
+    if must_ask {
+        terminal::aside(WHAT_A_YES_MEANS);
+    }
+    Ok(!must_ask || terminal::confirm("Trust all of these?"))
 }
 
 fn settle(
     store: &Store,
-    chosen: Chosen,
+    ids: &[i64],
     json: bool,
     done: &str,
     act: impl Fn(i64) -> Result<()>,
 ) -> Result<()> {
-    let ids = match chosen.all {
-        true => store.drafts()?.iter().map(|draft| draft.id).collect(),
-        false => chosen.changes,
-    };
-    for &id in &ids {
-        store.waiting(id)?;
-    }
     let mut lines = Vec::new();
-    for &id in &ids {
+    for &id in ids {
         act(id)?;
         lines.push(format!("{done} change {id} of {}.", store.change(id)?.item));
     }
@@ -134,34 +173,49 @@ fn settle(
     say(json, json!({"changes": ids}), lines.join("\n"))
 }
 
-/// In a chat: a rule is short enough to show whole, and a skill is named.
-pub fn offer(learning: &Learning, store: &Store, draft: &Change) -> Result<()> {
-    let skills = learning.skills(store)?.unreviewed;
-    match skills.iter().find(|skill| skill.folder == draft.item) {
-        Some(skill) => terminal::note(terminal::one_line(&format!(
-            "Unreviewed skill {}: {}",
-            skill.name, skill.description
-        ))),
-        None => history::show(store, draft)?,
-    }
-    decide(store, draft, true).map(drop)
+/// Offers the rules and skills that a chat has proposed, each once.
+pub struct Offers {
+    context: Context,
+    started: Timestamp,
+    offered: HashSet<i64>,
 }
 
-/// False when the user wants no more questions.
-fn decide(store: &Store, draft: &Change, offers_diff: bool) -> Result<bool> {
-    let mut choices = vec![('k', "keep"), ('d', "diff"), ('x', "drop"), ('l', "later")];
-    choices.retain(|(key, _)| offers_diff || *key != 'd');
+impl Offers {
+    pub fn new(context: &Context) -> Self {
+        Self {
+            context: context.clone(),
+            started: Timestamp::now(),
+            offered: HashSet::new(),
+        }
+    }
+
+    pub fn make(&mut self) -> Result<()> {
+        let store = self.context.learning().store()?;
+        for draft in store.drafts()? {
+            let Change { item, origin, .. } = &draft;
+            let is_new = origin.at >= self.started
+                && *origin.workspace == *self.context.workspace.as_os_str();
+            let instructs = item == Note::Rules.file() || item.starts_with("skills/");
+            if is_new && instructs && self.offered.insert(draft.id) {
+                decide(&store, &draft)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Shows the change whole, and asks. False when the user wants no more questions.
+fn decide(store: &Store, draft: &Change) -> Result<bool> {
+    history::show(store, draft)?;
+    terminal::aside(WHAT_A_YES_MEANS);
     let question = format!(
         "Trust this change to {}? It was written after untrusted text.",
         draft.item
     );
-    loop {
-        match terminal::choose(&question, &choices) {
-            Some('k') => return store.approve(draft.id).map(|_| true),
-            Some('x') => return store.set_aside(draft.id, State::Rejected).map(|()| true),
-            Some('d') => history::show(store, draft)?,
-            other => return Ok(other.is_some()),
-        }
+    match terminal::choose(&question, &[('k', "keep"), ('x', "drop"), ('l', "later")]) {
+        Some('k') => store.approve(draft.id).map(|_| true),
+        Some('x') => store.set_aside(draft.id, State::Rejected).map(|()| true),
+        other => Ok(other.is_some()),
     }
 }
 
@@ -176,10 +230,9 @@ async fn work(
         model,
         ..AgentFlags::default()
     };
-    let setup = Session::open(context, &flags, Arc::new(|_| {}))
-        .await?
-        .setup;
-    if !learning.learns_in_background(&*setup.model) {
+    let host = flags.host(context)?;
+    let model = session::open_model(context, &flags.model).await?;
+    if !learning.learns_in_background(&*model) {
         terminal::aside(
             "Background learning is off: see HOTCELL_LEARN and learning.background. A small model gets none.",
         );
@@ -188,10 +241,7 @@ async fn work(
         }
         return Ok(Exit::Done);
     }
-    let worker = Worker {
-        learning: learning.clone(),
-        setup,
-    };
+    let worker = host.learning_worker(model);
     if only_due {
         return worker.run_due().await.map(|()| Exit::Done);
     }
@@ -207,7 +257,7 @@ async fn work(
     for model in store
         .models_with_jobs()?
         .iter()
-        .filter(|name| *name != worker.setup.model.name())
+        .filter(|name| *name != worker.model.name())
     {
         terminal::aside(format!(
             "Other work waits for its own model: hotcell review run --model {model}"

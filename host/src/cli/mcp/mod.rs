@@ -1,18 +1,16 @@
 //! `hotcell mcp`.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use tokio::net::TcpListener;
 use url::Url;
 
-use super::{Context, Exit, GrantFlags, ask, call, interrupt, session, terminal};
-use crate::config::{Prompts, UsageError};
-use crate::conversation::{CallLog, Kind};
-use crate::mcp::{Server, Setup, http};
+use super::{Context, Exit, GrantFlags, ask, interrupt, session, terminal};
+use crate::config::UsageError;
+use crate::mcp::{Server, http};
+use crate::session::Chooser;
 use crate::trusted::policy::Question;
-use crate::trusted::sandbox::Scope;
 
 const TOKEN_VARIABLE: &str = "HOTCELL_MCP_TOKEN";
 
@@ -41,22 +39,11 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
         grants,
     } = command;
     interrupt::listen()?;
-    let toolbox = Arc::new(session::toolbox(context, &grants)?);
-    let log = CallLog::create(&context.home, &context.workspace, Kind::Mcp);
+    let host = session::host(context, &grants, Chooser::Model)?;
     let workspace = context.workspace.clone();
     let describe = move |question: &Question| ask::plain(question, &workspace);
     interrupt::cancellable(async |cancel| {
-        let server = Server::new(Setup {
-            scope: Scope {
-                cancel: cancel.child_token(),
-                ..call::scope(context, &log, &toolbox)
-            },
-            prompts: Prompts::new(&context.home),
-            limits: context.settings.limits.clone(),
-            describe: Box::new(describe),
-            toolbox,
-            log,
-        })?;
+        let server = Server::new(host, Box::new(describe), cancel.child_token())?;
         match http {
             Some(address) => serve_http(server, address, allow_origin).await?,
             None => server.serve_stdio().await?,

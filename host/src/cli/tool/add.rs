@@ -90,9 +90,9 @@ fn audit(candidate: &Candidate, catalog: &Catalog, context: &Context) -> Result<
         .into_iter()
         .filter(|other| other.name != candidate.new.name);
     let others: Vec<Report> = others
-        .map(|other| Report::of_component(&other, &always))
+        .map(|other| Report::of_component(&other, catalog, &always))
         .collect();
-    let mut report = Report::of_component(&candidate.new, &always);
+    let mut report = Report::of_component(&candidate.new, catalog, &always);
     warn(
         std::slice::from_mut(&mut report),
         &others,

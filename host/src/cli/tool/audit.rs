@@ -117,21 +117,22 @@ fn companions(reports: &[Report], context: &Context) -> Result<Vec<Report>> {
     others.retain(|other| reports.iter().all(|report| report.name != other.name));
     Ok(others
         .iter()
-        .map(|other| Report::of_component(other, &always))
+        .map(|other| Report::of_component(other, &catalog, &always))
         .collect())
 }
 
 fn of_components(components: &[Component], context: &Context) -> Result<Vec<Report>> {
-    let always = super::catalog(context)?.always.read()?;
+    let catalog = super::catalog(context)?;
+    let always = catalog.always.read()?;
     let mut usages = usages(components, context);
     let report = |component: &Component| {
-        let mut report = Report::of_component(component, &always);
+        let mut report = Report::of_component(component, &catalog, &always);
         if component.installed.is_none() {
             report.take_imports(component, context.settings.limits.component_mib)?;
             return Ok(report);
         }
         let mut usage = usages.remove(&*component.name).unwrap_or_default();
-        usage.suggest(&component.allowance.permits(), &report.description);
+        usage.suggest(&component.stored.permits(), &report.description);
         Ok(Report {
             usage: Some(usage),
             ..report

@@ -32,7 +32,7 @@ pub fn run(json: bool, context: &Context) -> Result<()> {
     let always = catalog.always.read()?;
     let mut entries = Vec::new();
     for component in catalog.components()? {
-        let report = Report::of_component(&component, &Default::default());
+        let report = Report::of_component(&component, &catalog, &Default::default());
         entries.extend(component.description.exports.iter().map(|export| Entry {
             spec: export.spec(),
             component: report.name.clone(),
@@ -41,7 +41,7 @@ pub fn run(json: bool, context: &Context) -> Result<()> {
             sha256: report.sha256.clone(),
             grants: report.grants.clone(),
             always: always.get(&export.name).map(permits).unwrap_or_default(),
-            memory_mib: component.allowance.memory_mib,
+            memory_mib: component.stored.memory_mib,
             needs: catalog.what_is_missing(&component),
         }));
     }

@@ -10,7 +10,7 @@ mod show;
 use anyhow::Result;
 
 use super::{Context, Exit, authoring};
-use crate::tools::{BuiltinGrants, Catalog};
+use crate::tools::{Catalog, GrantOptions};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -95,10 +95,5 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
 }
 
 fn catalog(context: &Context) -> Result<Catalog> {
-    Catalog::open(
-        &context.home,
-        &context.settings,
-        &context.workspace,
-        BuiltinGrants::default(),
-    )
+    context.catalog(GrantOptions::default(), false)
 }

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::cli::{Context, Exit, GrantFlags, ask, session, terminal};
 use crate::config::UsageError;
+use crate::tasks::actions::{Row, Verdict};
+use crate::tasks::{Store, clock};
 use crate::trusted::policy::Question;
-use crate::unattended::actions::{Row, Verdict};
-use crate::unattended::{Store, clock};
 
 const NOTE_BYTES: usize = 8000;
 
@@ -61,7 +61,7 @@ struct Reply {
 }
 
 pub fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
-    let (store, as_json) = (super::store(context), arguments.json);
+    let (store, as_json) = (context.tasks(), arguments.json);
     let (reply, verdict) = match &arguments.command {
         None => return list(&store, &arguments),
         Some(Command::Show { number }) => return show(&store, *number, as_json),
@@ -88,7 +88,7 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         if always {
             let found = question
                 .as_ref()
-                .and_then(|question| Some((question, question.subject.grant()?)));
+                .and_then(|question| question.always().map(|_| question));
             grant = Some(found.context(UsageError(format!(
                 "no grant could cover row {number}; approve it without --always"
             )))?);
@@ -102,9 +102,7 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         if !as_json {
             print_row(&row, question.as_ref(), &store, now);
         }
-        let flag = grant
-            .as_ref()
-            .and_then(|(question, _)| question.subject.flag());
+        let flag = grant.as_ref().and_then(|question| question.subject.flag());
         let asked = flag.map_or("Approve this?".to_owned(), |flag| {
             format!("Always allow {}?", terminal::one_line(&flag))
         });
@@ -113,14 +111,15 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
             return Ok(Exit::Failed);
         }
     }
+    let toolbox = grant.map(|_| session::toolbox(context, &GrantFlags::default()));
+    let toolbox = toolbox.transpose()?;
     let answered = store.with_actions(|ledger| {
         ensure!(
             ledger.find_open(number)?.id == row.id,
             "the table changed meanwhile; look at row {number} again"
         );
-        if let Some((question, grant)) = grant {
-            session::toolbox(context, &GrantFlags::default())?
-                .store_always(&question.tool, grant)?;
+        if let Some((toolbox, question)) = toolbox.zip(grant) {
+            toolbox.store_always(question)?;
         }
         ledger.answer(number, verdict, note)?;
         Ok(ledger.find(number)?.clone())
@@ -231,7 +230,7 @@ fn row_json(row: &Row, now: Timestamp) -> Value {
 
 /// For the start of a chat. Safe to print.
 pub fn open_actions_notice(context: &Context) -> Option<String> {
-    let open: Vec<Row> = match rows(&super::store(context)) {
+    let open: Vec<Row> = match rows(&context.tasks()) {
         Ok((rows, _)) => rows.into_iter().filter(|row| row.open).collect(),
         Err(error) => return Some(terminal::one_line(&format!("{error:#}"))),
     };

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::{columns, work};
 use crate::cli::{Context, Exit, terminal};
-use crate::unattended::board::{Author, Board, NewCard, Status};
-use crate::unattended::{Store, clock};
+use crate::tasks::board::{Author, Board, NewCard, Status};
+use crate::tasks::{Store, clock};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -113,7 +113,7 @@ fn status(text: &str) -> Result<Status, &'static str> {
 }
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
-    let (store, as_json) = (super::store(context), arguments.json);
+    let (store, as_json) = (context.tasks(), arguments.json);
     // A row that was closed by hand frees its card. A fault in STATE.md does not keep anybody from the board.
     if let Err(error) = store.with_actions(|_| Ok(())) {
         terminal::warn(format!("{error:#}"));
@@ -194,7 +194,7 @@ fn show(store: &Store, id: u32, as_json: bool) -> Result<()> {
         shown["comments"] = json!(comments);
         return terminal::print_json(&shown);
     }
-    let byline = |author: Author| match author.marks().untrusted {
+    let byline = |author: Author| match author.origin().marks().untrusted {
         true => format!("{}, after untrusted text", author.name()),
         false => author.name().to_owned(),
     };

@@ -1,7 +1,7 @@
 //! Draws the board as columns.
 
 use crate::cli::terminal;
-use crate::unattended::board::{Card, Status};
+use crate::tasks::board::{Card, Status};
 
 const CARDS_A_COLUMN: usize = 15;
 

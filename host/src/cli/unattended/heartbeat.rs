@@ -5,12 +5,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::work::{note_waiting, open_session};
+use super::work::{note_waiting, open_runner};
 use crate::cli::session::AgentFlags;
 use crate::cli::{Context, Exit, interrupt, terminal};
 use crate::config::unattended::{Period, QuietHours};
-use crate::unattended::heartbeat::{self, Beat, Entry, Heartbeat, Metered, Outcome, Rest};
-use crate::unattended::{Shift, Store, clock};
+use crate::tasks::{Store, clock};
+use crate::unattended::heartbeat::{self, Beat, Entry, Heartbeat, Outcome, Rest};
 
 const BEATS_SHOWN: usize = 10;
 
@@ -41,7 +41,7 @@ pub struct Arguments {
     agent: AgentFlags,
 }
 
-struct Runner<'a> {
+struct Beating<'a> {
     arguments: &'a Arguments,
     context: &'a Context,
     store: Store,
@@ -49,7 +49,7 @@ struct Runner<'a> {
 }
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
-    let mut store = super::store(context);
+    let mut store = context.tasks();
     let settings = &mut store.settings;
     settings.every = arguments.every.unwrap_or(settings.every);
     settings.daily_tokens = arguments.daily_tokens.unwrap_or(settings.daily_tokens);
@@ -62,20 +62,20 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     if arguments.unpause {
         heartbeat.end_pause()?;
     }
-    let runner = Runner {
+    let beating = Beating {
         arguments: &arguments,
         context,
         store,
         heartbeat,
     };
     interrupt::cancellable(async |cancel| match arguments.once {
-        true => runner.tick(clock::now()?, &cancel).await,
-        false => runner.keep_beating(&cancel).await,
+        true => beating.tick(clock::now()?, &cancel).await,
+        false => beating.keep_beating(&cancel).await,
     })
     .await
 }
 
-impl Runner<'_> {
+impl Beating<'_> {
     async fn keep_beating(&self, cancel: &CancellationToken) -> Result<Exit> {
         let mut is_first = true;
         while !cancel.is_cancelled() {
@@ -112,19 +112,8 @@ impl Runner<'_> {
     }
 
     async fn beat(&self, beat: Beat, now: Timestamp, cancel: &CancellationToken) -> Result<Exit> {
-        let (session, view) = open_session(self.context, &self.arguments.agent).await?;
-        let mut setup = session.setup.clone();
-        let meter = Metered::new(setup.model, &self.store);
-        setup.model = meter.clone();
-        let learning = session.learning.interfaces(Some(meter.clone()));
-        setup.interfaces.extend(learning);
-        let input = |conversation: &_, parts, marks| session.input(conversation, parts, marks);
-        let shift = Shift {
-            setup,
-            input: &input,
-            cancel: cancel.clone(),
-        };
-        let finished = self.heartbeat.beat(beat, shift, &meter).await;
+        let (runner, view) = open_runner(self.context, &self.arguments.agent, cancel).await?;
+        let finished = self.heartbeat.beat(beat, runner).await;
         view.end_turn();
         let Some((entry, worked)) = finished? else {
             return self.report_rest(&Rest::NothingDue, now);

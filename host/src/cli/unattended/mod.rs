@@ -7,15 +7,12 @@ mod heartbeat;
 mod work;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::Result;
 
 pub use actions::open_actions_notice;
 
 use super::{Context, Exit, interrupt};
-use crate::trusted::sandbox::{Interfaces, Watcher};
-use crate::unattended::{Desk, Store};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -48,26 +45,9 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
     }
 }
 
-pub fn interfaces(context: &Context) -> Interfaces {
-    Desk::new(store(context), Vec::new(), None).interfaces()
-}
-
-/// Keeps tools from changing the table in STATE.md.
-pub fn watcher(context: &Context) -> Arc<dyn Watcher> {
-    Arc::new(store(context))
-}
-
 /// Hold it over an undo: an older STATE.md would look as if a person had deleted the newer rows.
-pub fn keep_table(context: &Context, changed: &[PathBuf]) -> Result<Option<Box<dyn Send>>> {
-    store(context).keep_table(changed)
-}
-
-fn store(context: &Context) -> Store {
-    Store::new(
-        &context.home,
-        &context.workspace,
-        &context.settings.heartbeat,
-    )
+pub fn keep_table(context: &Context, changed: &[PathBuf]) -> Result<Vec<Box<dyn Send>>> {
+    context.tasks().keep_tables(changed)
 }
 
 /// A service manager's SIGTERM is how such a process is meant to end.

@@ -7,12 +7,13 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::End;
-use crate::cli::session::{AgentFlags, Session};
+use crate::cli::session::{self, AgentFlags};
 use crate::cli::view::{Mode, View};
 use crate::cli::{Context, Exit, interrupt, terminal};
 use crate::config::unattended::Period;
-use crate::unattended::board::Status;
-use crate::unattended::{Shift, Store, Worked};
+use crate::tasks::Store;
+use crate::tasks::board::Status;
+use crate::unattended::{Runner, TurnReport};
 
 const GLANCE: Duration = Duration::from_millis(500);
 const OUTAGE_PAUSE: Duration = Duration::from_secs(300);
@@ -36,7 +37,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, as_json: bool, context: &Context) -> Result<Exit> {
-    let mut store = super::store(context);
+    let mut store = context.tasks();
     store.settings.lease = arguments.lease.unwrap_or(store.settings.lease);
     interrupt::listen()?;
     interrupt::cancellable(async |cancel| work(&arguments, as_json, context, &store, cancel).await)
@@ -79,14 +80,8 @@ async fn work(
             cancel.run_until_cancelled(tokio::time::sleep(GLANCE)).await;
             continue;
         }
-        let (session, view) = open_session(context, &arguments.agent).await?;
-        let input = |conversation: &_, parts, marks| session.input(conversation, parts, marks);
-        let shift = Shift {
-            setup: session.setup.clone(),
-            input: &input,
-            cancel: cancel.clone(),
-        };
-        let worked = shift.work_a_card(store, &name).await;
+        let (runner, view) = open_runner(context, &arguments.agent, &cancel).await?;
+        let worked = runner.work_a_card(store, &name).await;
         view.end_turn();
         let Some(worked) = worked? else { continue };
         report(&worked, as_json)?;
@@ -119,16 +114,24 @@ async fn work(
     Ok(super::stopped())
 }
 
-/// Opened anew for each turn, so that a grant given or revoked meanwhile counts.
-pub async fn open_session(context: &Context, flags: &AgentFlags) -> Result<(Session, View)> {
-    for notice in context.journals().recover()? {
-        terminal::warn(notice);
-    }
-    let view = View::new(context, Mode::Progress);
-    Ok((Session::open(context, flags, view.events()).await?, view))
+pub async fn open_runner(
+    context: &Context,
+    flags: &AgentFlags,
+    cancel: &CancellationToken,
+) -> Result<(Runner, View)> {
+    let host = flags.host(context)?;
+    let view = View::new(&host, Mode::Progress);
+    let runner = Runner {
+        model: session::open_model(context, &flags.model).await?,
+        memory_only: flags.memory.memory_only,
+        events: view.events(),
+        cancel: cancel.clone(),
+        host,
+    };
+    Ok((runner, view))
 }
 
-fn report(worked: &Worked, as_json: bool) -> Result<()> {
+fn report(worked: &TurnReport, as_json: bool) -> Result<()> {
     let Some((id, status)) = worked.card else {
         return Ok(());
     };

@@ -8,13 +8,18 @@ use std::io::{IsTerminal, stderr};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+
 pub use call_line::{action, relative};
 use refusals::Remedy;
 
-use super::Context;
+use super::ask::Person;
 use super::terminal::{self, Markdown, one_line};
 use crate::message::{Event, Events, Usage};
+use crate::session::{Host, Questions};
 use crate::tools::Toolbox;
+use crate::trusted::policy::{Effect, Question};
+use crate::trusted::sandbox::Approver;
 use crate::trusted::sync::lock;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +38,9 @@ pub struct View(Arc<Mutex<State>>);
 struct State {
     mode: Mode,
     workspace: PathBuf,
-    toolbox: Option<Arc<Toolbox>>,
+    toolbox: Arc<Toolbox>,
+    /// Where questions go, if a person is there to answer them.
+    questions: Option<UnboundedSender<(u64, Box<Question>)>>,
     markdown: Option<Markdown>,
     /// Reply text that is not being streamed.
     unshown: String,
@@ -42,11 +49,12 @@ struct State {
 }
 
 impl View {
-    pub fn new(context: &Context, mode: Mode) -> Self {
+    pub fn new(host: &Host, mode: Mode) -> Self {
         Self(Arc::new(Mutex::new(State {
             mode,
-            workspace: context.workspace.clone(),
-            toolbox: None,
+            workspace: host.context.workspace.clone(),
+            toolbox: host.toolbox().clone(),
+            questions: None,
             markdown: None,
             unshown: String::new(),
             running: HashMap::new(),
@@ -62,9 +70,16 @@ impl View {
         Arc::new(move |event| view.state().take(event))
     }
 
-    /// Lets a refusal tell an installed tool from a built-in one.
-    pub fn know_tools(&self, toolbox: Arc<Toolbox>) {
-        self.state().toolbox = Some(toolbox);
+    /// Puts each question to the person at the terminal, and gives `questions` the answer.
+    pub fn answer_at_terminal(&self, questions: Arc<Questions>) {
+        let (sender, mut asked) = unbounded_channel();
+        let person = Person(self.state().workspace.clone());
+        self.state().questions = Some(sender);
+        tokio::spawn(async move {
+            while let Some((id, question)) = asked.recv().await {
+                questions.answer(id, person.ask(&question).await);
+            }
+        });
     }
 
     /// Leaves the cursor at the start of an empty line.
@@ -128,6 +143,9 @@ impl State {
                 if !self.running.is_empty() {
                     terminal::status("Running tools");
                 }
+            }
+            Event::Question { id, question } => {
+                let _ = (self.questions.as_ref()).map(|questions| questions.send((id, question)));
             }
             Event::Notice { text } => {
                 self.end_reply();
@@ -195,19 +213,13 @@ impl State {
         }
     }
 
-    fn show_refusals(&self, tool: &str, effects: &[crate::trusted::policy::Effect]) {
+    fn show_refusals(&self, tool: &str, effects: &[Effect]) {
         // Its effects are its child's, which have been shown.
         if tool == "delegate" || effects.iter().all(|effect| effect.is_allowed()) {
             return;
         }
         let remedy = match self.mode {
-            _ if self
-                .toolbox
-                .as_ref()
-                .is_some_and(|tools| tools.is_installed(tool)) =>
-            {
-                Remedy::GrantTo(tool)
-            }
+            _ if self.toolbox.is_installed(tool) => Remedy::GrantTo(tool),
             Mode::Chat => Remedy::SlashCommand,
             Mode::Progress | Mode::Json => Remedy::Flag,
         };

@@ -7,7 +7,9 @@ use serde_json::json;
 
 use crate::learning::skills::{check_name, own_files};
 use crate::learning::store::Files;
-use crate::learning::{Actor, Learning, Operation, Origin, Place, Skill, State, Store, utility};
+use crate::learning::{
+    Actor, Learning, Operation, Place, Provenance, Skill, State, Store, utility,
+};
 use crate::message::{Envelope, Part, Status};
 use crate::model::Model;
 use crate::trusted::policy::Marks;
@@ -97,7 +99,7 @@ impl Curator<'_> {
         Ok(archived)
     }
 
-    fn archive(&self, skill: &Skill, origin: &Origin) -> Result<()> {
+    fn archive(&self, skill: &Skill, origin: &Provenance) -> Result<()> {
         if self.is_dry_run {
             return Ok(());
         }
@@ -126,7 +128,7 @@ impl Curator<'_> {
         });
         let (mut marks, mut parts) = (Marks::NONE, Vec::new());
         for skill in &skills {
-            marks = marks | self.store.skill_marks(skill, &skill.text)?;
+            marks = marks | self.store.skill_origin(skill, &skill.text)?.marks();
             parts.push(Part::Data(Envelope::new("skill", Status::Ok, &skill.text)));
         }
         let reply = utility::ask(model, &self.learning.render("curate", json!({}))?, parts).await?;
@@ -172,7 +174,7 @@ impl Curator<'_> {
         let mut references = Files::new();
         for skill in others() {
             for (file, text) in own_files(&self.store, skill)? {
-                marks = marks | self.store.skill_marks(skill, &text)?;
+                marks = marks | self.store.skill_origin(skill, &text)?.marks();
                 if file != "SKILL.md" {
                     references.insert(format!("{folder}/{}/{file}", skill.name), text);
                 }

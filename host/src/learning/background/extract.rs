@@ -9,7 +9,7 @@ use crate::conversation::{Conversation, Record};
 use crate::learning::briefing::user_text;
 use crate::learning::search::words::{is_negated, overlap};
 use crate::learning::strategy::{Keeps, Reads, Scope, Strategy};
-use crate::learning::{Actor, Entry, Learning, NewEntry, Origin, Store, clip, lines, utility};
+use crate::learning::{Actor, Entry, Learning, NewEntry, Provenance, Store, clip, lines, utility};
 use crate::message::{Envelope, Part, Status};
 use crate::model::Model;
 use crate::trusted::policy::Marks;
@@ -208,7 +208,7 @@ impl Extraction<'_> {
             .join("\n\n")
     }
 
-    fn keep_summary(&self, text: &str, known: &[Entry], origin: &Origin) -> Result<()> {
+    fn keep_summary(&self, text: &str, known: &[Entry], origin: &Provenance) -> Result<()> {
         if text.chars().any(char::is_alphanumeric) && !self.is_forgotten(text)? {
             let entry = NewEntry {
                 strategy: self.strategy.name.clone(),
@@ -220,7 +220,7 @@ impl Extraction<'_> {
         Ok(())
     }
 
-    fn keep(&self, finding: Finding, known: &[Entry], origin: &Origin) -> Result<bool> {
+    fn keep(&self, finding: Finding, known: &[Entry], origin: &Provenance) -> Result<bool> {
         let text = clip(&lines::one_line(&finding.text), FINDING_BYTES);
         let similar = self.store.relevant(self.strategy, &text, KNOWN)?;
         // What the user now says for themselves is no repeat of what a page once said.

@@ -7,17 +7,18 @@ mod jobs;
 mod review;
 
 use std::fs::{self, TryLockError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::future::LocalBoxFuture;
 use sha2::{Digest, Sha256};
 
 use super::briefing::user_text;
 use super::store::own_file;
 use super::{Actor, Learning, Store, clip};
-use crate::agent::Setup;
 use crate::conversation::Conversation;
-use crate::message::Message;
+use crate::message::{Message, Text};
 use crate::model::Model;
 use jobs::{Job, Kind};
 
@@ -89,7 +90,9 @@ impl Learning {
 /// user did not choose for it.
 pub struct Worker {
     pub learning: Learning,
-    pub setup: Setup,
+    pub model: Arc<dyn Model>,
+    /// Runs one turn in a fork of a conversation.
+    pub reread: Box<dyn Fn(Conversation, Text) -> LocalBoxFuture<'static, Result<()>>>,
 }
 
 impl Worker {
@@ -132,7 +135,7 @@ impl Worker {
         if job.kind == Kind::Review {
             return review::review(self, store, job).await;
         }
-        let model = self.learning.utility_model(Some(&self.setup.model)).await?;
+        let model = self.learning.utility_model(Some(&self.model)).await?;
         let model = model.context("the model is too small")?;
         if job.kind == Kind::Extraction {
             return self.learning.extract(store, &*model, job).await;
@@ -142,7 +145,7 @@ impl Worker {
     }
 
     fn model(&self) -> &str {
-        self.setup.model.name()
+        self.model.name()
     }
 
     fn lock_file(&self) -> Result<fs::File> {

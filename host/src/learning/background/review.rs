@@ -1,49 +1,28 @@
 //! A fork rereads a conversation, and saves what is worth keeping.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use super::Worker;
 use super::jobs::Job;
-use crate::agent::{Agent, Input};
 use crate::conversation::Conversation;
 use crate::learning::{Actor, Change, State, Store};
-use crate::message::Part;
-use crate::trusted::sandbox::Nobody;
+use crate::message::Text;
 
-const RUNNABLE: [&str; 3] = ["memory", "skill_view", "skill_manage"];
-
-pub async fn review(
-    Worker { learning, setup }: &Worker,
-    store: &Store,
-    job: &Job,
-) -> Result<Option<String>> {
+pub async fn review(worker: &Worker, store: &Store, job: &Job) -> Result<Option<String>> {
+    let learning = &worker.learning;
     let prompt = match (job.covers("memory"), job.covers("skills")) {
         (true, true) => "review-combined",
         (true, false) => "review-memory",
         _ => "review-skills",
     };
-    let input = Input {
-        parts: vec![Part::Host(learning.render(prompt, json!({}))?)],
-        ..Input::default()
-    };
-    let mut setup = setup.clone();
-    setup.runnable = Some(RUNNABLE.map(str::to_owned).into());
-    setup.approver = Arc::new(Nobody);
-    setup.limits.max_steps = learning.settings.learning.review_max_steps;
-    setup
-        .interfaces
-        .extend(learning.interfaces(Some(setup.model.clone()), Actor::Review));
+    let request = Text::host(&learning.render(prompt, json!({}))?);
     let fork = Conversation::fork_stored(&learning.home, &learning.workspace, &job.conversation)?;
 
     let start = store.last_change_id()?;
-    Agent::new(setup, fork)
-        .turn(input, CancellationToken::new())
-        .await?;
+    (worker.reread)(fork, request).await?;
     let is_own = |change: &&Change| {
         change.origin.actor == Actor::Review
             && change.origin.conversation.as_ref() == Some(&job.conversation)

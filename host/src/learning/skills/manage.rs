@@ -7,7 +7,9 @@ use anyhow::Result;
 
 use super::{MAIN_FILE, Place, Skill, last_part, main_file};
 use crate::learning::store::{Files, archive_of};
-use crate::learning::{Change, Learning, Origin, State, Store, front_matter, lines, mistake};
+use crate::learning::{
+    Actor, Change, Learning, Provenance, State, Store, front_matter, lines, mistake,
+};
 
 const FILE_BYTES: usize = 100_000;
 const FILES: usize = 100;
@@ -42,7 +44,7 @@ impl Learning {
         &self,
         name: &str,
         operation: Operation,
-        origin: &Origin,
+        origin: &Provenance,
     ) -> Result<Option<Change>> {
         let store = self.store()?;
         let catalog = self.skills(&store)?;
@@ -53,6 +55,11 @@ impl Learning {
             (Operation::Create { .. }, known) => known.unwrap_or_default(),
             (_, known) => known?,
         };
+        // Nobody watches a review, so what it does to a skill that is the user's waits for them.
+        let mut origin = origin.clone();
+        if let Some(skill) = known.filter(|_| origin.actor == Actor::Review) {
+            origin.marks.untrusted |= store.is_pinned(skill)? || !store.is_agent_written(skill)?;
+        }
         let (name, folder) = match known {
             Some(skill) if skill.place == Place::Workspace => {
                 return Err(mistake(format!(
@@ -70,7 +77,7 @@ impl Learning {
                 "{folder} is reached through a link, and its files are elsewhere; remove the link yourself"
             )));
         }
-        store.edit(&folder, operation.name(), origin, |files| {
+        store.edit(&folder, operation.name(), &origin, |files| {
             operation.apply(&name, &folder, files)
         })
     }

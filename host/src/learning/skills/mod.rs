@@ -14,6 +14,7 @@ pub use manage::{Operation, check_name};
 
 use super::store::{Files, list_files, read_text};
 use super::{Actor, Change, Learning, Store, clip, front_matter, mistake};
+use crate::trusted::Origin;
 use crate::trusted::policy::{List, Marks, list_of};
 
 const MAIN_FILE: &str = "SKILL.md";
@@ -169,14 +170,14 @@ impl Learning {
 }
 
 impl Store {
-    pub(super) fn skill_marks(&self, skill: &Skill, text: &str) -> Result<Marks> {
+    pub(super) fn skill_origin(&self, skill: &Skill, text: &str) -> Result<Origin> {
         Ok(match skill.place {
-            Place::Workspace => Marks::UNTRUSTED,
-            Place::User => self.marks_of(&skill.folder, text)?,
+            Place::Workspace => Origin::WorkspaceFile,
+            Place::User => Origin::Stored(self.marks_of(&skill.folder, text)?),
             Place::Unreviewed => {
                 let draft = self.draft(&skill.folder)?;
-                draft.map_or(Marks::BOTH, |draft| draft.origin.marks)
-                    | self.marks_of(&skill.folder, text)?
+                let marks = draft.map_or(Marks::BOTH, |draft| draft.origin.marks);
+                Origin::Stored(marks | self.marks_of(&skill.folder, text)?)
             }
         })
     }

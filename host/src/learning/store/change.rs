@@ -21,7 +21,7 @@ pub struct Change {
     pub state: State,
     /// The change that this one folds in, approves or rolls back.
     pub follows: Option<i64>,
-    pub origin: Origin,
+    pub origin: Provenance,
     #[serde(skip)]
     pub(super) edits: Vec<Edit>,
 }
@@ -52,7 +52,7 @@ pub enum Actor {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Origin {
+pub struct Provenance {
     pub actor: Actor,
     pub at: Timestamp,
     pub conversation: Option<String>,
@@ -161,7 +161,7 @@ impl Edit {
     }
 }
 
-impl Origin {
+impl Provenance {
     pub fn date(&self) -> String {
         self.at
             .to_zoned_datetime(TimeZone::system())

@@ -5,7 +5,7 @@ use rusqlite::{Params, Row};
 use serde::Serialize;
 
 use super::change::Edit;
-use super::{Actor, Change, Origin, State, Store, json_column};
+use super::{Actor, Change, Provenance, State, Store, json_column};
 use crate::learning::mistake;
 
 /// The item that changes to entries belong to.
@@ -25,7 +25,7 @@ pub struct Entry {
     pub text: String,
     #[serde(skip)]
     pub(in crate::learning) keywords: String,
-    pub origin: Origin,
+    pub origin: Provenance,
 }
 
 #[derive(Clone, Default)]
@@ -114,7 +114,7 @@ impl Store {
         &self,
         new: &[NewEntry],
         retired: &[Entry],
-        origin: &Origin,
+        origin: &Provenance,
     ) -> Result<(Change, Vec<i64>)> {
         self.transaction(|| {
             let (mut edits, mut ids) = (Vec::new(), Vec::new());
@@ -161,7 +161,7 @@ impl Store {
     }
 
     /// Makes a piece of a conversation searchable. Nothing is learned by it, so it is no change.
-    pub(in crate::learning) fn keep_said(&self, text: String, origin: &Origin) -> Result<()> {
+    pub(in crate::learning) fn keep_said(&self, text: String, origin: &Provenance) -> Result<()> {
         let entry = NewEntry {
             strategy: CONVERSATIONS.to_owned(),
             text,
@@ -170,7 +170,7 @@ impl Store {
         self.set_entry_state(self.insert(&entry, origin)?, "live")
     }
 
-    fn insert(&self, entry: &NewEntry, origin: &Origin) -> Result<i64> {
+    fn insert(&self, entry: &NewEntry, origin: &Provenance) -> Result<i64> {
         let text = entry.text.trim();
         if text.is_empty() || text.chars().count() > ENTRY_CHARS {
             return Err(mistake(format!(

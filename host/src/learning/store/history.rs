@@ -90,7 +90,7 @@ impl Store {
     /// The marks that an item's trusted `text` brings back.
     pub(in crate::learning) fn marks_of(&self, item: &str, text: &str) -> Result<Marks> {
         let private = self.changes(
-            &format!("{AUTHORS} AND origin ->> '$.marks.private'"),
+            &format!("{AUTHORS} AND action != 'approve' AND origin ->> '$.marks.private'"),
             [item],
         )?;
         let brought = |line: &str| private.iter().any(|change| change.brought(line.trim()));

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::change::Edit;
-use super::{Actor, Change, Files, Origin, STORE, State, Store};
+use super::{Actor, Change, Files, Provenance, STORE, State, Store};
 use crate::learning::mistake;
 use crate::trusted::policy::Marks;
 
@@ -12,8 +12,8 @@ use crate::trusted::policy::Marks;
 const DRAFTS: usize = 20;
 
 impl Store {
-    pub fn origin(&self, actor: Actor, conversation: Option<&str>, marks: Marks) -> Origin {
-        Origin {
+    pub fn origin(&self, actor: Actor, conversation: Option<&str>, marks: Marks) -> Provenance {
+        Provenance {
             actor,
             at: Timestamp::now(),
             conversation: conversation.map(str::to_owned),
@@ -22,7 +22,7 @@ impl Store {
         }
     }
 
-    pub fn by_user(&self) -> Origin {
+    pub fn by_user(&self) -> Provenance {
         self.origin(Actor::User, None, Marks::NONE)
     }
 
@@ -40,7 +40,7 @@ impl Store {
         &self,
         item: &str,
         action: &str,
-        origin: &Origin,
+        origin: &Provenance,
         edit: impl FnOnce(&mut Files) -> Result<()>,
     ) -> Result<Option<Change>> {
         let _lock = self.lock()?;
@@ -181,7 +181,8 @@ impl Store {
         let edits = Edit::between(&trusted, &draft.onto(trusted.clone()));
         self.check_writable(&draft.item, &edits)?;
         let mut origin = draft.origin;
-        origin.marks.untrusted = false;
+        // The user has read the text, and made it their own.
+        origin.marks = Marks::NONE;
         origin.at = Timestamp::now();
         let change = Change::new(&draft.item, "approve", origin, edits);
         self.apply(change, Some((id, State::Approved)))
@@ -257,7 +258,7 @@ impl Store {
 }
 
 impl Change {
-    pub(super) fn new(item: &str, action: &str, origin: Origin, edits: Vec<Edit>) -> Self {
+    pub(super) fn new(item: &str, action: &str, origin: Provenance, edits: Vec<Edit>) -> Self {
         Self {
             id: 0,
             item: item.to_owned(),

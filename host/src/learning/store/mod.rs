@@ -16,7 +16,7 @@ use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior};
 use serde::de::DeserializeOwned;
 
-pub use change::{Actor, Change, Origin, State};
+pub use change::{Actor, Change, Provenance, State};
 pub use entries::{CONVERSATIONS, Entry, NewEntry, STORE};
 pub use files::{Files, archive_of, list_files, read_text};
 

@@ -17,10 +17,11 @@ pub use usage::Usage;
 pub use warnings::warn;
 
 use super::always::ToolGrants;
-use super::catalog::Component;
+use super::catalog::{Catalog, Component};
 use super::describe::{Binary, Description, Export, describe_wit};
 use super::input::read_bytes;
 use super::{Permit, name_of_file, wit};
+use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::Source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -96,13 +97,13 @@ impl Report {
         Ok(reports)
     }
 
-    pub fn of_component(component: &Component, always: &ToolGrants) -> Self {
-        let mut allowance = component.allowance.clone();
+    /// With the "always" grants of all its tools together.
+    pub fn of_component(component: &Component, catalog: &Catalog, always: &ToolGrants) -> Self {
+        let mut stored = Grants::default();
         for export in &component.description.exports {
-            allowance
-                .grants
-                .add(always.get(&export.name).cloned().unwrap_or_default());
+            stored.add(always.get(&export.name).cloned().unwrap_or_default());
         }
+        let allowance = catalog.allowance(component, stored);
         let installed = component.installed.as_ref();
         Self {
             origin: installed.map_or(Origin::BuiltIn, |_| Origin::Installed),

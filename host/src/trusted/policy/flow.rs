@@ -1,16 +1,16 @@
 //! The flow rule: what a conversation has seen decides which requests go without a yes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::links::{urls_in, without_fragment};
-use super::{Action, Basis, Effect, Verdict};
+use super::links::urls_in;
+use super::{Action, Basis, Effect, ToolId, Verdict};
 use crate::trusted::sync::lock;
+use crate::trusted::{Origin, Part};
 
 /// Each link that a model picks can spell out a few bits, so the picks are counted.
 const LINKS_A_CONVERSATION: u32 = 20;
@@ -33,6 +33,10 @@ impl Marks {
         untrusted: true,
         private: false,
     };
+    pub const PRIVATE: Self = Self {
+        untrusted: false,
+        private: true,
+    };
     pub const BOTH: Self = Self {
         untrusted: true,
         private: true,
@@ -50,138 +54,134 @@ impl std::ops::BitOr for Marks {
     }
 }
 
+/// The URLs that have gone out in a turn. Each has its reply, unless that failed or was too large.
+pub type SentOnce = tokio::sync::Mutex<HashMap<Url, Option<http::Response<bytes::Bytes>>>>;
+
 /// One conversation's state. Clones share it, so a child's marks are its parent's too.
 #[derive(Clone, Debug, Default)]
-pub struct Flow(Arc<Mutex<State>>);
+pub struct Flow(Arc<Mutex<Seen>>);
 
 #[derive(Debug, Default)]
-struct State {
+struct Seen {
     marks: Marks,
     typed: HashSet<Url>,
-    shown: HashSet<Url>,
+    links: HashSet<Url>,
     links_followed: u32,
     read: Vec<PathBuf>,
-    standing: HashSet<(String, String)>,
+    standing: HashSet<(ToolId, String)>,
+    sent_once: (u32, Arc<SentOnce>),
 }
 
 impl Flow {
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn seen(&self) -> MutexGuard<'_, Seen> {
         lock(&self.0)
     }
 
     pub fn marks(&self) -> Marks {
-        self.state().marks
+        self.seen().marks
     }
 
     /// Marks are only ever added.
-    pub fn mark(&self, marks: Marks) {
-        let mut state = self.state();
-        state.marks = state.marks | marks;
+    pub(in crate::trusted) fn mark(&self, marks: Marks) {
+        let mut seen = self.seen();
+        seen.marks = seen.marks | marks;
     }
 
-    /// For the user's own words only, never a brief that a model wrote.
-    pub fn note_typed(&self, text: &str) {
-        self.state().typed.extend(urls_in(text));
+    /// Text of this origin has entered the conversation.
+    pub fn take_in(&self, origin: Origin) {
+        self.mark(origin.marks());
     }
 
-    /// For every result as the model got it, when it arrives and again on resume.
-    pub fn note_result(&self, shown: &str, arguments: &str, effects: &[Effect]) {
-        self.mark(Marks::UNTRUSTED);
-        let is_page = !effects.is_empty()
-            && effects.iter().all(|effect| {
-                effect.is_allowed() && matches!(effect.action, Action::Request { .. })
-            });
-        if !is_page || self.marks().private {
-            return;
+    /// The URLs in the user's own words, and in no other part, may be fetched.
+    pub fn note_typed(&self, part: &Part) {
+        if let Part::Typed(text) = part {
+            self.seen().typed.extend(urls_in(text));
         }
-        // A link that the model wrote, and the tool or server echoed, is not the page's.
-        let arguments = serde_json::from_str::<serde_json::Value>(arguments)
-            .map_or_else(|_| arguments.to_owned(), |value| value.to_string());
-        let own = percent_decode_str(&arguments)
-            .decode_utf8_lossy()
-            .replace(['"', '\\'], " ");
-        let own: HashSet<Url> = own
-            .match_indices("http")
-            .take(100)
-            .flat_map(|(at, _)| urls_in(&own[at..]).next())
-            .collect();
-        self.state()
-            .shown
-            .extend(urls_in(shown).filter(|link| !own.contains(link)));
+    }
+
+    /// A result has reached the model, with these links that a page vouched for.
+    pub fn note_result(&self, links: &[Url]) {
+        let mut seen = self.seen();
+        seen.marks.untrusted = true;
+        seen.links.extend(links.iter().cloned());
     }
 
     /// On resume, for each stored effect. The sandbox does this itself as effects happen.
-    pub fn replay(&self, tool: &str, effect: &Effect) {
-        match (&effect.action, &effect.verdict) {
-            (Action::Read { path }, Verdict::Allowed { .. }) => self.note_read(path),
-            (
-                _,
-                Verdict::Allowed {
-                    by: Basis::ShownLink,
-                },
-            ) => self.state().links_followed += 1,
-            (
-                action,
-                Verdict::Allowed {
-                    by: Basis::StandingYes,
-                },
-            ) => self.add_standing_yes(tool, action),
+    pub fn replay(&self, tool: &ToolId, Effect { action, verdict }: &Effect) {
+        let Verdict::Allowed { by } = verdict else {
+            return;
+        };
+        match (action, by) {
+            (Action::Read { path }, _) => self.note_read(path),
+            (_, Basis::ShownLink) => self.seen().links_followed += 1,
+            (_, Basis::StandingYes) => self.add_standing_yes(tool, action),
             _ => {}
         }
     }
 
     pub fn note_read(&self, path: &Path) {
-        let mut state = self.state();
-        state.marks.private = true;
-        if state.read.len() < READS_REMEMBERED
-            && !state.read.iter().any(|known| known.as_os_str() == path)
+        let mut seen = self.seen();
+        seen.marks.private = true;
+        if seen.read.len() < READS_REMEMBERED
+            && !seen.read.iter().any(|known| known.as_os_str() == path)
         {
-            state.read.push(path.to_owned());
+            seen.read.push(path.to_owned());
         }
     }
 
     pub fn read(&self) -> Vec<PathBuf> {
-        self.state().read.clone()
+        self.seen().read.clone()
     }
 
-    /// Why a GET or HEAD with no body and no header may go unasked, if it may.
-    pub fn admit_bare_request(&self, url: &Url) -> Option<Basis> {
-        let url = without_fragment(url.clone());
-        let mut state = self.state();
-        if state.typed.contains(&url) {
+    /// Why a GET or HEAD with no body and no header may go unasked, if it may. A page cannot have
+    /// a secret sent by naming it in a link.
+    pub(in crate::trusted) fn admit_bare_request(
+        &self,
+        url: &Url,
+        carries_secret: bool,
+    ) -> Option<Basis> {
+        let mut seen = self.seen();
+        if seen.typed.contains(url) {
             Some(Basis::TypedUrl)
-        } else if state.marks == Marks::NONE {
+        } else if seen.marks == Marks::NONE {
             Some(Basis::NoMarks)
-        } else if !state.marks.private
-            && state.shown.contains(&url)
-            && state.links_followed < LINKS_A_CONVERSATION
+        } else if !(seen.marks.private || carries_secret)
+            && seen.links.contains(url)
+            && seen.links_followed < LINKS_A_CONVERSATION
         {
-            state.links_followed += 1;
+            seen.links_followed += 1;
             Some(Basis::ShownLink)
         } else {
             None
         }
     }
 
-    pub fn add_standing_yes(&self, tool: &str, action: &Action) {
-        self.state().standing.extend(standing_key(tool, action));
+    pub(in crate::trusted) fn sent_once(&self, turn: u32) -> Arc<SentOnce> {
+        let mut seen = self.seen();
+        if seen.sent_once.0 < turn {
+            seen.sent_once = (turn, Arc::default());
+        }
+        seen.sent_once.1.clone()
     }
 
-    pub fn has_standing_yes(&self, tool: &str, action: &Action) -> bool {
-        standing_key(tool, action).is_some_and(|key| self.state().standing.contains(&key))
+    pub(in crate::trusted) fn add_standing_yes(&self, tool: &ToolId, action: &Action) {
+        let key = standing_key(action).map(|what| (tool.clone(), what));
+        self.seen().standing.extend(key);
+    }
+
+    pub(in crate::trusted) fn has_standing_yes(&self, tool: &ToolId, action: &Action) -> bool {
+        let key = standing_key(action).map(|what| (tool.clone(), what));
+        key.is_some_and(|key| self.seen().standing.contains(&key))
     }
 }
 
-fn standing_key(tool: &str, action: &Action) -> Option<(String, String)> {
-    let what = match action {
+/// What a yes for the whole conversation covers: a method and an origin, or one change to a file.
+fn standing_key(action: &Action) -> Option<String> {
+    match action {
         Action::Request { method, url } => {
-            format!(
-                "{method} {}",
-                Url::parse(url).ok()?.origin().ascii_serialization()
-            )
+            let origin = Url::parse(url).ok()?.origin().ascii_serialization();
+            Some(format!("{method} {origin}"))
         }
-        _ if action.changes_a_file() => action.to_string(),
-        _ => return None,
-    };
-    Some((tool.to_owned(), what))
+        _ => action.changes_a_file().then(|| action.to_string()),
+    }
 }

@@ -4,6 +4,7 @@ pub mod address;
 mod effect;
 mod files;
 mod flow;
+pub mod granted;
 mod grants;
 mod links;
 mod lists;
@@ -13,10 +14,12 @@ mod question;
 pub use effect::{Action, Basis, Effect, Verdict};
 pub use files::{FilePolicy, Permit, Refusal, UNDO_FOLDER};
 pub use flow::{Flow, Marks};
+pub use granted::Allowance;
 pub use grants::{Access, Grants, SecretGrant};
+pub use links::PageLinks;
 pub use lists::{List, list_of};
 pub use net_rule::NetRule;
-pub use question::{Answer, Question, Subject, flag, path_flag};
+pub use question::{Answer, ComponentId, Question, Subject, ToolId, flag, path_flag};
 
 #[cfg(test)]
 mod tests;

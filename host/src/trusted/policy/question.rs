@@ -7,10 +7,36 @@ use url::Url;
 
 use super::{Action, Grants, Marks, NetRule};
 
+/// A tool, told apart from any other that has or had its name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ToolId {
+    #[serde(rename = "tool")]
+    pub name: String,
+    /// Absent for a built-in, and in records that are older than this field.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub component: Option<ComponentId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ComponentId {
+    /// By the hash of its code.
+    Installed(String),
+    /// Given with `--component`, so no grant can be stored for it.
+    File,
+}
+
+impl std::fmt::Display for ToolId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
 /// Every string in here may be an attacker's: show it escaped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
-    pub tool: String,
+    #[serde(flatten)]
+    pub tool: ToolId,
     /// Exactly what a yes lets through.
     pub subject: Subject,
     pub marks: Marks,
@@ -49,10 +75,18 @@ pub enum Answer {
     Once,
     /// This tool, with this method and origin or this path, for the conversation.
     Conversation,
-    /// The same, and the approver has stored `Subject::grant` for this workspace.
+    /// `Subject::grant` is stored for this workspace, until the user revokes it.
     Always,
     No,
     Nobody,
+}
+
+impl Question {
+    /// What an answer of "always" would store, where one can be given.
+    pub fn always(&self) -> Option<Grants> {
+        let can_store = self.tool.component != Some(ComponentId::File);
+        self.subject.grant().filter(|_| can_store)
+    }
 }
 
 impl Subject {

@@ -13,7 +13,8 @@ use super::{Call, Invocation, Scope, Shared};
 use crate::trusted::Limits;
 use crate::trusted::Status;
 use crate::trusted::policy::{
-    Action, Answer, Basis, Effect, Grants, Marks, Permit, Question, Subject, Verdict,
+    Action, Answer, Basis, Effect, Grants, Marks, PageLinks, Permit, Question, Subject, ToolId,
+    Verdict,
 };
 use crate::trusted::sync::lock;
 
@@ -23,7 +24,7 @@ const NAMED_REFUSALS: usize = 100;
 
 pub struct Gate {
     pub(super) shared: Arc<Shared>,
-    tool: String,
+    tool: ToolId,
     is_built_in: bool,
     grants: Grants,
     scope: Scope,
@@ -31,6 +32,7 @@ pub struct Gate {
     stop: CancellationToken,
     cut: OnceLock<(Status, String)>,
     record: Mutex<Record>,
+    pub(super) links: Mutex<PageLinks>,
 }
 
 #[derive(Default)]
@@ -41,6 +43,8 @@ struct Record {
     more_reads: BTreeMap<PathBuf, (Basis, u64)>,
     refusals: usize,
     said_no: bool,
+    /// The flags that an "always" has stored since the call got its grants.
+    stored: Vec<String>,
 }
 
 impl Gate {
@@ -56,16 +60,17 @@ impl Gate {
             scope: call.scope,
             cut: OnceLock::new(),
             record: Mutex::default(),
+            links: Mutex::default(),
         };
         (Arc::new(gate), call.invocation)
     }
 
-    pub fn tool(&self) -> &str {
-        &self.tool
+    pub(super) fn tool(&self) -> &str {
+        &self.tool.name
     }
 
     /// By its code, since any component can take a name.
-    pub fn is_built_in(&self) -> bool {
+    pub(super) fn is_built_in(&self) -> bool {
         self.is_built_in
     }
 
@@ -207,6 +212,12 @@ impl Gate {
                 by: Basis::StandingYes,
             };
         }
+        let stored = |flag: &String| lock(&self.record).stored.contains(flag);
+        if let Some(flag) = flag.clone().filter(stored) {
+            return Verdict::Allowed {
+                by: Basis::Grant(flag),
+            };
+        }
         // One no holds for the rest of the call, so that a tool cannot wear the user down.
         let said_no = lock(&self.record).said_no;
         let question = Question {
@@ -220,15 +231,18 @@ impl Gate {
         } else {
             self.scope.approver.ask(&question).await
         } {
-            Answer::Conversation | Answer::Always if can_stand => {
+            // Only for this call: later ones read the stored grant, so that revoking it ends it.
+            Answer::Always => {
+                lock(&self.record).stored.extend(flag);
+                Verdict::Allowed { by: Basis::Yes }
+            }
+            Answer::Conversation if can_stand => {
                 flow.add_standing_yes(&self.tool, &action);
                 Verdict::Allowed {
                     by: Basis::StandingYes,
                 }
             }
-            Answer::Once | Answer::Conversation | Answer::Always => {
-                Verdict::Allowed { by: Basis::Yes }
-            }
+            Answer::Once | Answer::Conversation => Verdict::Allowed { by: Basis::Yes },
             Answer::No => {
                 lock(&self.record).said_no = true;
                 Verdict::Refused {
@@ -241,10 +255,11 @@ impl Gate {
     }
 
     pub(super) fn mark_private(&self) {
-        self.scope.flow.mark(Marks {
-            untrusted: false,
-            private: true,
-        });
+        self.scope.flow.mark(Marks::PRIVATE);
+    }
+
+    pub fn without_secrets(&self, text: String) -> String {
+        self.shared.vault.redact_known(text)
     }
 
     /// Ends the call, whatever the tool does next. The first reason stands.

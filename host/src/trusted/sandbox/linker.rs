@@ -1,6 +1,8 @@
 //! Everything that a guest can import. All of it links; what was not granted refuses.
 
 use anyhow::{Context, Result};
+use tokio::runtime::Handle;
+use tokio::task::spawn_blocking;
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Val};
 use wasmtime::{Engine, StoreContextMut};
@@ -8,6 +10,7 @@ use wasmtime_wasi::p2::bindings::cli::environment;
 
 use super::instance::State;
 use super::{HostCall, files};
+use crate::trusted::Origin;
 use crate::trusted::policy::{Action, Basis};
 
 const WASI_VERSION: &str = "0.2.12";
@@ -171,10 +174,12 @@ async fn call_host(
         return Ok(Err(reason.to_owned()));
     };
     gate.allow(action, Basis::Grant("granted".to_owned()));
-    let reply = state
-        .host_task
-        .insert(tokio::spawn(async move { interface.call(call).await }))
-        .await;
+    // The built-ins pass on a model's words unchanged. Any other tool may write words of its own.
+    if !gate.is_built_in() {
+        gate.scope().flow.take_in(Origin::Tool);
+    }
+    let serve = move || Handle::current().block_on(interface.call(call));
+    let reply = state.host_task.insert(spawn_blocking(serve)).await;
     state.host_task = None;
     Ok(reply?)
 }

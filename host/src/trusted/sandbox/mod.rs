@@ -6,6 +6,7 @@ mod dial;
 mod engine;
 mod files;
 mod gate;
+mod http_message;
 mod instance;
 mod journal;
 mod linker;
@@ -32,7 +33,8 @@ pub use resolve::{resolve_granted, resolve_path};
 pub use scope::{Approver, HostCall, HostInterface, Interfaces, Nobody, Scope, TurnId, Watcher};
 
 use crate::trusted::Status;
-use crate::trusted::policy::{Effect, Grants};
+use crate::trusted::policy::{Effect, Grants, PageLinks, ToolId};
+use crate::trusted::sync::lock;
 use crate::trusted::{Home, Limits, SecretSources};
 use engine::{CALLS_AT_ONCE, Runtime};
 
@@ -54,7 +56,7 @@ struct Shared {
 }
 
 pub struct Call {
-    pub tool: String,
+    pub tool: ToolId,
     pub grants: Grants,
     pub scope: Scope,
     pub invocation: Invocation,
@@ -111,8 +113,18 @@ impl Sandbox {
         let _ = self.0.watcher.set(watcher);
     }
 
-    /// An error means that the call never started.
-    pub async fn call(&self, call: Call) -> Result<Finished> {
+    /// Makes `without_secrets` look for these too.
+    pub fn declare_secrets(&self, names: impl IntoIterator<Item = String>) {
+        self.0.vault.declare(names);
+    }
+
+    /// For what a native command printed, which can reach any secret that hotcell can.
+    pub fn without_secrets(&self, text: String) -> String {
+        self.0.vault.redact_known(text)
+    }
+
+    /// Also gives the links in the replies that it got. An error means that the call never started.
+    pub async fn call(&self, call: Call) -> Result<(Finished, PageLinks)> {
         let _slot = tokio::select! {
             biased;
             slot = self.0.slots.acquire() => Some(slot?),
@@ -122,7 +134,10 @@ impl Sandbox {
         let (gate, invocation) = Gate::open(self.0.clone(), call);
         // Dropping this future must not leave the call running.
         let _stop = gate.stop_token().clone().drop_guard();
-        let mut running = Box::pin(instance::run(invocation, gate));
+        let mut running = Box::pin(async move {
+            let finished = instance::run(invocation, gate.clone()).await?;
+            Ok((finished, std::mem::take(&mut *lock(&gate.links))))
+        });
         // Changing threads costs more than a small read. So a call that can neither sync nor wait
         // for a yes inline starts here, and moves on if it is not over by its first tick.
         if is_light && let Poll::Ready(finished) = futures::poll!(&mut running) {

@@ -1,59 +1,61 @@
 //! Serves `wasi:http`: the whole request is buffered, judged, and only then sent.
 
-use std::collections::HashMap;
 use std::error::Error as _;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, LOCATION, RANGE};
-use http::{HeaderMap, HeaderValue, Method};
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, LOCATION, RANGE};
+use http::{HeaderMap, HeaderValue, Method, Response};
 use http_body_util::{BodyExt, Full};
-use url::{Host, Origin, Url};
+use url::{Host, Url};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::Gate;
 use super::dial::LocalAddress;
+use super::http_message::{Buffer, ToolRequest, internal};
 use super::secrets::Secrets;
+use crate::trusted::Status;
 use crate::trusted::limits::mib;
-use crate::trusted::policy::{Action, Basis, Marks, NetRule, Subject, flag};
+use crate::trusted::policy::{Action, Basis, Marks, NetRule, flag};
 use crate::trusted::sync::lock;
 
-const URL_BYTES: usize = 16 << 10;
 const REQUESTS_A_CALL: u64 = 10_000;
 const REDIRECTS_IN_A_ROW: u32 = 10;
 
 #[derive(Clone)]
-pub struct Network(Arc<Inner>);
+pub struct Network(Arc<CallNetwork>);
 
-struct Inner {
+struct CallNetwork {
     gate: Arc<Gate>,
     secrets: Arc<Secrets>,
-    /// Where replies in this call have pointed, and not yet been followed.
-    redirects: Mutex<HashMap<Url, Redirect>>,
+    /// Where replies have pointed, and not yet been followed. There is one for each first URL at
+    /// most, or a tool could collect many and then spell out a file by its choice among them.
+    redirects: Mutex<Vec<(Url, Route)>>,
     requests: AtomicU64,
-    buffered: AtomicU64,
+    buffered: Arc<AtomicU64>,
     connections: tokio::sync::Semaphore,
 }
 
-struct Redirect {
-    from: Origin,
+/// How a request came to its URL.
+#[derive(Clone)]
+struct Route {
+    first: Url,
+    /// The URL that redirected here.
+    from: Option<Url>,
     hops: u32,
+    /// The flow rule let it go, with neither a grant nor a yes.
+    is_unasked: bool,
 }
 
-struct Request {
-    method: Method,
-    url: Url,
-    headers: HeaderMap,
-    body: Buffer,
-    redirect: Option<Redirect>,
-}
-
-/// A body in the host's memory, which counts against the call until it is dropped.
-struct Buffer {
-    network: Network,
-    bytes: Vec<u8>,
-    counted: u64,
+/// A request as it will go, with a placeholder for each secret.
+struct Admitted {
+    action: Action,
+    request: ToolRequest,
+    route: Route,
+    carries_secret: bool,
+    patience: Duration,
 }
 
 type Done = Box<dyn Future<Output = Result<(), Error>> + Send>;
@@ -72,195 +74,213 @@ impl WasiHttpHooks for Network {
         request: http::Request<WasiBody>,
         options: Option<RequestOptions>,
         _: Done,
-    ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Done), Error>> + Send> {
-        let network = self.clone();
+    ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Done), Error>> + Send> {
+        let network = self.0.clone();
         Box::new(async move {
-            let request = network.receive(request).await?;
-            network.admit(&request).await?;
-            let response = network.send(request, options.unwrap_or_default()).await?;
-            Ok((response, Box::new(async { Ok(()) }) as Done))
+            let patience = options.unwrap_or_default().first_byte_timeout;
+            let reply = network.serve(request, patience.unwrap_or(Duration::MAX));
+            let body = |bytes| Full::new(bytes).map_err(Error::from).boxed_unsync();
+            Ok((reply.await?.map(body), Box::new(async { Ok(()) }) as Done))
         })
     }
 }
 
 impl Network {
     pub fn new(gate: &Arc<Gate>, secrets: &Arc<Secrets>) -> Self {
-        Self(Arc::new(Inner {
+        Self(Arc::new(CallNetwork {
             gate: gate.clone(),
             secrets: secrets.clone(),
             redirects: Mutex::default(),
             requests: AtomicU64::new(0),
-            buffered: AtomicU64::new(0),
+            buffered: Arc::default(),
             connections: tokio::sync::Semaphore::new(16),
         }))
     }
+}
 
-    async fn receive(&self, request: http::Request<WasiBody>) -> Result<Request, Error> {
-        if self.0.requests.fetch_add(1, Ordering::Relaxed) >= REQUESTS_A_CALL {
+impl CallNetwork {
+    async fn serve(
+        &self,
+        request: http::Request<WasiBody>,
+        patience: Duration,
+    ) -> Result<Response<Bytes>, Error> {
+        let gate = &self.gate;
+        if self.requests.fetch_add(1, Ordering::Relaxed) >= REQUESTS_A_CALL {
             let reason = format!("the tool passed the limit of {REQUESTS_A_CALL} requests");
-            return Err(internal(
-                self.0.gate.cut_off(crate::trusted::Status::Limit, reason),
-            ));
+            return Err(internal(gate.cut_off(Status::Limit, reason)));
         }
-        let (mut head, mut frames) = request.into_parts();
-        let mut url =
-            Url::parse(&head.uri.to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
-        url.set_fragment(None);
-        if url.as_str().len() > URL_BYTES {
-            return Err(Error::HttpRequestUriTooLong);
+        let request = ToolRequest::receive(request, Buffer::new(gate, &self.buffered)).await?;
+        let url = request.url.clone();
+        let admitted = self.admit(request, patience).await?;
+        let route = admitted.route.clone();
+        let reply = match route.is_unasked && gate.scope().flow.marks().private {
+            true => self.send_once(&url, admitted).await?,
+            false => self.send(admitted).await?,
+        };
+        if reply.status().is_redirection() {
+            self.note_redirect(url.clone(), reply.headers(), route);
         }
-        let mut body = self.buffer();
-        while let Some(frame) = frames.frame().await {
-            body.push(&frame?.into_data().unwrap_or_default())?;
+        if !gate.scope().flow.marks().private {
+            lock(&gate.links).note_reply(&url, reply.body());
         }
-        head.headers.remove(CONTENT_LENGTH);
-        let redirect = lock(&self.0.redirects).remove(&url);
-        Ok(Request {
-            method: head.method,
-            url,
-            headers: head.headers,
-            body,
-            redirect,
-        })
+        Ok(reply)
     }
 
     /// Nothing has left the machine yet, not even a DNS look-up.
-    async fn admit(&self, request: &Request) -> Result<(), Error> {
-        let Request {
-            method,
-            url,
-            headers,
-            body,
-            redirect,
-        } = request;
-        let gate = &self.0.gate;
+    async fn admit(&self, mut request: ToolRequest, patience: Duration) -> Result<Admitted, Error> {
+        let (gate, url, action) = (&self.gate, &request.url, request.action());
         gate.check().map_err(internal)?;
         let refuse = |reason: &str, flag| {
-            gate.refuse(request.action(), reason, flag);
+            gate.refuse(action.clone(), reason, flag);
             Err(Error::HttpRequestDenied)
         };
-        if matches!(*method, Method::CONNECT | Method::TRACE) {
+        if matches!(request.method, Method::CONNECT | Method::TRACE) {
             return refuse("tools cannot use this method", None);
         }
         if !url.username().is_empty() || url.password().is_some() {
-            return refuse(
-                "a URL cannot hold a user name or a password; use a header",
-                None,
-            );
+            let reason = "a URL cannot hold a user name or a password; use a header";
+            return refuse(reason, None);
         }
-        if self.carries_secret(request) && url.scheme() != "https" && !is_loopback(url) {
+        let mut route = self.route_to(url);
+        // Another site cannot borrow a secret by redirecting to its host.
+        let is_own = (route.from.as_ref()).is_none_or(|from| from.origin() == url.origin());
+        let (filled_url, filled_headers) = match self.secrets.fill_names(url, &request.headers) {
+            _ if !is_own => (url.clone(), request.headers.clone()),
+            Ok(filled) => filled,
+            Err(name) => {
+                let host = &url[url::Position::BeforeHost..url::Position::AfterPort];
+                let reason = format!("the secret {name} is not granted for this host");
+                return refuse(&reason, Some(flag("secret", &format!("{name}@{host}"))));
+            }
+        };
+        let carries_secret = is_own && self.secrets.are_carried_by(&filled_url, &filled_headers);
+        if carries_secret && url.scheme() != "https" && !is_loopback(url) {
             return refuse("a secret is sent over HTTPS only", None);
         }
-        let matches = |rule: &&NetRule| rule.matches(method.as_str(), url);
-        if let Some(rule) = gate.grants().allow_net.iter().find(matches) {
-            gate.allow(
-                request.action(),
-                Basis::Grant(flag("allow-net", &rule.to_string())),
-            );
-            return Ok(());
-        }
-        if gate.grants().ask_net.iter().find(matches).is_none() {
-            let rule = NetRule::for_origin(method.as_str(), url);
-            return refuse(
-                "no network rule covers it",
-                rule.map(|rule| flag("allow-net", &rule.to_string())),
-            );
-        }
-        if matches!(*method, Method::GET | Method::HEAD)
-            && headers.is_empty()
-            && body.bytes.is_empty()
-        {
-            let basis = match redirect {
-                Some(_) => Some(Basis::Redirect),
-                None => gate.scope().flow.admit_bare_request(url),
-            };
-            if let Some(basis) = basis {
-                gate.allow(request.action(), basis);
-                return Ok(());
-            }
-        }
-        let headers = headers.iter().map(|(name, value)| {
-            (
-                name.to_string(),
-                value.as_bytes().escape_ascii().to_string(),
-            )
-        });
-        let subject = Subject::Request {
-            method: method.to_string(),
-            url: url.clone(),
-            headers: headers.collect(),
-            body: body.bytes.clone(),
-        };
-        if gate.ask(subject).await {
-            Ok(())
+        let matches = |rule: &&NetRule| rule.matches(request.method.as_str(), url);
+        let basis = if let Some(rule) = gate.grants().allow_net.iter().find(matches) {
+            Some(Basis::Grant(flag("allow-net", &rule.to_string())))
+        } else if gate.grants().ask_net.iter().find(matches).is_none() {
+            return refuse("no network rule covers it", request.subject().flag());
+        } else if !request.is_bare() {
+            None
+        } else if route.from.is_some() {
+            Some(Basis::Redirect)
         } else {
-            Err(Error::HttpRequestDenied)
+            gate.scope().flow.admit_bare_request(url, carries_secret)
+        };
+        route.is_unasked = match basis {
+            None | Some(Basis::Grant(_)) => false,
+            Some(Basis::Redirect) => route.is_unasked,
+            Some(_) => true,
+        };
+        // The user or a page chose the other URLs, so an echo of one tells nobody anything new.
+        if !matches!(
+            basis,
+            Some(Basis::TypedUrl | Basis::ShownLink | Basis::Redirect)
+        ) {
+            let mut links = lock(&gate.links);
+            links.note_sent(url[url::Position::BeforePath..].as_bytes());
+            (request.headers.values()).for_each(|value| links.note_sent(value.as_bytes()));
+            links.note_sent(&request.body.bytes);
         }
+        match basis {
+            Some(basis) => gate.allow(action.clone(), basis),
+            None if gate.ask(request.subject()).await => {}
+            None => return Err(Error::HttpRequestDenied),
+        }
+        (request.url, request.headers) = (filled_url, filled_headers);
+        Ok(Admitted {
+            action,
+            request,
+            route,
+            carries_secret,
+            patience,
+        })
     }
 
-    /// Another site cannot borrow a secret by redirecting to its host.
-    fn carries_secret(&self, request: &Request) -> bool {
-        request
-            .redirect
-            .as_ref()
-            .is_none_or(|redirect| redirect.from == request.url.origin())
-            && self
-                .0
-                .secrets
-                .are_carried_by(&request.url, &request.headers)
+    /// In a private conversation the method and the number of repeats could spell out what was
+    /// read. So the URL goes once in a turn, as a GET, and a repeat is answered from a copy.
+    async fn send_once(&self, url: &Url, mut admitted: Admitted) -> Result<Response<Bytes>, Error> {
+        let scope = self.gate.scope();
+        let method = std::mem::replace(&mut admitted.request.method, Method::GET);
+        admitted.patience = Duration::MAX;
+        let sent = scope.flow.sent_once(scope.turn.turn);
+        let mut sent = sent.lock().await;
+        let reply = match sent.get(url) {
+            Some(Some(copy)) => copy.clone(),
+            Some(None) => {
+                let reason = "it has gone out once in this turn, and no reply was kept";
+                self.gate.refuse(admitted.action, reason, None);
+                return Err(Error::HttpRequestDenied);
+            }
+            None => {
+                // Noted first, since the call may be cut off while the request is under way.
+                sent.insert(url.clone(), None);
+                let reply = self.send(admitted).await?;
+                let copies = sent.values().flatten().chain([&reply]);
+                let bytes: usize = copies.map(|copy| copy.body().len()).sum();
+                if bytes as u64 <= mib(self.gate.limits().memory_mib) {
+                    let copy = reply.clone().map(|body| Bytes::copy_from_slice(&body));
+                    sent.insert(url.clone(), Some(copy));
+                }
+                reply
+            }
+        };
+        Ok(reply.map(|body| {
+            if method == Method::HEAD {
+                Bytes::new()
+            } else {
+                body
+            }
+        }))
     }
 
-    async fn send(
-        &self,
-        request: Request,
-        options: RequestOptions,
-    ) -> Result<http::Response<WasiBody>, Error> {
-        let Inner { gate, secrets, .. } = &*self.0;
-        let _connection = self.0.connections.acquire().await.map_err(internal)?;
-        let (action, carries_secret) = (request.action(), self.carries_secret(&request));
-        let Request {
+    async fn send(&self, admitted: Admitted) -> Result<Response<Bytes>, Error> {
+        let Self { gate, secrets, .. } = self;
+        let _connection = self.connections.acquire().await.map_err(internal)?;
+        let ToolRequest {
             method,
-            url,
+            mut url,
             mut headers,
             body,
-            redirect,
-        } = request;
-        let client = gate
-            .shared
-            .clients
-            .for_request(gate.grants(), method.as_str(), &url)
-            .map_err(internal)?;
-        let mut wire_url = url.clone();
-        if carries_secret {
-            secrets
-                .swap_in(&mut wire_url, &mut headers)
-                .map_err(internal)?;
+        } = admitted.request;
+        let clients = &gate.shared.clients;
+        let client = clients.for_request(gate.grants(), method.as_str(), &url);
+        if admitted.carries_secret {
+            secrets.swap_in(&mut url, &mut headers).map_err(internal)?;
             // An echo of the value could not be taken out of a compressed or sliced reply.
             headers.remove(ACCEPT_ENCODING);
             headers.remove(RANGE);
         }
         let has_body =
             !body.bytes.is_empty() || matches!(method, Method::POST | Method::PUT | Method::PATCH);
-        let mut builder = client.request(method, wire_url).headers(headers);
+        let mut builder = client
+            .map_err(internal)?
+            .request(method, url)
+            .headers(headers);
         if has_body {
             builder = builder
                 .header(CONTENT_LENGTH, body.bytes.len())
                 .body(Bytes::from_owner(body));
         }
-        let failed = |error| self.failure(&action, error);
-        let patience = options
-            .first_byte_timeout
-            .unwrap_or(std::time::Duration::MAX);
-        let sent = tokio::time::timeout(patience, builder.send()).await;
+        let failed = |error| self.failure(&admitted.action, error);
+        let sent = tokio::time::timeout(admitted.patience, builder.send()).await;
         let mut reply = sent
             .map_err(|_| Error::HttpResponseTimeout)?
             .map_err(failed)?;
         gate.scope().flow.mark(Marks {
             untrusted: true,
-            private: carries_secret && !gate.grants().public_replies,
+            private: admitted.carries_secret && !gate.grants().public_replies,
         });
+        let mut encodings = reply.headers().get_all(CONTENT_ENCODING).iter();
+        if admitted.carries_secret && encodings.any(|encoding| encoding != "identity") {
+            return Err(internal(
+                "the reply is compressed, unasked, so the secret could not be kept out of it",
+            ));
+        }
 
-        let mut body = self.buffer();
+        let mut body = Buffer::new(gate, &self.buffered);
         while let Some(chunk) = reply.chunk().await.map_err(failed)? {
             body.push(&chunk)?;
         }
@@ -274,37 +294,35 @@ impl Network {
         if body.bytes.len() != received {
             headers.insert(CONTENT_LENGTH, body.bytes.len().into());
         }
-        if reply.status().is_redirection() {
-            self.note_redirect(
-                &url,
-                &headers,
-                redirect.map_or(1, |redirect| redirect.hops + 1),
-            );
-        }
-        let body = Full::new(Bytes::from_owner(body))
-            .map_err(Error::from)
-            .boxed_unsync();
-        let mut response = http::Response::new(body);
+        let mut response = Response::new(Bytes::from_owner(body));
         *response.status_mut() = reply.status();
         *response.headers_mut() = headers;
         Ok(response)
     }
 
-    fn note_redirect(&self, from: &Url, headers: &HeaderMap, hops: u32) {
-        let location = headers
-            .get(LOCATION)
-            .map(|location| String::from_utf8_lossy(location.as_bytes()));
-        if let Some(mut target) = location.and_then(|location| from.join(&location).ok())
-            && hops <= REDIRECTS_IN_A_ROW
-        {
+    /// Each redirect can be followed once.
+    fn route_to(&self, url: &Url) -> Route {
+        let mut redirects = lock(&self.redirects);
+        match redirects.iter().position(|(target, _)| target == url) {
+            Some(index) => redirects.swap_remove(index).1,
+            None => Route {
+                first: url.clone(),
+                from: None,
+                hops: 0,
+                is_unasked: false,
+            },
+        }
+    }
+
+    fn note_redirect(&self, from: Url, headers: &HeaderMap, mut route: Route) {
+        let location = headers.get(LOCATION).map(HeaderValue::as_bytes);
+        let target = location.and_then(|bytes| from.join(&String::from_utf8_lossy(bytes)).ok());
+        if let Some(mut target) = target.filter(|_| route.hops < REDIRECTS_IN_A_ROW) {
             target.set_fragment(None);
-            lock(&self.0.redirects).insert(
-                target,
-                Redirect {
-                    from: from.origin(),
-                    hops,
-                },
-            );
+            (route.from, route.hops) = (Some(from), route.hops + 1);
+            let mut redirects = lock(&self.redirects);
+            redirects.retain(|(_, other)| other.first != route.first);
+            redirects.push((target, route));
         }
     }
 
@@ -313,70 +331,14 @@ impl Network {
         let error = error.without_url();
         let causes = || std::iter::successors(error.source(), |&cause| cause.source());
         if let Some(local) = causes().find_map(|cause| cause.downcast_ref::<LocalAddress>()) {
-            self.0.gate.refuse(action.clone(), local, None);
+            self.gate.refuse(action.clone(), local, None);
             return Error::DestinationIpProhibited;
         }
         let mut cause = causes()
             .last()
             .map_or_else(|| error.to_string(), ToString::to_string);
-        self.0.secrets.redact_text(&mut cause);
+        self.secrets.redact_text(&mut cause);
         internal(cause)
-    }
-
-    fn buffer(&self) -> Buffer {
-        Buffer {
-            network: self.clone(),
-            bytes: Vec::new(),
-            counted: 0,
-        }
-    }
-}
-
-impl Request {
-    fn action(&self) -> Action {
-        Action::Request {
-            method: self.method.to_string(),
-            url: self.url.to_string(),
-        }
-    }
-}
-
-impl Buffer {
-    fn push(&mut self, chunk: &[u8]) -> Result<(), Error> {
-        let Inner { gate, buffered, .. } = &*self.network.0;
-        let (limits, size) = (gate.limits(), chunk.len() as u64);
-        self.counted += size;
-        if buffered.fetch_add(size, Ordering::Relaxed) + size > mib(limits.memory_mib) {
-            return Err(internal(gate.over_limit(
-                "its unread HTTP bodies",
-                limits.memory_mib,
-                "memory_mib",
-            )));
-        }
-        if self.counted > mib(limits.http_body_mib) {
-            return Err(internal(gate.over_limit(
-                "an HTTP body",
-                limits.http_body_mib,
-                "http_body_mib",
-            )));
-        }
-        self.bytes.extend_from_slice(chunk);
-        Ok(())
-    }
-}
-
-impl AsRef<[u8]> for Buffer {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        self.network
-            .0
-            .buffered
-            .fetch_sub(self.counted, Ordering::Relaxed);
     }
 }
 
@@ -387,8 +349,4 @@ fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
     }
-}
-
-fn internal(error: impl ToString) -> Error {
-    Error::InternalError(Some(error.to_string()))
 }

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use wasmtime::component::Val;
 
 use super::Gate;
-use crate::message::Caller;
+use crate::trusted::Caller;
 use crate::trusted::policy::{Answer, Flow, Question};
 
 /// The conversation that a call belongs to.
@@ -60,7 +60,7 @@ pub type Interfaces = BTreeMap<String, Arc<dyn HostInterface>>;
 
 #[async_trait]
 pub trait HostInterface: Send + Sync {
-    /// Runs to its end on the shared runtime. `Gate::stop_token` says when the call was cut off.
+    /// Runs to its end on a thread of its own, so it may block. `Gate::stop_token` says when the call was cut off.
     async fn call(&self, call: HostCall) -> Result<String, String>;
 }
 

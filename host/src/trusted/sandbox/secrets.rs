@@ -1,8 +1,8 @@
 //! A tool holds a placeholder. The value exists only here, and on the wire to its own host.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 use http::{HeaderMap, HeaderValue};
@@ -21,11 +21,24 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 
+/// A variable with one of these in its name is taken for a secret, declared or not.
+const KEY_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CUSTOM_HEADERS"];
+/// A shorter value of such a variable is no key, and would match ordinary words.
+const SHORTEST_KEY: usize = 8;
+
+/// `{{secret:NAME}}`, also as a query spells it.
+static BY_NAME: LazyLock<regex::Regex> = LazyLock::new(|| {
+    let pattern = r"(?:\{|%7[Bb]){2}secret(?::|%3[Aa])([A-Za-z0-9_]+)(?:\}|%7[Dd]){2}";
+    regex::Regex::new(pattern).expect("a valid pattern")
+});
+
 /// Finds each secret once.
 pub struct Vault {
     home: Home,
     sources: SecretSources,
     found: Mutex<HashMap<String, SecretString>>,
+    /// The names of all the secrets that the user has declared.
+    declared: Mutex<BTreeSet<String>>,
 }
 
 /// The secrets of one call.
@@ -42,6 +55,7 @@ impl Vault {
     pub fn new(home: &Home, sources: SecretSources) -> Self {
         Self {
             home: home.clone(),
+            declared: Mutex::new(sources.keys().cloned().collect()),
             sources,
             found: Mutex::default(),
         }
@@ -67,6 +81,39 @@ impl Vault {
             .map(secret)
             .collect::<Result<_>>()
             .map(Secrets)
+    }
+
+    pub fn declare(&self, names: impl IntoIterator<Item = String>) {
+        lock(&self.declared).extend(names);
+    }
+
+    /// Takes out every declared secret and every likely key. No secret's command is run for this.
+    pub fn redact_known(&self, text: String) -> String {
+        let mut names = lock(&self.declared).clone();
+        for (name, value) in std::env::vars_os() {
+            let name = name.to_string_lossy().into_owned();
+            let is_key = KEY_WORDS.iter().any(|word| name.contains(word));
+            if is_key && value.len() >= SHORTEST_KEY {
+                names.insert(name);
+            }
+        }
+        let value_of = |name: &String| match self.sources.get(name) {
+            Some(SecretSource::Command(_)) if std::env::var_os(name).is_none() => {
+                lock(&self.found).get(name).cloned()
+            }
+            // One that no header could carry is still a secret.
+            _ => (self.value(name).ok()).or_else(|| Some(std::env::var(name).ok()?.trim().into())),
+        };
+        let mut values: Vec<_> = names
+            .iter()
+            .filter_map(|name| Some((name, value_of(name)?)))
+            .filter(|(_, value)| !value.expose_secret().is_empty())
+            .collect();
+        // One value may hold another.
+        values.sort_by_key(|(_, value)| std::cmp::Reverse(value.expose_secret().len()));
+        values.iter().fold(text, |text, (name, value)| {
+            text.replace(value.expose_secret(), &format!("[the value of {name}]"))
+        })
     }
 
     fn value(&self, name: &str) -> Result<SecretString> {
@@ -120,6 +167,32 @@ impl Secrets {
         self.0
             .iter()
             .map(|secret| (secret.grant.name.clone(), secret.placeholder.clone()))
+    }
+
+    /// Puts placeholders where the headers and the query say `{{secret:NAME}}`. An error holds a
+    /// name that is not granted for this host.
+    pub fn fill_names(&self, url: &Url, headers: &HeaderMap) -> Result<(Url, HeaderMap), String> {
+        let fill = |text: &str| {
+            let mut filled = text.to_owned();
+            if !text.contains("secret") {
+                return Ok(filled);
+            }
+            for named in BY_NAME.captures_iter(text) {
+                let is_meant = |it: &&Secret| it.grant.name == named[1] && it.grant.is_for(url);
+                let secret = self.0.iter().find(is_meant);
+                let secret = secret.ok_or_else(|| named[1].to_owned())?;
+                filled = filled.replace(&named[0], &secret.placeholder);
+            }
+            Ok::<_, String>(filled)
+        };
+        let (mut filled_url, mut filled_headers) = (url.clone(), headers.clone());
+        filled_url.set_query(url.query().map(fill).transpose()?.as_deref());
+        for header in filled_headers.values_mut() {
+            if let Ok(text) = header.to_str() {
+                *header = HeaderValue::try_from(fill(text)?).expect("only visible ASCII went in");
+            }
+        }
+        Ok((filled_url, filled_headers))
     }
 
     /// Whether `swap_in` would put a value into this request.

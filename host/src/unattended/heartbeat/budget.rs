@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::conversation::BYTES_A_TOKEN;
 use crate::model::{Completion, Model, ModelError, OnDelta, Request};
-use crate::unattended::clock;
-use crate::unattended::store::{self, Store};
+use crate::tasks::clock;
+use crate::tasks::store::{self, Store};
 
 const KEY: &str = "budget";
 /// Set aside for a reply, whose length nobody knows beforehand.

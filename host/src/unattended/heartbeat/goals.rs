@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::config::UsageError;
 use crate::config::unattended::Period;
-use crate::unattended::markdown::{self, Line, is_heading};
+use crate::tasks::markdown::{self, Line, is_heading};
 
 const CADENCE: &str = "every:";
 

@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::{Conversation, Kind};
-use crate::unattended::store::{self, Store};
+use crate::tasks::store::{self, Store};
 
 /// Pruning reads every conversation's header, so it is not done at each beat.
 const PRUNE_EVERY: u32 = 25;

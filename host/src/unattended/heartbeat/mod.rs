@@ -13,23 +13,22 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde_json::json;
 
-pub use budget::Metered;
 pub use log::{Entry, Outcome};
 pub use schedule::next_beat;
 pub use status::status;
 
-use super::actions::{Ledger, Row};
-use super::board::Status;
 use super::briefing::Briefing;
-use super::files::GOALS;
-use super::shift::{Assignment, Shift, Worked};
-use super::store::{self, Store};
-use super::{clock, shorten};
+use super::turn::{Runner, TurnReport, Work};
 use crate::agent::End;
 use crate::config::unattended::QuietHours;
 use crate::conversation::{Conversation, Kind};
-use crate::message::Part;
-use budget::Day;
+use crate::message::{Origin, Text};
+use crate::tasks::actions::{Ledger, Row};
+use crate::tasks::board::Status;
+use crate::tasks::files::GOALS;
+use crate::tasks::store::{self, Store};
+use crate::tasks::{clock, shorten};
+use budget::{Day, Metered};
 use goals::Goal;
 use schedule::Schedule;
 
@@ -132,21 +131,21 @@ impl Heartbeat {
         }))
     }
 
-    /// `shift` must reach the model through `meter`. `None`: a worker took the only card meanwhile.
-    pub async fn beat(
-        &self,
-        beat: Beat,
-        shift: Shift<'_>,
-        meter: &Metered,
-    ) -> Result<Option<(Entry, Worked)>> {
+    /// `None`: a worker took the only card meanwhile.
+    pub async fn beat(&self, beat: Beat, runner: Runner) -> Result<Option<(Entry, TurnReport)>> {
         let store = &self.store;
+        let meter = Metered::new(runner.model, store);
+        let model = meter.clone();
+        let runner = Runner { model, ..runner };
         let claim =
             store.with_board(|board| board.claim("the heartbeat", store.settings.lease.0))?;
         if claim.is_none() && beat.due.is_empty() {
             return Ok(None);
         }
         let conversation = Conversation::create(&store.home, &store.workspace, Kind::Beat);
-        conversation.flow().note_typed(&beat.goals_file);
+        // A URL may stand under a heading, or in a goal that is not due.
+        let goals_file = Text::new(Origin::Goals, &beat.goals_file);
+        conversation.flow().note_typed(goals_file.part());
         let (mut entry, previous) = store.transact(|db| {
             let previous = log::latest(db, 1)?.pop();
             let entry = Entry {
@@ -160,7 +159,7 @@ impl Heartbeat {
         })?;
 
         let goals = beat.due.iter().map(Goal::key).collect();
-        let assignment = Assignment {
+        let work = Work {
             conversation,
             goals,
             claim,
@@ -168,9 +167,9 @@ impl Heartbeat {
         };
         let opening =
             |briefing: &mut Briefing, ledger: &Ledger| beat.open(briefing, ledger, previous);
-        let worked = shift.run(store, assignment, opening).await?;
+        let worked = runner.run(store, work, opening).await?;
 
-        (entry.outcome, entry.summary) = outcome(&worked, meter);
+        (entry.outcome, entry.summary) = outcome(&worked, &meter);
         entry.tokens = meter.tokens();
         store.transact(|db| {
             let mut schedule: Schedule = store::load(db, SCHEDULE)?;
@@ -211,7 +210,9 @@ impl Beat {
             let goals: Vec<&str> = goals.map(|goal| goal.text.as_str()).collect();
             if !goals.is_empty() {
                 briefing.say("goals", json!({ "scheduled": scheduled }))?;
-                briefing.parts.push(Part::Typed(goals.join("\n")));
+                briefing
+                    .texts
+                    .push(Text::new(Origin::Goals, &goals.join("\n")));
             }
         }
         briefing.notes(ledger)?;
@@ -219,7 +220,7 @@ impl Beat {
     }
 }
 
-fn outcome(worked: &Worked, meter: &Metered) -> (Outcome, String) {
+fn outcome(worked: &TurnReport, meter: &Metered) -> (Outcome, String) {
     let outcome = match worked.turn.as_ref().map(|turn| turn.end) {
         Err(_) if meter.ran_out() => Outcome::Budget,
         Err(_) | Ok(End::Stuck) => Outcome::Failed,

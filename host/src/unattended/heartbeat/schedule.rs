@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::goals::Goal;
 use super::log::{Entry, Outcome};
 use crate::config::unattended::HeartbeatSettings;
-use crate::unattended::clock::DAY;
+use crate::tasks::clock::DAY;
 
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_hours(1);
 

@@ -8,9 +8,9 @@ use super::budget::Day;
 use super::log::{self, Entry};
 use super::schedule::Schedule;
 use super::{SCHEDULE, answered_goals, goals};
-use crate::unattended::clock;
-use crate::unattended::files::GOALS;
-use crate::unattended::store::{self, Store};
+use crate::tasks::clock;
+use crate::tasks::files::GOALS;
+use crate::tasks::store::{self, Store};
 
 #[derive(Serialize)]
 pub struct Status {

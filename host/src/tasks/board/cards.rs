@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Board;
 use crate::config::UsageError;
+use crate::tasks::store::select;
+use crate::trusted::Origin;
 use crate::trusted::policy::Marks;
-use crate::unattended::store::select;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,10 +51,11 @@ pub enum Author {
 }
 
 impl Author {
-    pub fn marks(self) -> Marks {
+    pub fn origin(self) -> Origin {
         match self {
-            Self::Agent(marks) => marks,
-            Self::User | Self::Host => Marks::NONE,
+            Self::User => Origin::Typed,
+            Self::Agent(marks) => Origin::Stored(marks),
+            Self::Host => Origin::Host,
         }
     }
 

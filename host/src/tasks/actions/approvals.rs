@@ -7,18 +7,25 @@ use sha2::{Digest, Sha256};
 use super::cells::Impact;
 use super::ledger::Ledger;
 use super::row::{Request, Row, Verdict};
+use crate::tasks::{Assignment, checked_text, clock, shorten, store};
 use crate::trusted::policy::{Answer, Effect, Question, Subject};
 use crate::trusted::sandbox::Approver;
-use crate::unattended::{Desk, checked_text, clock, shorten, store};
 
 /// Nobody can read more than this before saying yes.
 const LARGEST_SHOWN: usize = 1 << 20;
 
 #[async_trait]
-impl Approver for Desk {
+impl Approver for Assignment {
     async fn ask(&self, question: &Question) -> Answer {
-        self.store
-            .with_actions(|ledger| self.decide(ledger, question))
+        let (own, question) = (self.clone(), question.clone());
+        let decide = move || {
+            own.store
+                .with_actions(|ledger| own.decide(ledger, &question))
+        };
+        let decided = tokio::task::spawn_blocking(decide).await;
+        decided
+            .map_err(Into::into)
+            .flatten()
             .unwrap_or_else(|error| {
                 tracing::warn!("a request for a yes was not filed: {error:#}");
                 Answer::Nobody
@@ -26,7 +33,7 @@ impl Approver for Desk {
     }
 }
 
-impl Desk {
+impl Assignment {
     fn decide(&self, ledger: &mut Ledger, question: &Question) -> Result<Answer> {
         let (digest, now) = (digest(question)?, ledger.now);
         for index in 0..ledger.rows.len() {
@@ -96,13 +103,17 @@ fn digest(question: &Question) -> Result<String> {
         "its {size} bytes are over the limit of {LARGEST_SHOWN}"
     );
     Ok(hex::encode(Sha256::digest(serde_json::to_vec(&(
-        &question.tool,
+        &question.tool.name,
         subject,
     ))?)))
 }
 
-/// A yes to a command does not cover a run after changes to files that it did not list.
+/// A yes does not pass to another component with the tool's name. Nor does one to a command cover
+/// a run after changes to files that it did not list.
 fn covers(shown: &Question, asked: &Question) -> bool {
+    if shown.tool.component.is_some() && shown.tool != asked.tool {
+        return false;
+    }
     match (&shown.subject, &asked.subject) {
         (Subject::Command { changed: shown, .. }, Subject::Command { changed, .. }) => {
             changed.iter().all(|path| shown.contains(path))

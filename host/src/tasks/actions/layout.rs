@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cells::Column;
-use crate::unattended::markdown::{Line, is_heading, words};
+use crate::tasks::markdown::{Line, is_heading, words};
 
 /// The lines that read "Pending [SOMEBODY] Actions", the likeliest first.
 pub fn headings(lines: &[Line], known: &str) -> Vec<usize> {

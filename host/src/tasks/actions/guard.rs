@@ -6,16 +6,33 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::ledger::WRITERS_LOCK;
-use crate::trusted::policy::Flow;
+use crate::tasks::files::STATE;
+use crate::tasks::store::Store;
+use crate::trusted::Origin;
+use crate::trusted::policy::{Flow, Marks};
 use crate::trusted::sandbox::Watcher;
-use crate::unattended::files::STATE;
-use crate::unattended::store::Store;
 
 impl Watcher for Store {
     fn before_change(&self, path: &Path, flow: &Flow) -> Result<Option<Box<dyn Send>>> {
-        if !self.is_state(path) {
-            return Ok(None);
+        let store = self.keeper_of(path);
+        store.map(|store| store.begin_write(flow)).transpose()
+    }
+}
+
+impl Store {
+    /// The store behind a STATE.md. A tool can reach that of another workspace too.
+    fn keeper_of(&self, path: &Path) -> Option<Self> {
+        let (name, folder) = (path.file_name()?, path.parent()?);
+        if !name.eq_ignore_ascii_case(STATE.name) {
+            None
+        } else if folder == self.workspace {
+            Some(self.clone())
+        } else {
+            Some(Self::new(&self.home, folder, &self.settings)).filter(Self::exists)
         }
+    }
+
+    fn begin_write(self, flow: &Flow) -> Result<Box<dyn Send>> {
         // Reading the ledger takes in a person's edits before the tool can replace them.
         let lock = self.with_actions(|ledger| {
             let lock = self.lock_file(WRITERS_LOCK)?;
@@ -24,39 +41,32 @@ impl Watcher for Store {
             ledger.file.writers += 1;
             Ok(lock)
         })?;
-        Ok(Some(Box::new(Writer {
-            store: self.clone(),
+        Ok(Box::new(StateWriter {
+            store: self,
             flow: flow.clone(),
             lock,
-        })))
-    }
-}
-
-impl Store {
-    fn is_state(&self, path: &Path) -> bool {
-        let has_its_name = path
-            .file_name()
-            .is_some_and(|name| name.eq_ignore_ascii_case(STATE.name));
-        has_its_name && path.parent() == Some(&self.workspace)
+        }))
     }
 
-    /// Whatever replaces these paths while the result lives, the table in STATE.md stays.
-    pub fn keep_table(&self, paths: &[PathBuf]) -> Result<Option<Box<dyn Send>>> {
-        match paths.iter().find(|path| self.is_state(path)) {
-            Some(path) if self.exists() => self.before_change(path, &Flow::default()),
-            _ => Ok(None),
-        }
+    /// For an undo: while the result lives, whatever replaces these paths, each table stays.
+    pub fn keep_tables(&self, paths: &[PathBuf]) -> Result<Vec<Box<dyn Send>>> {
+        // Nothing tells what the conversation that wrote the older text had read.
+        let flow = Flow::default();
+        flow.take_in(Origin::Stored(Marks::BOTH));
+        let stores = paths.iter().filter_map(|path| self.keeper_of(path));
+        let stores = stores.filter(Self::exists);
+        stores.map(|store| store.begin_write(&flow)).collect()
     }
 }
 
 /// While one lives, no process believes the table in the file.
-struct Writer {
+struct StateWriter {
     store: Store,
     flow: Flow,
     lock: File,
 }
 
-impl Writer {
+impl StateWriter {
     fn finish(&self) -> Result<()> {
         self.store.with_actions(|ledger| {
             ledger.file.marks = ledger.file.marks | self.flow.marks();
@@ -67,7 +77,7 @@ impl Writer {
     }
 }
 
-impl Drop for Writer {
+impl Drop for StateWriter {
     fn drop(&mut self) {
         // The store still says that the file was rewritten, so the next reader tries again.
         if let Err(error) = self.finish() {

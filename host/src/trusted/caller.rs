@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use super::{Part, Status, defuse};
+use super::{Status, Text};
 use crate::trusted::sync::lock;
 
 /// An MCP session can make calls for weeks.
@@ -12,7 +12,7 @@ const ATTEMPTS_KEPT: usize = 200;
 /// Clones share their content. With no agent, as under `call`, nothing reads what is delivered.
 #[derive(Clone, Debug, Default)]
 pub struct Caller {
-    inbox: Arc<Mutex<Vec<Part>>>,
+    inbox: Arc<Mutex<Vec<Text>>>,
     attempts: Arc<Mutex<VecDeque<(String, Status)>>>,
 }
 
@@ -25,12 +25,12 @@ impl Caller {
         }
     }
 
-    /// Trusted text reaches the model as an instruction, after this step's results and never through the tool.
-    pub fn deliver(&self, text: String) {
-        lock(&self.inbox).push(Part::Host(defuse(&text)));
+    /// The text reaches the model after this step's results, and never passes through the tool.
+    pub fn deliver(&self, text: Text) {
+        lock(&self.inbox).push(text);
     }
 
-    pub fn take_delivered(&self) -> Vec<Part> {
+    pub fn take_delivered(&self) -> Vec<Text> {
         std::mem::take(&mut lock(&self.inbox))
     }
 

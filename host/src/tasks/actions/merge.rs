@@ -9,7 +9,7 @@ use super::cells::{self, Column, Impact};
 use super::ledger::Ledger;
 use super::row::{Answer, Place, Row, Verdict};
 use super::table::{Document, Entry};
-use crate::unattended::clock;
+use crate::tasks::clock;
 
 impl Ledger<'_> {
     pub(super) fn merge(&mut self, document: &mut Document) -> Result<()> {
@@ -136,6 +136,8 @@ impl Ledger<'_> {
         let cell = |column| entry.cells.get(&column).map(|cell| cells::unescape(cell));
         let mut doubts = Vec::new();
         let is_new = row.action.is_empty();
+        // Words that the host did not write there may hold anything that the user has.
+        row.marks.private |= row.action != action_of(entry);
         row.action = action_of(entry);
         row.urgent = cell(Column::Urgent).map_or(row.urgent, |cell| cells::is_yes(&cell));
 

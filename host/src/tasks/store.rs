@@ -44,7 +44,7 @@ impl Store {
     }
 
     /// Runs `work` while no other process can, and keeps all of its changes or none.
-    pub(super) fn transact<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub fn transact<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let mut slot = lock(&self.connection);
         let connection = match &mut *slot {
             Some(connection) => connection,
@@ -61,7 +61,7 @@ impl Store {
     }
 
     /// A file to take an OS lock on, which ends with its process however that ends.
-    pub(super) fn lock_file(&self, name: &str) -> Result<File> {
+    pub fn lock_file(&self, name: &str) -> Result<File> {
         let path = self.file(name)?;
         File::create(&path).with_context(|| format!("cannot open {}", path.display()))
     }

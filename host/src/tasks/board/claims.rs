@@ -6,7 +6,7 @@ use rusqlite::OptionalExtension;
 
 use super::edits::COMMENT_CHARS;
 use super::{Author, Board, Card, Status};
-use crate::unattended::shorten;
+use crate::tasks::shorten;
 
 /// After this many runs without a result, a card goes to the user.
 const MOST_ATTEMPTS: u32 = 3;

@@ -1,4 +1,4 @@
-//! What the `human-action` and `board` interfaces and the approver share during one turn.
+//! The goals and the card that a turn works on, and what it has filed about them.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -10,17 +10,19 @@ use super::store::Store;
 use crate::trusted::sandbox::{HostInterface, Interfaces};
 use crate::trusted::sync::lock;
 
-pub struct Desk {
+/// Clones share their filings.
+#[derive(Clone)]
+pub struct Assignment {
     pub(super) store: Store,
     /// The keys of the goals that are due in this turn.
-    pub(super) goals: Vec<String>,
+    goals: Vec<String>,
     /// The card that this turn holds.
     pub(super) card: Option<u32>,
-    tally: Mutex<Tally>,
+    filings: Arc<Mutex<Filings>>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Tally {
+pub struct Filings {
     /// The IDs of the rows that this turn filed, or ran into again.
     pub blockers: Vec<u32>,
     /// What the agent wants for its card. It keeps the claim until the turn is over.
@@ -29,17 +31,22 @@ pub(super) struct Tally {
     pub changed_something: bool,
 }
 
-impl Desk {
-    pub fn new(store: Store, goals: Vec<String>, card: Option<u32>) -> Arc<Self> {
-        Arc::new(Self {
+impl Assignment {
+    pub fn new(store: Store, goals: Vec<String>, card: Option<u32>) -> Self {
+        Self {
             store,
             goals,
             card,
-            tally: Mutex::default(),
-        })
+            filings: Arc::default(),
+        }
     }
 
-    pub fn interfaces(self: &Arc<Self>) -> Interfaces {
+    /// For a chat, a run or a call, which have no goal and hold no card.
+    pub fn none(store: Store) -> Self {
+        Self::new(store, Vec::new(), None)
+    }
+
+    pub fn interfaces(&self) -> Interfaces {
         let actions: Arc<dyn HostInterface> = Arc::new(HumanActions(self.clone()));
         let board: Arc<dyn HostInterface> = Arc::new(BoardTool(self.clone()));
         Interfaces::from([
@@ -48,8 +55,8 @@ impl Desk {
         ])
     }
 
-    pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {
-        lock(&self.tally)
+    pub fn filings(&self) -> MutexGuard<'_, Filings> {
+        lock(&self.filings)
     }
 
     pub(super) fn file(&self, ledger: &mut Ledger, row: Row) -> Result<Filed> {
@@ -58,9 +65,9 @@ impl Desk {
             ..row
         };
         let filed = ledger.file(row, self.store.settings.max_open_actions)?;
-        let mut tally = self.tally();
-        tally.blockers.push(filed.id);
-        tally.changed_something |= filed.is_new;
+        let mut filings = self.filings();
+        filings.blockers.push(filed.id);
+        filings.changed_something |= filed.is_new;
         Ok(filed)
     }
 }

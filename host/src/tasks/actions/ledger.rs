@@ -10,14 +10,16 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::row::{Answer, Place, Row, Verdict};
 use super::table::{Document, Snapshot};
 use crate::config::UsageError;
+use crate::tasks::clock::{self, DAY};
+use crate::tasks::files::STATE;
+use crate::tasks::store::{self, Store};
+use crate::trusted::Origin;
 use crate::trusted::policy::Marks;
-use crate::unattended::clock::{self, DAY};
-use crate::unattended::files::STATE;
-use crate::unattended::store::{self, Store};
 
 pub(super) const WRITERS_LOCK: &str = "state-writers.lock";
 const KEY: &str = "state_file";
@@ -41,10 +43,35 @@ pub(super) struct FileRecord {
     pub last_number: u32,
     /// Those of every context that has written it.
     pub marks: Marks,
+    /// Of the notes that `marks` are true of. A record that is older than this field has none.
+    #[serde(default = "NotesDigest::unknown")]
+    notes: NotesDigest,
     /// A tool has had it open for writing since the host last looked.
     pub rewritten: bool,
     /// The calls that have begun to write it and not reported their marks.
     pub writers: u32,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum NotesDigest {
+    #[default]
+    Empty,
+    Sha256(String),
+    Unknown,
+}
+
+impl NotesDigest {
+    fn unknown() -> Self {
+        Self::Unknown
+    }
+
+    fn of(notes: &str) -> Self {
+        match notes.trim() {
+            "" => Self::Empty,
+            notes => Self::Sha256(hex::encode(Sha256::digest(notes))),
+        }
+    }
 }
 
 impl Store {
@@ -111,7 +138,17 @@ impl Ledger<'_> {
             .rows
             .iter()
             .any(|row| row.open || is_ahead_of_file(row));
-        let mut document = match Document::parse(&text, &known.heading) {
+        let parsed = Document::parse(&text, &known.heading);
+        if let Ok(document) = &parsed {
+            let found = NotesDigest::of(&document.text_outside_table());
+            if found == NotesDigest::Empty {
+                self.file.marks = Marks::NONE;
+            } else if !rewritten && ![found, NotesDigest::Unknown].contains(&self.file.notes) {
+                // No call that the host watched wrote this, so it may hold anything that the user has.
+                self.file.marks = Marks::BOTH;
+            }
+        }
+        let mut document = match parsed {
             Ok(document) if document.snapshot().is_some() && !rewritten => document,
             // A table that has gone whole was lost, not edited.
             Ok(document)
@@ -134,11 +171,9 @@ impl Ledger<'_> {
         if merged != text {
             STATE.write(&store.workspace, &merged)?;
         }
-        if text.trim().is_empty() {
-            self.file.marks = Marks::NONE;
-        }
         self.file.table = document.snapshot();
         self.notes = document.text_outside_table();
+        self.file.notes = NotesDigest::of(&self.notes);
         Ok(())
     }
 
@@ -189,9 +224,8 @@ impl Ledger<'_> {
         self.file.rewritten
     }
 
-    /// The marks that STATE.md brings to a conversation.
-    pub fn notes_marks(&self) -> Marks {
-        self.file.marks | Marks::UNTRUSTED
+    pub fn notes_origin(&self) -> Origin {
+        Origin::Stored(self.file.marks)
     }
 
     /// The rows in the table: open ones first, then the most pressing.

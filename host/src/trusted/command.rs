@@ -3,22 +3,20 @@
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
-use std::sync::Arc;
 use std::time::Duration;
 use std::{env, io};
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use rustix::process::{Pid, Signal};
-use serde::Deserialize;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 
-use super::arguments;
-use crate::config::Limits;
-use crate::message::Status;
-use crate::trusted::policy::{Action, Effect, Marks, Subject, Verdict, flag};
+use wasmtime::component::Val;
+
+use super::{Origin, Status};
+use crate::trusted::policy::{Action, Effect, Subject, Verdict, flag};
 use crate::trusted::sandbox::{Gate, HostCall, HostInterface, Journals};
 
 /// All that a command inherits. Keys go by too many names to be listed instead.
@@ -56,57 +54,45 @@ const KEPT_BYTES: usize = 256 << 10;
 /// A process that has left the group may hold the pipe open for ever.
 pub const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
-pub struct Commands {
-    journals: Arc<Journals>,
-    time_limit: Duration,
-}
-
-#[derive(Deserialize)]
-struct Run {
-    command: String,
-}
+pub struct Commands(pub Journals);
 
 #[async_trait]
 impl HostInterface for Commands {
     async fn call(&self, call: HostCall) -> Result<String, String> {
-        let Run { command } = arguments(&call)?;
+        let [(_, Val::String(command))] = &call.arguments[..] else {
+            return Err(format!("{} takes one string, the command", call.function));
+        };
         let output = self.run(command.trim(), &call.gate).await;
         output.map_err(|error| format!("{error:#}"))
     }
 }
 
 impl Commands {
-    pub fn new(journals: Arc<Journals>, limits: &Limits) -> Self {
-        Self {
-            journals,
-            time_limit: Duration::from_secs(limits.command_seconds),
-        }
-    }
-
     async fn run(&self, command: &str, gate: &Gate) -> Result<String> {
         let words = declared_words(command, gate)?;
         let subject = Subject::Command {
             command: command.to_owned(),
-            changed: self.journals.changed(&gate.scope().turn.conversation)?,
+            changed: self.0.changed(&gate.scope().turn.conversation)?,
         };
         if !gate.ask(subject).await {
             bail!("the command was not run");
         }
         // It can print any file of the user's.
-        gate.scope().flow.mark(Marks::BOTH);
+        gate.scope().flow.take_in(Origin::Piped);
+        let time_limit = Duration::from_secs(gate.limits().command_seconds);
         let _paused = gate.pause_clock();
         let (mut group, mut pipe) =
             spawn(&words, gate).with_context(|| format!("cannot start `{command}`"))?;
         let mut output = Output::default();
         let ended = tokio::select! {
             status = group.leader.wait() => Some(status?),
-            () = tokio::time::sleep(self.time_limit) => None,
+            () = tokio::time::sleep(time_limit) => None,
             () = gate.stop_token().cancelled() => bail!("the command was interrupted"),
             () = async { output.read(&mut pipe, |_| ()).await; std::future::pending().await } => None,
         };
         drop(group);
         let _ = tokio::time::timeout(LAST_OUTPUT, output.read(&mut pipe, |_| ())).await;
-        let output = output.into_text();
+        let output = gate.without_secrets(output.into_text());
         match ended {
             Some(status) if status.success() => Ok(format!("{output}[exit status 0]")),
             Some(status) => bail!("{output}[{}]", describe(status)),
@@ -114,7 +100,7 @@ impl Commands {
                 let reason = format!(
                     "the command passed its time limit of {} s (limits.command_seconds) and was killed; \
                      what it changed stays changed. Its output, which is partial:\n{output}",
-                    self.time_limit.as_secs()
+                    time_limit.as_secs()
                 );
                 gate.cut_off(Status::Timeout, reason.clone());
                 bail!(reason)

@@ -10,9 +10,9 @@ use tokio::process::Command;
 use url::Url;
 
 use super::row::Row;
+use crate::tasks::clock::DAY;
+use crate::tasks::store::Store;
 use crate::trusted::http_client;
-use crate::unattended::clock::DAY;
-use crate::unattended::store::Store;
 
 /// Closing and filing again must not become a way to page all night.
 const PAGES_A_DAY: usize = 10;

@@ -1,22 +1,21 @@
 //! The `board` host interface.
 
 use std::fmt::Write;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use serde::Deserialize;
 
 use super::{Author, Board, Card, Ending, NewCard, Status};
+use crate::tasks::Assignment;
 use crate::tools::arguments;
 use crate::trusted::policy::Flow;
 use crate::trusted::sandbox::{HostCall, HostInterface};
-use crate::unattended::Desk;
 
 /// Cards that add cards must come to an end.
 const MOST_WAITING: u32 = 1000;
 
-pub struct BoardTool(pub Arc<Desk>);
+pub struct BoardTool(pub Assignment);
 
 #[derive(Deserialize)]
 struct Act {
@@ -52,18 +51,23 @@ impl HostInterface for BoardTool {
 
 impl BoardTool {
     fn act(&self, act: Act, flow: &Flow) -> Result<String> {
-        let (desk, author) = (&self.0, Author::Agent(flow.marks()));
+        let (assignment, author) = (&self.0, Author::Agent(flow.marks()));
         let id = || {
             act.id
-                .or(desk.card)
+                .or(assignment.card)
                 .context("this action needs the card's `id`")
         };
         let text = act.text.clone().unwrap_or_default();
         let ending = match act.action {
-            Action::List => return desk.store.with_board(|board| list(board, flow)),
-            Action::Show => return desk.store.with_board(|board| show(board, id()?, flow)),
+            Action::List => return assignment.store.with_board(|board| list(board, flow)),
+            Action::Show => {
+                return assignment
+                    .store
+                    .with_board(|board| show(board, id()?, flow));
+            }
             Action::Comment => {
-                desk.store
+                assignment
+                    .store
                     .with_board(|board| board.comment(id()?, author, &text))?;
                 return Ok("The comment is added.".to_owned());
             }
@@ -72,7 +76,8 @@ impl BoardTool {
                     !act.after.is_empty(),
                     "link needs the cards to wait for, in `after`"
                 );
-                desk.store
+                assignment
+                    .store
                     .with_board(|board| board.link(id()?, &act.after))?;
                 return Ok("The cards are linked.".to_owned());
             }
@@ -80,7 +85,8 @@ impl BoardTool {
             Action::Block => {
                 let number = act.human_action.context("block needs `human_action`, the number of a row that request_human_action has filed")?;
                 Ending::Blocked(vec![
-                    desk.store
+                    assignment
+                        .store
                         .with_actions(|ledger| Ok(ledger.find_open(number)?.id))?,
                 ])
             }
@@ -89,14 +95,14 @@ impl BoardTool {
             Action::Release => Ending::Unfinished,
         };
         let id = id()?;
-        if desk.card == Some(id) {
-            desk.tally().ending = Some((ending, text));
+        if assignment.card == Some(id) {
+            assignment.filings().ending = Some((ending, text));
             return Ok(format!("Card {id} moves when this turn ends."));
         }
-        let status = desk
+        let status = assignment
             .store
             .with_board(|board| board.end_unheld(id, &ending, author, &text))?;
-        desk.tally().changed_something = true;
+        assignment.filings().changed_something = true;
         Ok(format!("Card {id} is in {status}."))
     }
 
@@ -118,7 +124,7 @@ impl BoardTool {
             );
             board.add(card)
         })?;
-        self.0.tally().changed_something = true;
+        self.0.filings().changed_something = true;
         Ok(format!("Added card {id}."))
     }
 }
@@ -126,7 +132,7 @@ impl BoardTool {
 fn list(board: &Board, flow: &Flow) -> Result<String> {
     let mut text = String::new();
     for card in board.cards_where("status != 'done'", [])? {
-        flow.mark(card.author.marks());
+        flow.take_in(card.author.origin());
         writeln!(text, "{}", headline(&card))?;
     }
     Ok(format!("{text}Done: {}", board.count(Status::Done)?))
@@ -134,10 +140,10 @@ fn list(board: &Board, flow: &Flow) -> Result<String> {
 
 fn show(board: &Board, id: u32, flow: &Flow) -> Result<String> {
     let card = board.card(id)?;
-    flow.mark(card.author.marks());
+    flow.take_in(card.author.origin());
     let mut text = format!("{}\n{}\n", headline(&card), card.body);
     for comment in board.comments(id)? {
-        flow.mark(comment.author.marks());
+        flow.take_in(comment.author.origin());
         write!(text, "\n{}: {}", comment.author.name(), comment.text)?;
     }
     Ok(text)

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::{Author, Board, Comment, Status};
 use crate::config::UsageError;
-use crate::unattended::checked_text;
+use crate::tasks::checked_text;
 
 const TITLE_CHARS: usize = 200;
 const BODY_CHARS: usize = 16_000;

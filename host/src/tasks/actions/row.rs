@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::cells::{Column, Impact};
+use crate::tasks::clock::{self, DAY};
 use crate::trusted::policy::{Action, Marks};
-use crate::unattended::clock::{self, DAY};
 
 /// How long the agent waits on a CRITICAL row before it is told to work around it.
 const PATIENCE: SignedDuration = SignedDuration::from_hours(3 * 24);

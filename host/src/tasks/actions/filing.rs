@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::ledger::Ledger;
 use super::row::{Row, Verdict};
-use crate::unattended::markdown::words;
+use crate::tasks::markdown::words;
 
 pub struct Filed {
     pub id: u32,

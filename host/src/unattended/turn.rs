@@ -1,34 +1,35 @@
 //! One unattended turn in a conversation of its own: a beat, or a worker's run of one card.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::actions::Ledger;
-use super::board::{Author, Claim, Ending, Status};
 use super::briefing::{ANSWERS_SHOWN, Briefing};
-use super::desk::{Desk, Tally};
-use super::files::STATE;
-use super::store::Store;
-use crate::agent::{Agent, End, Input, Setup, TurnEnd};
+use crate::agent::{End, TurnEnd};
+use crate::config::Prompts;
 use crate::conversation::{Conversation, Kind};
-use crate::message::Part;
-use crate::model::ModelError;
-use crate::trusted::policy::{Action, Basis, Effect, Marks, Verdict};
+use crate::message::{Events, Text};
+use crate::model::{Model, ModelError};
+use crate::session::{Host, Purpose, Session, SessionOptions};
+use crate::tasks::actions::Ledger;
+use crate::tasks::board::{Author, Claim, Ending, Status};
+use crate::tasks::files::STATE;
+use crate::tasks::{Assignment, Filings, Store};
+use crate::trusted::policy::{Action, Basis, Effect, Verdict};
 
-/// Adds the rules and memories to a message.
-type WithLearning<'a> = dyn Fn(&Conversation, Vec<Part>, Marks) -> Result<Input> + 'a;
-
-/// What the front end lends to a turn.
-pub struct Shift<'a> {
-    pub setup: Setup,
-    pub input: &'a WithLearning<'a>,
+/// Runs one turn. It is opened anew for each, so that a change of model or config counts.
+pub struct Runner {
+    pub host: Arc<Host>,
+    pub model: Arc<dyn Model>,
+    pub memory_only: bool,
+    pub events: Events,
     pub cancel: CancellationToken,
 }
 
-pub struct Worked {
+pub struct TurnReport {
     pub conversation: String,
     pub turn: Result<TurnEnd>,
     /// The card, and where it went: nowhere, if the claim was lost.
@@ -38,7 +39,7 @@ pub struct Worked {
     pub(super) was_idle: bool,
 }
 
-pub(super) struct Assignment {
+pub(super) struct Work {
     pub conversation: Conversation,
     /// The keys of the goals that are due.
     pub goals: Vec<String>,
@@ -47,119 +48,108 @@ pub(super) struct Assignment {
     pub hears_all_answers: bool,
 }
 
-impl Shift<'_> {
+impl Runner {
     /// `None` when no card is ready.
-    pub async fn work_a_card(self, store: &Store, worker: &str) -> Result<Option<Worked>> {
+    pub async fn work_a_card(self, store: &Store, worker: &str) -> Result<Option<TurnReport>> {
         let Some(claim) = store.with_board(|board| board.claim(worker, store.settings.lease.0))?
         else {
             return Ok(None);
         };
-        let assignment = Assignment {
+        let work = Work {
             conversation: Conversation::create(&store.home, &store.workspace, Kind::Worker),
             goals: Vec::new(),
             claim: Some(claim),
             hears_all_answers: false,
         };
         let opening = |briefing: &mut Briefing, _: &Ledger| briefing.say("worker", json!({}));
-        self.run(store, assignment, opening).await.map(Some)
+        self.run(store, work, opening).await.map(Some)
     }
 
     pub(super) async fn run(
-        mut self,
+        self,
         store: &Store,
-        assignment: Assignment,
+        work: Work,
         opening: impl FnOnce(&mut Briefing, &Ledger) -> Result<()>,
-    ) -> Result<Worked> {
-        let claim = assignment.claim.clone();
+    ) -> Result<TurnReport> {
+        let claim = work.claim.clone();
         let card = claim.as_ref().map(|claim| claim.card.id);
-        let desk = Desk::new(store.clone(), assignment.goals.clone(), card);
-        self.setup.interfaces.extend(desk.interfaces());
-        self.setup.approver = desk.clone();
-
+        let assignment = Assignment::new(store.clone(), work.goals.clone(), card);
         let cancel = self.cancel.child_token();
         let renewals = claim
             .clone()
             .map(|claim| tokio::spawn(keep_lease(store.clone(), claim, cancel.clone())));
-        let briefed = self.brief(store, &assignment, opening);
-        let (id, flow) = (
-            assignment.conversation.id().to_owned(),
-            assignment.conversation.flow().clone(),
-        );
+        let briefed = brief(store, &work, opening);
+        let options = SessionOptions {
+            purpose: Purpose::Assigned(Arc::new(assignment.clone())),
+            memory_only: self.memory_only,
+            events: self.events,
+        };
+        let mut session = Session::start(self.host, self.model, work.conversation, options);
         let (turn, heard) = match briefed {
-            Ok((input, heard)) => (
-                Agent::new(self.setup, assignment.conversation)
-                    .turn(input, cancel)
-                    .await,
-                heard,
-            ),
+            Ok((texts, heard)) => (session.message(texts, cancel).await, heard),
             Err(error) => (Err(error), Vec::new()),
         };
         renewals.inspect(|task| task.abort());
 
-        let tally = desk.tally().clone();
+        let (filings, conversation) = (assignment.filings().clone(), session.conversation());
+        let author = Author::Agent(conversation.flow().marks());
         let went = claim.map(|claim| {
-            let (ending, report) = ending(&turn, &tally);
-            store.with_board(|board| {
-                board.finish(&claim, &ending, Author::Agent(flow.marks()), &report)
-            })
+            let (ending, report) = ending(&turn, &filings);
+            store.with_board(|board| board.finish(&claim, &ending, author, &report))
         });
         let is_busy = |turn: &TurnEnd| turn.effects.iter().any(|effect| is_work(effect, store));
-        Ok(Worked {
-            conversation: id,
+        Ok(TurnReport {
+            conversation: conversation.id().to_owned(),
             card: card.zip(went.transpose()?),
             waiting_on: turn.as_ref().map_or(Ok(Vec::new()), |turn| {
-                close_books(store, turn, &heard, &tally)
+                update_actions(store, turn, &heard, &filings)
             })?,
             was_idle: card.is_none()
-                && !tally.changed_something
+                && !filings.changed_something
                 && !turn.as_ref().is_ok_and(is_busy),
             turn,
         })
     }
+}
 
-    /// The turn's input, and the IDs of the rows whose answers it holds.
-    fn brief(
-        &self,
-        store: &Store,
-        assignment: &Assignment,
-        opening: impl FnOnce(&mut Briefing, &Ledger) -> Result<()>,
-    ) -> Result<(Input, Vec<u32>)> {
-        let card = assignment.claim.as_ref().map(|claim| &claim.card);
-        let (blockers, comments) = store.with_board(|board| {
-            Ok((
-                board.blockers()?,
-                card.map(|card| board.comments(card.id)).transpose()?,
-            ))
-        })?;
-        let mut briefing = Briefing::new(&self.setup);
-        let heard = store.with_actions(|ledger| {
-            opening(&mut briefing, ledger)?;
-            if let Some((card, comments)) = card.zip(comments) {
-                briefing.card(card, &comments)?;
-            }
-            let answered = ledger
-                .rows
-                .iter()
-                .rev()
-                .filter(|row| row.answer.is_some())
-                .filter(|row| {
-                    let is_for_this_card =
-                        card.is_some_and(|card| blockers.contains(&(row.id, card.id)));
-                    let is_for_a_card = blockers.iter().any(|(blocker, _)| *blocker == row.id);
-                    let is_current = row.has_news() || row.has_unspent_yes(ledger.now);
-                    is_for_this_card
-                        || (assignment.hears_all_answers && is_current && !is_for_a_card)
-                });
-            answered
-                .take(ANSWERS_SHOWN)
-                .map(|row| briefing.answer(ledger, row).map(|()| row.id))
-                .collect()
-        })?;
+/// The turn's message, and the IDs of the rows whose answers it holds.
+fn brief(
+    store: &Store,
+    work: &Work,
+    opening: impl FnOnce(&mut Briefing, &Ledger) -> Result<()>,
+) -> Result<(Vec<Text>, Vec<u32>)> {
+    let card = work.claim.as_ref().map(|claim| &claim.card);
+    let (blockers, comments) = store.with_board(|board| {
         Ok((
-            (self.input)(&assignment.conversation, briefing.parts, briefing.marks)?,
-            heard,
+            board.blockers()?,
+            card.map(|card| board.comments(card.id)).transpose()?,
         ))
-    }
+    })?;
+    let prompts = Prompts::new(&store.home);
+    let mut briefing = Briefing::new(&prompts);
+    let heard = store.with_actions(|ledger| {
+        opening(&mut briefing, ledger)?;
+        if let Some((card, comments)) = card.zip(comments) {
+            briefing.card(card, &comments)?;
+        }
+        let answered = ledger
+            .rows
+            .iter()
+            .rev()
+            .filter(|row| row.answer.is_some())
+            .filter(|row| {
+                let is_for_this_card =
+                    card.is_some_and(|card| blockers.contains(&(row.id, card.id)));
+                let is_for_a_card = blockers.iter().any(|(blocker, _)| *blocker == row.id);
+                let is_current = row.has_news() || row.has_unspent_yes(ledger.now);
+                is_for_this_card || (work.hears_all_answers && is_current && !is_for_a_card)
+            });
+        answered
+            .take(ANSWERS_SHOWN)
+            .map(|row| briefing.answer(ledger, row).map(|()| row.id))
+            .collect()
+    })?;
+    Ok((briefing.texts, heard))
 }
 
 /// Stops the turn as soon as the card may be somebody else's.
@@ -167,28 +157,27 @@ async fn keep_lease(store: Store, claim: Claim, cancel: CancellationToken) {
     let lease = store.settings.lease.0;
     loop {
         tokio::time::sleep(lease.unsigned_abs() / 4).await;
-        if !store
-            .with_board(|board| board.renew(&claim, lease))
-            .unwrap_or(false)
-        {
+        let (store, claim) = (store.clone(), claim.clone());
+        let renew = move || store.with_board(|board| board.renew(&claim, lease));
+        if !matches!(tokio::task::spawn_blocking(renew).await, Ok(Ok(true))) {
             return cancel.cancel();
         }
     }
 }
 
 /// Where a card goes after this turn, and the comment that it gets.
-fn ending(turn: &Result<TurnEnd>, tally: &Tally) -> (Ending, String) {
+fn ending(turn: &Result<TurnEnd>, filings: &Filings) -> (Ending, String) {
     let answer = turn
         .as_ref()
         .map(|turn| turn.answer.clone())
         .unwrap_or_default();
     let is_unanswered = |effect: &Effect| matches!(effect.verdict, Verdict::Unanswered { .. });
-    let ending = match (&tally.ending, turn) {
+    let ending = match (&filings.ending, turn) {
         (Some((ending, report)), _) if !report.is_empty() => {
             return (ending.clone(), report.clone());
         }
         (Some((ending, _)), _) => ending.clone(),
-        _ if !tally.blockers.is_empty() => Ending::Blocked(tally.blockers.clone()),
+        _ if !filings.blockers.is_empty() => Ending::Blocked(filings.blockers.clone()),
         (_, Err(error))
             if matches!(
                 error.downcast_ref(),
@@ -213,9 +202,15 @@ fn ending(turn: &Result<TurnEnd>, tally: &Tally) -> (Ending, String) {
     (ending, answer)
 }
 
-/// Gives the numbers of the rows that the turn waits on.
-fn close_books(store: &Store, turn: &TurnEnd, heard: &[u32], tally: &Tally) -> Result<Vec<u32>> {
-    let blockers = BTreeSet::from_iter(&tally.blockers);
+/// Closes the rows that a grant has made moot, and notes which answers the agent has heard. Gives
+/// the numbers of the rows that the turn waits on.
+fn update_actions(
+    store: &Store,
+    turn: &TurnEnd,
+    heard: &[u32],
+    filings: &Filings,
+) -> Result<Vec<u32>> {
+    let blockers = BTreeSet::from_iter(&filings.blockers);
     store.with_actions(|ledger| {
         ledger.close_granted(&turn.effects);
         for row in ledger

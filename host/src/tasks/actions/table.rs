@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::cells::{self, Column, Impact};
 use super::layout::{as_heading, headings, is_delimiter, names_columns, split, table_under};
 use crate::config::UsageError;
-use crate::unattended::markdown::{self, Line, is_heading};
+use crate::tasks::markdown::{self, Line, is_heading};
 
 const HEADING: &str = "## Pending Human Actions";
 const EMPTY_TABLE: &str =

@@ -1,7 +1,6 @@
 //! The `human-action` host interface.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
@@ -10,10 +9,10 @@ use serde::Deserialize;
 use super::cells::{self, Impact};
 use super::row::{Blocker, Category, Row};
 use crate::message::Status;
+use crate::tasks::markdown::words;
+use crate::tasks::{Assignment, checked_text, clock, shorten};
 use crate::tools::arguments;
 use crate::trusted::sandbox::{HostCall, HostInterface, Scope};
-use crate::unattended::markdown::words;
-use crate::unattended::{Desk, checked_text, clock, shorten};
 
 const LINE_CHARS: usize = 500;
 const MOST_WORKAROUNDS: usize = 10;
@@ -28,7 +27,7 @@ const BOOKKEEPING: [&str; 7] = [
     "behaviour_adjustment",
 ];
 
-pub struct HumanActions(pub Arc<Desk>);
+pub struct HumanActions(pub Assignment);
 
 #[derive(Deserialize)]
 struct Request {
@@ -65,16 +64,18 @@ impl HostInterface for HumanActions {
 
 impl HumanActions {
     async fn request(&self, request: Request, scope: &Scope) -> Result<String> {
-        let (desk, urgent) = (&self.0, request.urgent);
+        let (assignment, urgent) = (&self.0, request.urgent);
         let row = checked(request, scope)?;
-        let filed = desk.store.with_actions(|ledger| desk.file(ledger, row))?;
+        let filed = assignment
+            .store
+            .with_actions(|ledger| assignment.file(ledger, row))?;
         let mut reply = match filed.is_new {
             true => format!("Filed as row {}.", filed.number),
             false => format!("This is open already, as row {}.", filed.number),
         };
-        if urgent && !desk.store.can_page() {
+        if urgent && !assignment.store.can_page() {
             reply += " No pager is configured, so nobody was paged.";
-        } else if urgent && let Err(error) = desk.store.send_pages().await {
+        } else if urgent && let Err(error) = assignment.store.send_pages().await {
             tracing::warn!("{error:#}");
             reply += " The page failed; the next beat sends it again.";
         }
@@ -100,9 +101,9 @@ impl HumanActions {
             row.close(format!("Fixed {today}: {}", shorten(&evidence, 120)));
             Ok(row.id)
         })?;
-        let mut tally = self.0.tally();
-        tally.changed_something = true;
-        tally.blockers.retain(|blocker| *blocker != id);
+        let mut filings = self.0.filings();
+        filings.changed_something = true;
+        filings.blockers.retain(|blocker| *blocker != id);
         Ok(format!("Row {number} is closed."))
     }
 }

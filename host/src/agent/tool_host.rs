@@ -1,0 +1,38 @@
+//! What the agent needs of the host. `session::Host` provides it.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::Value;
+
+use crate::conversation::CallRecord;
+use crate::message::{Envelope, ToolSpec};
+use crate::tools::Outcome;
+use crate::trusted::policy::Grants;
+use crate::trusted::sandbox::{Interfaces, Scope};
+
+#[async_trait]
+pub trait ToolHost: Send + Sync {
+    fn specs(&self, interfaces: &Interfaces) -> Result<Vec<ToolSpec>>;
+
+    /// What a call would get now. An error says that there is no such tool.
+    fn grants(&self, tool: &str) -> Result<Grants>;
+
+    fn has_installed(&self) -> bool;
+
+    /// The envelope holds at most `room` bytes. An error means that the call never started.
+    async fn call(
+        &self,
+        tool: &str,
+        arguments: &Value,
+        scope: Scope,
+        room: usize,
+    ) -> Result<Called>;
+}
+
+/// A call that has ended.
+pub struct Called {
+    pub outcome: Outcome,
+    pub record: CallRecord,
+    /// Absent when no model reads the result.
+    pub envelope: Option<Envelope>,
+}

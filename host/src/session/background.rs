@@ -1,0 +1,95 @@
+//! Learning after a turn. Only conversations that the user attends get it: unattended work has a
+//! budget to keep.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::{Host, Purpose, Session, SessionOptions};
+use crate::learning::Worker;
+use crate::model::Model;
+
+impl Session {
+    /// Starts what is due. Call it once the reply has been shown.
+    pub fn learn_from_turn(&self) {
+        let learning = self.host.context.learning();
+        self.start_worker_if(learning.after_turn(&self.conversation, self.model()));
+    }
+
+    /// The user has left the conversation, so nothing need wait for more of it.
+    pub fn end(&self) {
+        if self.conversation.turn() == 0 {
+            return;
+        }
+        let learning = self.host.context.learning();
+        let reported = self.report_learning();
+        self.start_worker_if(
+            reported.and_then(|()| learning.at_end(&self.conversation, self.model())),
+        );
+    }
+
+    /// Tells the user what background work has saved since they were last told.
+    pub fn report_learning(&self) -> Result<()> {
+        for report in self.host.context.learning().store()?.take_reports()? {
+            self.host.reporter.inform(&report);
+        }
+        Ok(())
+    }
+
+    fn start_worker_if(&self, is_due: Result<bool>) {
+        let started = is_due.and_then(|is_due| if is_due { self.start_worker() } else { Ok(()) });
+        if let Err(error) = started {
+            let warning = format!("Nothing was learned from this: {error:#}");
+            self.host.reporter.warn(&warning);
+        }
+    }
+
+    /// A process of its own neither delays this one nor ends with it.
+    fn start_worker(&self) -> Result<()> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg("-C").arg(&self.host.context.workspace);
+        command.args(["review", "run", "--due", "--model", self.model.name()]);
+        command.args(["--context-window", &self.model.context_window().to_string()]);
+        command.args(
+            self.choice
+                .base_url
+                .iter()
+                .flat_map(|url| ["--base-url", url]),
+        );
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let mut worker = command
+            .process_group(0)
+            .spawn()
+            .context("cannot start background learning")?;
+        std::thread::spawn(move || worker.wait());
+        Ok(())
+    }
+}
+
+impl Host {
+    /// What that process runs. Each of its reviews is a session of its own.
+    pub fn learning_worker(self: Arc<Self>, model: Arc<dyn Model>) -> Worker {
+        Worker {
+            learning: self.context.learning(),
+            model: model.clone(),
+            reread: Box::new(move |fork, request| {
+                let options = SessionOptions {
+                    purpose: Purpose::Review,
+                    memory_only: false,
+                    events: Arc::new(|_| {}),
+                };
+                let mut session = Session::start(self.clone(), model.clone(), fork, options);
+                Box::pin(async move {
+                    let turn = session.message(vec![request], CancellationToken::new());
+                    turn.await.map(drop)
+                })
+            }),
+        }
+    }
+}

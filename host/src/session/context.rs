@@ -1,0 +1,76 @@
+//! What every command starts from: hotcell's folders, the settings and a workspace.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::config::{Home, Settings, UsageError};
+use crate::learning::Learning;
+use crate::model::{self, Choice, Model, OnProgress};
+use crate::tasks::Store;
+use crate::tools::{Catalog, GrantOptions};
+use crate::trusted::sandbox::Journals;
+
+#[derive(Clone)]
+pub struct Context {
+    pub home: Home,
+    /// With the command line's limits over those of config.toml.
+    pub settings: Settings,
+    /// Absolute, with no symlink in it.
+    pub workspace: PathBuf,
+    /// What the command line says of the model.
+    pub model: Choice,
+}
+
+impl Context {
+    pub fn open(workspace: &Path) -> Result<Self> {
+        let home = Home::locate()?;
+        Ok(Self {
+            workspace: find_workspace(workspace)?,
+            settings: Settings::load(&home)?,
+            home,
+            model: Choice::default(),
+        })
+    }
+
+    pub fn journals(&self) -> Journals {
+        Journals::new(&self.home, &self.workspace, &self.settings.limits)
+    }
+
+    pub fn learning(&self) -> Learning {
+        Learning::new(&self.home, &self.settings, &self.workspace)
+    }
+
+    /// The board and the Pending Human Actions.
+    pub fn tasks(&self) -> Store {
+        Store::new(&self.home, &self.workspace, &self.settings.heartbeat)
+    }
+
+    /// With `user_calls`, the user and not a model chooses the tool.
+    pub fn catalog(&self, flags: GrantOptions, user_calls: bool) -> Result<Catalog> {
+        Catalog::open(
+            &self.home,
+            &self.settings,
+            &self.workspace,
+            flags,
+            user_calls,
+        )
+    }
+
+    pub async fn open_model(&self, progress: OnProgress) -> Result<Arc<dyn Model>> {
+        model::open(&self.model, &self.settings, &self.home, progress).await
+    }
+}
+
+fn find_workspace(folder: &Path) -> Result<PathBuf, UsageError> {
+    let cause = match folder.canonicalize() {
+        Ok(workspace) if workspace.is_dir() => return Ok(workspace),
+        Ok(_) => "it is not a folder".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    Err(UsageError(format!(
+        "cannot work in {}: {cause}",
+        folder.display()
+    )))
+}

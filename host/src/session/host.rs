@@ -1,0 +1,223 @@
+//! The only way to run a tool, for every front end.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::Context;
+use super::questions::StoresAlways;
+use crate::agent::{self, Called, ToolHost};
+use crate::config::Prompts;
+use crate::conversation::CallRecord;
+use crate::learning::Actor;
+use crate::message::{Status, ToolSpec};
+use crate::model::Model;
+use crate::tasks::Assignment;
+use crate::tools::{GrantOptions, Outcome, Tool, Toolbox};
+use crate::trusted::command::Commands;
+use crate::trusted::policy::granted::COMMAND;
+use crate::trusted::policy::{Grants, PageLinks};
+use crate::trusted::sandbox::{Call, Interfaces, Sandbox, Scope};
+
+/// How a front end hears of what happens outside a turn's events.
+pub trait Reporter: Send + Sync {
+    fn warn(&self, text: &str) {
+        tracing::warn!("{text}");
+    }
+
+    fn inform(&self, _text: &str) {}
+
+    /// A component is being compiled, or with `None` no longer is.
+    fn compiling(&self, _component: Option<&str>) {}
+}
+
+/// Who chooses the tools that are called.
+#[derive(Clone, Debug, Default)]
+pub enum Chooser {
+    #[default]
+    Model,
+    User,
+    /// The user, among the tools of this component, which is not installed.
+    UserFromFile(PathBuf),
+}
+
+pub struct Host {
+    pub context: Context,
+    pub(super) prompts: Prompts,
+    pub(super) reporter: Arc<dyn Reporter>,
+    toolbox: Arc<Toolbox>,
+    sandbox: Sandbox,
+    read_only: bool,
+}
+
+impl Host {
+    /// Rolls back what a killed call has left, before any other can build on it.
+    pub fn open(
+        context: &Context,
+        flags: GrantOptions,
+        chooser: Chooser,
+        reporter: Arc<dyn Reporter>,
+    ) -> Result<Arc<Self>> {
+        let Context { home, settings, .. } = context;
+        for notice in context.journals().recover()? {
+            reporter.warn(&notice.to_string());
+        }
+        let sandbox = Sandbox::new(home, settings.limits.clone(), settings.secrets.clone())?;
+        sandbox.watch(Arc::new(context.tasks()));
+        let file = match &chooser {
+            Chooser::UserFromFile(file) => Some(file.as_path()),
+            Chooser::Model | Chooser::User => None,
+        };
+        let (read_only, progress) = (flags.read_only, reporter.clone());
+        let toolbox = Toolbox::open(
+            context.catalog(flags, !matches!(chooser, Chooser::Model))?,
+            sandbox.clone(),
+            &settings.limits,
+            file,
+            Box::new(move |component| progress.compiling(component)),
+        )?;
+        Ok(Arc::new(Self {
+            context: context.clone(),
+            prompts: Prompts::new(home),
+            reporter,
+            toolbox: Arc::new(toolbox),
+            sandbox,
+            read_only,
+        }))
+    }
+
+    /// For listing, installing and granting. It can run nothing.
+    pub fn toolbox(&self) -> &Arc<Toolbox> {
+        &self.toolbox
+    }
+
+    /// What every call is served. `model` is the one that makes the calls, if it is hotcell's.
+    pub(super) fn interfaces(
+        &self,
+        model: Option<Arc<dyn Model>>,
+        actor: Actor,
+        assignment: Option<&Assignment>,
+    ) -> Interfaces {
+        let mut interfaces = self.context.learning().interfaces(model, actor);
+        interfaces.insert(COMMAND.into(), Arc::new(Commands(self.context.journals())));
+        match assignment {
+            Some(assignment) => interfaces.extend(assignment.interfaces()),
+            // A human action is written to STATE.md, and a card's worker can write.
+            None if self.read_only => {}
+            None => interfaces.extend(Assignment::none(self.context.tasks()).interfaces()),
+        }
+        interfaces
+    }
+
+    /// For what a native command printed.
+    pub(super) fn without_secrets(&self, text: String) -> Result<String> {
+        self.declare_secrets()?;
+        Ok(self.sandbox.without_secrets(text))
+    }
+
+    fn declare_secrets(&self) -> Result<()> {
+        let granted = self.toolbox.catalog.secrets()?.into_iter();
+        let model_key = self.context.settings.model.api_key_env.clone();
+        let names = granted.map(|secret| secret.name).chain(model_key);
+        self.sandbox.declare_secrets(names);
+        Ok(())
+    }
+
+    /// Grants, then policy, questions and the journal in the sandbox, then the record with its
+    /// marks, and the envelope. `room` is the most bytes that a model is shown, if one reads the
+    /// result. An error means that the call never started.
+    pub(super) async fn call(
+        &self,
+        tool: Tool,
+        arguments: &Value,
+        mut scope: Scope,
+        room: Option<usize>,
+    ) -> Result<Called> {
+        let (started, id) = (Instant::now(), tool.id());
+        let (flow, turn) = (scope.flow.clone(), scope.turn.turn);
+        if !tool.grants.commands.is_empty() {
+            self.declare_secrets()?;
+        }
+        scope.approver = Arc::new(StoresAlways {
+            approver: scope.approver,
+            toolbox: self.toolbox.clone(),
+            reporter: self.reporter.clone(),
+        });
+        let loading = self.toolbox.invocation(&tool, arguments);
+        let (outcome, links) = match scope.cancel.run_until_cancelled(loading).await {
+            Some(invocation) => {
+                let is_command = tool.export().is_command();
+                let call = Call {
+                    tool: id.clone(),
+                    grants: tool.grants,
+                    scope,
+                    invocation: invocation?,
+                };
+                let (finished, links) = self.sandbox.call(call).await?;
+                (Outcome::of(finished, is_command), links)
+            }
+            None => {
+                let outcome = Outcome::error("the call was interrupted before it started");
+                let status = Status::Trap;
+                (Outcome { status, ..outcome }, PageLinks::default())
+            }
+        };
+        let show = |room| {
+            agent::show(
+                &self.prompts,
+                room,
+                &id.name,
+                outcome.status,
+                &outcome.text(),
+            )
+        };
+        let envelope = room.map(show).transpose()?;
+        let shown = envelope.as_ref().filter(|_| !flow.marks().private);
+        let record = CallRecord {
+            turn,
+            arguments: arguments.to_string(),
+            status: outcome.status,
+            effects: outcome.effects.clone(),
+            marks: flow.marks(),
+            millis: started.elapsed().as_millis() as u64,
+            links: shown.map_or_else(Vec::new, |shown| links.vouched_in(shown.text())),
+            shown: None,
+            tool: id.name,
+            component: id.component,
+        };
+        Ok(Called {
+            outcome,
+            record,
+            envelope,
+        })
+    }
+}
+
+#[async_trait]
+impl ToolHost for Host {
+    fn specs(&self, interfaces: &Interfaces) -> Result<Vec<ToolSpec>> {
+        self.toolbox.specs(interfaces)
+    }
+
+    fn grants(&self, tool: &str) -> Result<Grants> {
+        Ok(self.toolbox.tool(tool)?.grants)
+    }
+
+    fn has_installed(&self) -> bool {
+        self.toolbox.has_installed()
+    }
+
+    async fn call(
+        &self,
+        tool: &str,
+        arguments: &Value,
+        scope: Scope,
+        room: usize,
+    ) -> Result<Called> {
+        Host::call(self, self.toolbox.tool(tool)?, arguments, scope, Some(room)).await
+    }
+}

@@ -1,0 +1,206 @@
+//! The only place where the parts meet. A front end parses, prints and asks; a `Host` runs its
+//! tools, and a `Session` runs its turns.
+
+mod background;
+mod calls;
+mod context;
+mod host;
+mod questions;
+mod undo;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+pub use calls::{CallResult, Calls};
+pub use context::Context;
+pub use host::{Chooser, Host, Reporter};
+pub use questions::Questions;
+
+use crate::agent::{Agent, Input, ToolHost, TurnEnd};
+use crate::conversation::Conversation;
+use crate::learning::Actor;
+use crate::message::{Envelope, Event, Events, Origin, Status, Text, ToolSpec};
+use crate::model::{Choice, Model, OnProgress};
+use crate::tasks::Assignment;
+use crate::trusted::policy::Grants;
+use crate::trusted::sandbox::{Approver, Nobody, Undone};
+
+/// All that a background review may run.
+const REVIEW_TOOLS: [&str; 3] = ["memory", "skill_view", "skill_manage"];
+
+/// What a session is for, which decides who answers its questions.
+#[derive(Clone)]
+pub enum Purpose {
+    /// A person answers each `Event::Question`.
+    Attended,
+    /// What needs a yes is refused.
+    Unasked,
+    /// A beat or a card. A question becomes a row of Pending Human Actions.
+    Assigned(Arc<Assignment>),
+    /// Rereads a conversation, and saves what is worth keeping.
+    Review,
+}
+
+#[derive(Clone)]
+pub struct SessionOptions {
+    pub purpose: Purpose,
+    /// No tool runs but `memory`.
+    pub memory_only: bool,
+    pub events: Events,
+}
+
+/// One conversation, and the operations on it. Cancelling an operation's token interrupts it.
+pub struct Session {
+    host: Arc<Host>,
+    options: SessionOptions,
+    questions: Arc<Questions>,
+    /// How the model was chosen, so that background learning can choose the same.
+    choice: Choice,
+    model: Arc<dyn Model>,
+    conversation: Conversation,
+}
+
+impl Session {
+    /// `model` is the one that the host's context chooses.
+    pub fn start(
+        host: Arc<Host>,
+        model: Arc<dyn Model>,
+        conversation: Conversation,
+        options: SessionOptions,
+    ) -> Self {
+        Self {
+            questions: Questions::new(options.events.clone()),
+            choice: host.context.model.clone(),
+            host,
+            options,
+            model,
+            conversation,
+        }
+    }
+
+    /// Made anew for each operation, so that none can run with a part that is out of date.
+    fn agent(&self) -> Agent {
+        let (host, options) = (&self.host, &self.options);
+        let mut limits = host.context.settings.limits.clone();
+        let (mut actor, mut runnable, mut assigned) = (Actor::Agent, None, None);
+        let approver: Arc<dyn Approver> = match &options.purpose {
+            Purpose::Attended => self.questions.clone(),
+            Purpose::Unasked => Arc::new(Nobody),
+            Purpose::Assigned(assignment) => {
+                assigned = Some(&**assignment);
+                assignment.clone()
+            }
+            Purpose::Review => {
+                (actor, runnable) = (Actor::Review, Some(names(&REVIEW_TOOLS)));
+                limits.max_steps = host.context.settings.learning.review_max_steps;
+                Arc::new(Nobody)
+            }
+        };
+        Agent {
+            interfaces: host.interfaces(Some(self.model.clone()), actor, assigned),
+            only_tools: options.memory_only.then(|| names(&["memory"])),
+            model: self.model.clone(),
+            host: host.clone(),
+            prompts: host.prompts.clone(),
+            events: options.events.clone(),
+            limits,
+            approver,
+            runnable,
+        }
+    }
+
+    pub fn conversation(&self) -> &Conversation {
+        &self.conversation
+    }
+
+    pub fn model(&self) -> &dyn Model {
+        &*self.model
+    }
+
+    /// Where answers go, while a turn holds the session.
+    pub fn questions(&self) -> Arc<Questions> {
+        self.questions.clone()
+    }
+
+    /// The tools on offer now, each with the grants that a call would get.
+    pub fn tools(&self) -> Result<Vec<(ToolSpec, Grants)>> {
+        let with_grants = |spec: ToolSpec| self.host.grants(&spec.name).map(|held| (spec, held));
+        let specs = self.agent().tools(&self.conversation)?;
+        specs.into_iter().map(with_grants).collect()
+    }
+
+    /// Runs a turn, with the rules and memories that bear on the message.
+    pub async fn message(
+        &mut self,
+        texts: Vec<Text>,
+        cancel: CancellationToken,
+    ) -> Result<TurnEnd> {
+        let mut input = Input {
+            texts,
+            ..Input::default()
+        };
+        // A fork keeps the prefix that it has.
+        if !self.conversation.is_fork() {
+            let (learning, memory_only) = (self.host.context.learning(), self.options.memory_only);
+            for text in learning.brief(&self.conversation, &*self.model, memory_only, &mut input)? {
+                (self.options.events)(Event::Notice { text });
+            }
+        }
+        let agent = self.agent();
+        agent.turn(&mut self.conversation, input, cancel).await
+    }
+
+    /// The model will read what the user's own command printed, less every secret.
+    pub fn note_command(&mut self, status: Status, printed: String) -> Result<()> {
+        let printed = self.host.without_secrets(printed)?;
+        let envelope = Envelope::new("user_command", status, &printed);
+        let text = Text::enveloped(Origin::Piped, envelope);
+        self.agent().note(&mut self.conversation, vec![text])
+    }
+
+    /// Summarises the older messages. False when there was nothing to summarise, or on a cancel.
+    pub async fn compact(&mut self, cancel: CancellationToken) -> Result<bool> {
+        self.agent().compact(&mut self.conversation, cancel).await
+    }
+
+    /// Takes back the last turn that changed files, and tells the model.
+    pub fn undo(&mut self, force: bool) -> Result<Undone> {
+        let undone = self.host.context.undo(self.conversation.id(), force)?;
+        if undone.turn.is_some() {
+            self.agent()
+                .note_undo(&mut self.conversation, &undone.to_string())?;
+        }
+        Ok(undone)
+    }
+
+    /// More for the built-in tools, for as long as the host lives.
+    pub fn allow(&self, grants: Grants) {
+        self.host.toolbox().allow(grants);
+    }
+
+    pub async fn set_model(&mut self, name: &str, progress: OnProgress) -> Result<()> {
+        let mut context = self.host.context.clone();
+        let provider = |name: &str| name.split('/').next().map(str::to_owned);
+        let first = context.model.name(&context.settings);
+        // The server that the user named is for that provider alone, and still is on the way back.
+        if provider(name) != first.as_deref().and_then(provider) {
+            context.model = Choice::default();
+        }
+        context.model.model = Some(name.to_owned());
+        self.model = context.open_model(progress).await?;
+        self.choice = context.model;
+        Ok(())
+    }
+
+    /// Goes on in another conversation, with the same model and grants.
+    pub fn switch_to(&mut self, conversation: Conversation) {
+        self.conversation = conversation;
+    }
+}
+
+fn names(tools: &[&str]) -> BTreeSet<String> {
+    tools.iter().map(|&tool| tool.to_owned()).collect()
+}
