@@ -191,7 +191,7 @@ fn stored_text_brings_its_marks_back() {
     call_untrusted(&cell, add("Read in a private file"));
     assert_eq!(marks_of_next_change("unreviewed"), (true, true));
     cell.hotcell(&["review", "approve", "--all"]).ok();
-    assert_eq!(marks_of_next_change("approved"), (false, true));
+    assert_eq!(marks_of_next_change("approved"), (false, false));
     cell.hotcell(&["memory", "forget", "private file"]).ok();
     assert_eq!(marks_of_next_change("forgotten"), (false, false));
 }

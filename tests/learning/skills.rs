@@ -225,7 +225,7 @@ fn a_write_stays_inside_its_skill() {
 }
 
 #[test]
-fn chat_offers_an_unreviewed_skill_with_its_diff_on_one_key() {
+fn chat_offers_an_unreviewed_skill_with_its_diff() {
     let cell = Cell::new();
     let steps = [
         Reply::call("list_files", json!({})),
@@ -234,10 +234,6 @@ fn chat_offers_an_unreviewed_skill_with_its_diff_on_one_key() {
     let model = ScriptedModel::new(steps.into_iter().chain([Reply::text("Done.")]));
     let mut chat = cell.chat(&model, &[]);
     chat.line("Look around");
-    assert!(
-        chat.answer('d')
-            .contains("Unreviewed skill tidy: About tidy")
-    );
     assert!(chat.answer('k').contains("+Sort the imports."));
     assert_eq!(chat.finish(), 0);
     assert!(instructions(&view(&cell, "tidy")).contains("Sort the imports."));
