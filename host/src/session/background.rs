@@ -1,5 +1,5 @@
-//! Learning after a turn. Only conversations that the user attends get it: unattended work has a
-//! budget to keep.
+//! Starts background learning after a turn. Unattended work gets none, since it has a budget to
+//! keep.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -13,13 +13,13 @@ use crate::learning::Worker;
 use crate::model::Model;
 
 impl Session {
-    /// Starts what is due. Call it once the reply has been shown.
+    /// Starts the jobs that are due. Call this once the reply has been shown.
     pub fn learn_from_turn(&self) {
         let learning = self.host.context.learning();
         self.start_worker_if(learning.after_turn(&self.conversation, self.model()));
     }
 
-    /// The user has left the conversation, so nothing need wait for more of it.
+    /// The user has left the conversation, so its jobs need not wait for more turns.
     pub fn end(&self) {
         if self.conversation.turn() == 0 {
             return;
@@ -47,7 +47,7 @@ impl Session {
         }
     }
 
-    /// A process of its own neither delays this one nor ends with it.
+    /// The worker is a process of its own, so that it neither delays this process nor ends with it.
     fn start_worker(&self) -> Result<()> {
         let mut command = Command::new(std::env::current_exe()?);
         command.arg("-C").arg(&self.host.context.workspace);
@@ -73,7 +73,8 @@ impl Session {
 }
 
 impl Host {
-    /// What that process runs. Each of its reviews is a session of its own.
+    /// Makes the worker that the background process runs. Each of its reviews is a session of its
+    /// own.
     pub fn learning_worker(self: Arc<Self>, model: Arc<dyn Model>) -> Worker {
         Worker {
             learning: self.context.learning(),

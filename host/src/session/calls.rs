@@ -15,26 +15,26 @@ use crate::tools::{Outcome, Tool};
 use crate::trusted::policy::Flow;
 use crate::trusted::sandbox::{Approver, Interfaces, Scope};
 
-/// They form one conversation, which `log`, `diff` and `undo` see.
+/// A series of calls that forms one conversation, which `log`, `diff` and `undo` see.
 pub struct Calls {
     pub host: Arc<Host>,
     log: CallLog,
     flow: Flow,
     caller: Caller,
     interfaces: Interfaces,
-    /// The most bytes of a result, when another program's model reads them.
+    /// When another program's model reads the results, each is cut to this many bytes.
     room: Option<usize>,
 }
 
 pub struct CallResult {
     pub outcome: Outcome,
-    /// For a client: the result in its envelope, then what a host interface delivered beside it.
+    /// A client gets the result in this envelope, and then the texts in `delivered`.
     pub envelope: Option<Envelope>,
     pub delivered: Vec<Text>,
 }
 
 impl Calls {
-    /// The user's own calls.
+    /// These calls are the user's own.
     pub fn by_user(host: Arc<Host>) -> Self {
         Self::new(host, Kind::Call, None)
     }
@@ -62,7 +62,7 @@ impl Calls {
         self.host.toolbox().specs(&self.interfaces)
     }
 
-    /// With the grants that hold at this moment.
+    /// Looks a tool up, with the grants that hold at this moment.
     pub fn tool(&self, name: &str) -> Result<Tool> {
         self.host.toolbox().tool(name)
     }

@@ -15,9 +15,9 @@ use crate::trusted::sandbox::Journals;
 #[derive(Clone)]
 pub struct Context {
     pub home: Home,
-    /// With the command line's limits over those of config.toml.
+    /// The command line's limits have replaced those of config.toml here.
     pub settings: Settings,
-    /// Absolute, with no symlink in it.
+    /// The path is absolute, and has no symlink in it.
     pub workspace: PathBuf,
     /// What the command line says of the model.
     pub model: Choice,
@@ -42,12 +42,12 @@ impl Context {
         Learning::new(&self.home, &self.settings, &self.workspace)
     }
 
-    /// The board and the Pending Human Actions.
+    /// Returns the store of the board and the Pending Human Actions.
     pub fn tasks(&self) -> Store {
         Store::new(&self.home, &self.workspace, &self.settings.heartbeat)
     }
 
-    /// With `user_calls`, the user and not a model chooses the tool.
+    /// `user_calls` says that the user, and not a model, chooses the tools.
     pub fn catalog(&self, flags: GrantOptions, user_calls: bool) -> Result<Catalog> {
         Catalog::open(
             &self.home,

@@ -31,7 +31,7 @@ pub trait Reporter: Send + Sync {
 
     fn inform(&self, _text: &str) {}
 
-    /// A component is being compiled, or with `None` no longer is.
+    /// Reports that a component is being compiled. `None` means that the compiling has ended.
     fn compiling(&self, _component: Option<&str>) {}
 }
 
@@ -41,7 +41,7 @@ pub enum Chooser {
     #[default]
     Model,
     User,
-    /// The user, among the tools of this component, which is not installed.
+    /// The user chooses among the tools of this component, which is not installed.
     UserFromFile(PathBuf),
 }
 
@@ -55,7 +55,7 @@ pub struct Host {
 }
 
 impl Host {
-    /// Rolls back what a killed call has left, before any other can build on it.
+    /// Opening rolls back any call that was killed, before another call can build on its changes.
     pub fn open(
         context: &Context,
         flags: GrantOptions,
@@ -90,12 +90,13 @@ impl Host {
         }))
     }
 
-    /// For listing, installing and granting. It can run nothing.
+    /// The toolbox lists, installs and grants. It cannot run a tool.
     pub fn toolbox(&self) -> &Arc<Toolbox> {
         &self.toolbox
     }
 
-    /// What every call is served. `model` is the one that makes the calls, if it is hotcell's.
+    /// Builds the host interfaces that calls are served. `model` is set when a model of hotcell's
+    /// makes the calls.
     pub(super) fn interfaces(
         &self,
         model: Option<Arc<dyn Model>>,
@@ -106,14 +107,15 @@ impl Host {
         interfaces.insert(COMMAND.into(), Arc::new(Commands(self.context.journals())));
         match assignment {
             Some(assignment) => interfaces.extend(assignment.interfaces()),
-            // A human action is written to STATE.md, and a card's worker can write.
+            // A read-only host serves neither: a human action writes STATE.md, and a card's worker
+            // could write anything.
             None if self.read_only => {}
             None => interfaces.extend(Assignment::none(self.context.tasks()).interfaces()),
         }
         interfaces
     }
 
-    /// For what a native command printed.
+    /// Takes every declared secret out of what a native command printed.
     pub(super) fn without_secrets(&self, text: String) -> Result<String> {
         self.declare_secrets()?;
         Ok(self.sandbox.without_secrets(text))
@@ -127,9 +129,9 @@ impl Host {
         Ok(())
     }
 
-    /// Grants, then policy, questions and the journal in the sandbox, then the record with its
-    /// marks, and the envelope. `room` is the most bytes that a model is shown, if one reads the
-    /// result. An error means that the call never started.
+    /// Runs a tool under its grants, with policy, questions and the journal, and returns its record
+    /// and envelope. If a model reads the result, it is shown at most `room` bytes. An error means
+    /// that the call never started.
     pub(super) async fn call(
         &self,
         tool: Tool,

@@ -28,7 +28,7 @@ use crate::tasks::Assignment;
 use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::{Approver, Nobody, Undone};
 
-/// All that a background review may run.
+/// A background review may run only these tools.
 const REVIEW_TOOLS: [&str; 3] = ["memory", "skill_view", "skill_manage"];
 
 /// What a session is for, which decides who answers its questions.
@@ -38,7 +38,7 @@ pub enum Purpose {
     Attended,
     /// What needs a yes is refused.
     Unasked,
-    /// A beat or a card. A question becomes a row of Pending Human Actions.
+    /// The session runs a beat or a card. A question becomes a row of Pending Human Actions.
     Assigned(Arc<Assignment>),
     /// Rereads a conversation, and saves what is worth keeping.
     Review,
@@ -81,7 +81,7 @@ impl Session {
         }
     }
 
-    /// Made anew for each operation, so that none can run with a part that is out of date.
+    /// The agent is made anew for each operation, so that no part of it can be out of date.
     fn agent(&self) -> Agent {
         let (host, options) = (&self.host, &self.options);
         let mut limits = host.context.settings.limits.clone();
@@ -120,7 +120,7 @@ impl Session {
         &*self.model
     }
 
-    /// Where answers go, while a turn holds the session.
+    /// A turn borrows the session, so the front end sends its answers through this handle.
     pub fn questions(&self) -> Arc<Questions> {
         self.questions.clone()
     }
@@ -153,7 +153,7 @@ impl Session {
         agent.turn(&mut self.conversation, input, cancel).await
     }
 
-    /// The model will read what the user's own command printed, less every secret.
+    /// Passes the output of the user's own command to the model, without any secret.
     pub fn note_command(&mut self, status: Status, printed: String) -> Result<()> {
         let printed = self.host.without_secrets(printed)?;
         let envelope = Envelope::new("user_command", status, &printed);
@@ -161,7 +161,7 @@ impl Session {
         self.agent().note(&mut self.conversation, vec![text])
     }
 
-    /// Summarises the older messages. False when there was nothing to summarise, or on a cancel.
+    /// Summarises the older messages. Returns false if there were none, or if it was cancelled.
     pub async fn compact(&mut self, cancel: CancellationToken) -> Result<bool> {
         self.agent().compact(&mut self.conversation, cancel).await
     }
@@ -176,7 +176,7 @@ impl Session {
         Ok(undone)
     }
 
-    /// More for the built-in tools, for as long as the host lives.
+    /// Grants the built-in tools more, for as long as the host lives.
     pub fn allow(&self, grants: Grants) {
         self.host.toolbox().allow(grants);
     }
@@ -185,7 +185,8 @@ impl Session {
         let mut context = self.host.context.clone();
         let provider = |name: &str| name.split('/').next().map(str::to_owned);
         let first = context.model.name(&context.settings);
-        // The server that the user named is for that provider alone, and still is on the way back.
+        // The user's base URL is for the first provider alone. It applies again if they switch
+        // back.
         if provider(name) != first.as_deref().and_then(provider) {
             context.model = Choice::default();
         }

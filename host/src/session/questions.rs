@@ -50,7 +50,7 @@ impl Approver for Questions {
     }
 }
 
-/// Stands between every call and whoever answers its questions.
+/// Passes each question on to `approver`, and stores an answer of "always".
 pub(super) struct StoresAlways {
     pub approver: Arc<dyn Approver>,
     pub toolbox: Arc<Toolbox>,
