@@ -1,4 +1,5 @@
-//! The workspace's AGENTS.md. A cloned repository chose what it is, so it is read with care.
+//! Reads the workspace's AGENTS.md. A cloned repository can make it a link to anything, so the
+//! target is checked.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -11,7 +12,7 @@ use crate::trusted::policy::{List, list_of};
 const NAME: &str = "AGENTS.md";
 const LARGEST_KIB: u64 = 128;
 
-/// `None` when there is none, or it is blank.
+/// Returns `None` when the file is missing or blank.
 pub fn read(workspace: &Path) -> Result<Option<String>> {
     let folder = Dir::open_ambient_dir(workspace, cap_std::ambient_authority())?;
     let target = match folder.canonicalize(NAME) {

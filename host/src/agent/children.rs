@@ -20,7 +20,7 @@ use crate::tools::{arguments, canonical_name};
 use crate::trusted::sandbox::{Gate, HostCall, HostInterface, Interfaces};
 
 pub const DELEGATE: &str = "delegate";
-/// Children may have children, and those may not.
+/// A child may delegate, but a grandchild may not.
 const DEEPEST: u32 = 2;
 
 /// The host interfaces of an agent at `depth`.
@@ -45,7 +45,7 @@ pub fn interfaces(
 
 struct Children {
     parent: Agent,
-    /// Each child's conversation is a child of this one.
+    /// Each child's conversation starts from this empty one.
     blank: Conversation,
     shared: Arc<TurnShared>,
     depth: u32,
@@ -73,7 +73,7 @@ impl Children {
             events: self.events(gate.clone()),
             ..self.parent.clone()
         };
-        // A model wrote it, so a URL in it is not the user's.
+        // A model wrote the task, so a URL in it does not count as typed.
         let texts = vec![agent.say("child", json!({ "task": brief.task }))?];
         let _paused = gate.pause_clock();
         let _living = self.shared.living.read().await;

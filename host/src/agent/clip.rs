@@ -8,7 +8,7 @@ use crate::config::Prompts;
 use crate::conversation::BYTES_A_TOKEN;
 use crate::message::{Envelope, Status};
 
-/// Less than this would be all note.
+/// With less room than this, only the note would fit.
 const SMALLEST: usize = 256;
 
 impl Agent {
@@ -16,7 +16,7 @@ impl Agent {
         self.model.context_window().saturating_mul(BYTES_A_TOKEN) as usize
     }
 
-    /// The most bytes of one result. It never takes more than a quarter of the window.
+    /// The most bytes of one result that the model gets. This is at most a quarter of the window.
     pub(super) fn result_room(&self) -> usize {
         let limit = self.limits.shown_result_kib.saturating_mul(1024);
         limit.min(self.window_bytes() / 4)
@@ -48,7 +48,7 @@ pub fn show(
     Ok(Envelope::new(tool, status, &text))
 }
 
-/// With `tool`, the note says how to get the rest from it.
+/// When `tool` is given, the note says how to get the rest from that tool.
 fn clip(prompts: &Prompts, text: &str, room: usize, tool: Option<&str>) -> Result<String> {
     let room = room.max(SMALLEST);
     if text.len() <= room {
@@ -71,7 +71,8 @@ fn clip(prompts: &Prompts, text: &str, room: usize, tool: Option<&str>) -> Resul
     Ok(format!("{head}\n{}\n{tail}", note(head, tail)?.trim()))
 }
 
-/// Two thirds of `room` from the start and the rest from the end, in whole lines where that loses little.
+/// Takes two thirds of `room` from the start and the rest from the end, in whole lines where that
+/// loses little.
 fn head_and_tail(text: &str, room: usize) -> (&str, &str) {
     let head = &text[..text.floor_char_boundary(room / 3 * 2)];
     let tail = &text[text.ceil_char_boundary(text.len() - room / 3)..];

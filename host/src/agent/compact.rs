@@ -31,7 +31,8 @@ impl Turn<'_> {
         Ok(())
     }
 
-    /// The first overflow of a step keeps the recent messages, and the second does not.
+    /// After a step's first overflow the recent messages are kept. After its second they are
+    /// summarised too.
     pub async fn compact_after_overflow(&mut self, overflows: u32) -> Result<bool> {
         // The provider has shown that its window is smaller than the request, whatever was configured.
         let request = self.conversation.tokens().saturating_mul(BYTES_A_TOKEN) as usize;
@@ -57,7 +58,8 @@ impl Turn<'_> {
         self.conversation.tokens().saturating_mul(100) > window.saturating_mul(NEARLY_FULL_PERCENT)
     }
 
-    /// Replaces the messages before `cut`. `window` is in bytes. False when it was cancelled.
+    /// Replaces the messages before `cut` with a summary. `window` is in bytes. Returns false if it
+    /// was cancelled.
     async fn compact(&mut self, cut: usize, window: usize, mid_turn: bool) -> Result<bool> {
         (self.agent.events)(Event::Compacting);
         let tokens_before = self.conversation.tokens();
@@ -143,12 +145,14 @@ impl Turn<'_> {
         let text = agent
             .prompts
             .render("agent/transcript.md", json!({ "entries": entries }))?;
-        // The labels and tags come on top of the shares.
+        // The speakers' labels and the envelopes' tags take some room beyond the messages
+        // themselves.
         let text = agent.clip(&text, room + room / 4)?;
         Ok(Envelope::new("transcript", Status::Ok, &text))
     }
 
-    /// The summary, the latest of the user's earlier words, and the request that is being worked on.
+    /// Builds the message that replaces `old`: the summary, the user's latest typed words, and the
+    /// current request.
     fn stand_in(
         &self,
         summary: &str,
@@ -184,7 +188,7 @@ impl Turn<'_> {
     }
 }
 
-/// Where the messages to keep begin. Never at a result, which would part it from its call.
+/// Finds the first message to keep. It is never a result, since a result must stay with its call.
 fn start_of_recent(messages: &[Message], window: usize) -> usize {
     let total: usize = messages.iter().map(Message::size).sum();
     let mut start = start_of_unanswered(messages);
@@ -205,7 +209,7 @@ fn start_of_recent(messages: &[Message], window: usize) -> usize {
     start
 }
 
-/// A last message that is the user's is never summarised.
+/// A last message from the user has not been answered yet, so it is never summarised.
 fn start_of_unanswered(messages: &[Message]) -> usize {
     messages.len() - usize::from(matches!(messages.last(), Some(Message::User { .. })))
 }
@@ -229,7 +233,7 @@ fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
     usize::MAX
 }
 
-/// As many of the user's own messages as fit, the latest for choice, in their order.
+/// Returns as many of the user's latest typed messages as fit in `room`, oldest first.
 fn latest_typed(old: &[Message], except: &[Part], mut room: usize) -> Vec<Part> {
     let parts = old.iter().flat_map(|message| match message {
         Message::User { parts } => parts.as_slice(),

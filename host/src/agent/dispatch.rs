@@ -16,7 +16,7 @@ use crate::trusted::sandbox::Scope;
 
 const CALLS_AT_ONCE: usize = 8;
 
-/// Neighbouring calls in one lane run side by side, unless the lane is `Alone`.
+/// Neighbouring calls of the same lane run side by side, except those that are `Alone`.
 #[derive(Clone, Copy, PartialEq)]
 enum Lane {
     Reading,
@@ -37,7 +37,8 @@ impl Turn<'_> {
             .collect();
         for group in groups {
             let lane = group[0].0;
-            // A child that waits for children gives up its place, or three such would wait for ever.
+            // A child that waits for its own children gives up its place. Otherwise three waiting
+            // children would hold every place for ever.
             let gave_place = lane == Lane::Delegating && self.place.take().is_some();
             let running: Vec<_> = group
                 .iter()

@@ -1,4 +1,5 @@
-//! Writes that failed and were never made good, so that the user need not take the model's word.
+//! Tracks writes that failed and were not repeated with success, so that the user need not take the
+//! model's word.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,8 @@ use crate::message::Status;
 use crate::trusted::policy::Action;
 use crate::trusted::sandbox::resolve_path;
 
-/// These can fail before they touch their file, so the parameter that names it is the only trace.
+/// These tools can fail before they touch their file, so only the named parameter says which file
+/// it was.
 const FILE_CHANGERS: [(&str, &str); 4] = [
     ("write_file", "path"),
     ("edit_file", "path"),
@@ -22,7 +24,7 @@ const NAMED_AT_MOST: usize = 10;
 #[derive(Default)]
 pub struct FailedWrites {
     paths: BTreeSet<PathBuf>,
-    /// Tools whose failed call named no file that could be read from it.
+    /// These tools failed with arguments that named no file.
     tools: BTreeSet<String>,
 }
 

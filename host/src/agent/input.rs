@@ -42,7 +42,7 @@ pub fn fit(agent: &Agent, texts: Vec<Text>) -> Result<Vec<Text>> {
     texts.into_iter().map(fit).collect()
 }
 
-/// A kill leaves calls without results, and no provider takes such a request.
+/// Gives a result to each call that a kill left without one, since providers refuse such a request.
 pub fn answer_abandoned_calls(agent: &Agent, conversation: &mut Conversation) -> Result<()> {
     while let Some(call) = conversation.next_unanswered().cloned() {
         let text = agent.prompts.render("agent/abandoned.md", json!({}))?;

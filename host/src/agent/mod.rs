@@ -41,21 +41,21 @@ pub struct Agent {
     pub prompts: Prompts,
     pub limits: Limits,
     pub approver: Arc<dyn Approver>,
-    /// The agent adds `delegate` to these.
+    /// The agent serves these host interfaces, and adds `delegate`.
     pub interfaces: Interfaces,
     pub events: Events,
-    /// No other tool is offered, or runs.
+    /// When set, only these tools are offered, and only they run.
     pub only_tools: Option<BTreeSet<String>>,
-    /// No other tool runs. The offer stays whole, so that the provider's cache holds.
+    /// When set, only these tools run. All are still offered, so that the provider's cache holds.
     pub runnable: Option<BTreeSet<String>>,
 }
 
 /// What learning adds to the system prompt. A fork ignores it, and keeps the prefix that it has.
 #[derive(Clone, Debug, Default)]
 pub struct Learned {
-    /// They lead the system prompt, and a change takes effect at the next turn.
+    /// The rules lead the system prompt, and a change to them takes effect at the next turn.
     pub rules: Option<Text>,
-    /// Frozen at the conversation's first turn.
+    /// These sections are fixed at the conversation's first turn.
     pub sections: Vec<Text>,
 }
 
@@ -69,10 +69,10 @@ pub struct Input {
 
 #[derive(Clone, Debug)]
 pub struct TurnEnd {
-    /// Empty when the turn ended before the model's last word.
+    /// This is empty when the turn ended before the model answered.
     pub answer: String,
     pub end: End,
-    /// With that of children and summaries.
+    /// This includes the usage of children and summaries.
     pub usage: Usage,
     pub effects: Vec<Effect>,
 }
@@ -84,7 +84,8 @@ impl Agent {
         self.offered(&children::interfaces(self, conversation, &shared, 0))
     }
 
-    /// Cancel it through `cancel`, and await it. However it ends, the conversation can go on.
+    /// Runs one turn. To stop it, cancel `cancel` and keep awaiting. However it ends, the
+    /// conversation can go on.
     pub async fn turn(
         mut self,
         conversation: &mut Conversation,
@@ -112,7 +113,7 @@ impl Agent {
         ended.map(|ended| TurnEnd { usage, ..ended })
     }
 
-    /// Summarises the older messages now. False when there was nothing to summarise, or on a cancel.
+    /// Summarises the older messages now. Returns false if there were none, or if it was cancelled.
     pub async fn compact(
         self,
         conversation: &mut Conversation,
@@ -130,13 +131,14 @@ impl Agent {
         conversation.add_note(input::fit(self, texts)?)
     }
 
-    /// Tells the model that the user took changes back. `report` holds names that tools chose.
+    /// Tells the model that the user undid changes. Tools chose the names in `report`, so it goes
+    /// in an envelope.
     pub fn note_undo(&self, conversation: &mut Conversation, report: &str) -> Result<()> {
         let report = Text::data(Origin::Tool, "undo", report);
         self.note(conversation, vec![self.say("undone", json!({}))?, report])
     }
 
-    /// The host's words, from prompts/agent/.
+    /// Renders a template of prompts/agent/ as the host's own words.
     fn say(&self, name: &str, values: serde_json::Value) -> Result<Text> {
         let text = self.prompts.render(&format!("agent/{name}.md"), values)?;
         Ok(Text::host(&text))

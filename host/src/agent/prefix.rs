@@ -15,7 +15,7 @@ use crate::message::{Origin, Text, ToolSpec, defuse};
 use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::Interfaces;
 
-/// As many as a small model can choose among.
+/// A small model cannot choose well among more tools than these.
 const SMALL_MODEL_TOOLS: [&str; 5] = [
     "read_file",
     "list_files",
@@ -31,7 +31,7 @@ impl Agent {
             Some(only) => only.contains(&tool.name),
             None => !self.model.is_small() || SMALL_MODEL_TOOLS.contains(&tool.name.as_str()),
         });
-        // An installed tool wrote its own description.
+        // An installed tool wrote its own description, which could hold control tokens.
         for tool in &mut tools {
             tool.description = defuse(&tool.description);
             defuse_strings(&mut tool.input_schema);
@@ -51,7 +51,7 @@ impl Agent {
 }
 
 impl Turn<'_> {
-    /// `None` when the stored one stands.
+    /// Returns `None` when the stored prefix is still right.
     pub fn new_prefix(&self) -> Result<Option<Prefix>> {
         let rules = self.shared.learned.rules.as_ref();
         Ok(match self.conversation.prefix() {
@@ -88,7 +88,8 @@ impl Turn<'_> {
         Ok(prefix.with_sandbox(&self.describe_sandbox()?, &self.tools))
     }
 
-    /// After a compaction, which may have swallowed the messages that told of changes.
+    /// A compaction may drop the messages that told of changed grants, so the prefix takes in
+    /// today's.
     pub fn renew_sandbox_in_prefix(&mut self) -> Result<()> {
         let Some(stored) = self.conversation.prefix() else {
             return Ok(());
@@ -120,8 +121,9 @@ impl Turn<'_> {
         self.conversation.change_sandbox(&sandbox, texts)
     }
 
-    /// From the grants that dispatch will use, with the tools that have the same ones together.
-    /// It also stands for the tools' descriptions, which an installed tool wrote itself.
+    /// Describes the grants that dispatch will use, grouping the tools that have the same ones. The
+    /// text also carries the origin of the tools' descriptions, since an installed tool wrote its
+    /// own.
     fn describe_sandbox(&self) -> Result<Text> {
         let descriptions = self.agent.host.has_installed().then_some(Origin::Tool);
         if self.agent.model.is_small() {
@@ -146,7 +148,7 @@ impl Turn<'_> {
     }
 }
 
-/// Names and rules, and never a variable's value.
+/// Lists names and rules. A variable's value is never shown to the model.
 fn describe_grants(grants: &Grants) -> Value {
     let paths = |paths: &[std::path::PathBuf]| -> Vec<String> {
         paths

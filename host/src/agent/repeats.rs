@@ -12,7 +12,7 @@ const END_AT: u32 = 4;
 
 #[derive(Default)]
 pub struct Repeats {
-    /// By tool and arguments: the steps in which the call has failed.
+    /// For each tool and its arguments, this counts the steps in which the call failed.
     failures: HashMap<(String, String), u32>,
     this_step: HashSet<(String, String)>,
     worst: u32,
@@ -28,7 +28,7 @@ impl Repeats {
         let key = (call.tool.clone(), canonical(&call.arguments));
         if call.status == Status::Ok {
             self.failures.remove(&key);
-            // After an edit, the same test run is a new experiment.
+            // After an edit, the same call may well succeed, so the count starts again.
             if changed_a_file(call) {
                 *self = Self::default();
             }
@@ -51,7 +51,7 @@ impl Repeats {
     }
 }
 
-/// Spacing and the order of keys make no new call.
+/// Arguments that differ only in spacing or the order of keys count as the same.
 fn canonical(arguments: &str) -> String {
     let Ok(mut value) = serde_json::from_str::<Value>(arguments) else {
         return arguments.to_owned();

@@ -1,4 +1,5 @@
-//! What a turn shares with all its children: the budget, the undo record and the places to run in.
+//! What a turn shares with all its children: the budget, the undo record and the limit on how many
+//! run at once.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -24,12 +25,12 @@ pub struct TurnShared {
     failed_writes: Mutex<FailedWrites>,
     children: AtomicU32,
     places: Arc<Semaphore>,
-    /// Each child holds it to read for as long as it lives.
+    /// Each child holds a read lock while it lives, so that the turn can wait for them all.
     pub living: RwLock<()>,
 }
 
 impl TurnShared {
-    /// For the conversation's next turn.
+    /// Makes the shared state of the conversation's next turn.
     pub fn new(agent: &Agent, conversation: &Conversation, learned: Learned) -> Arc<Self> {
         Arc::new(Self {
             id: TurnId {
@@ -48,7 +49,8 @@ impl TurnShared {
         })
     }
 
-    /// The step's number, or the limit that forbids it. A child leaves a step for each ancestor.
+    /// Returns the next step's number, or the limit that forbids it. A child leaves a step for each
+    /// ancestor.
     pub fn take_step(&self, depth: u32) -> Result<u32, End> {
         if self
             .max_tokens

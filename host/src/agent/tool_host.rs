@@ -14,7 +14,8 @@ use crate::trusted::sandbox::{Interfaces, Scope};
 pub trait ToolHost: Send + Sync {
     fn specs(&self, interfaces: &Interfaces) -> Result<Vec<ToolSpec>>;
 
-    /// What a call would get now. An error says that there is no such tool.
+    /// Returns the grants that a call of `tool` would get now, or an error if there is no such
+    /// tool.
     fn grants(&self, tool: &str) -> Result<Grants>;
 
     fn has_installed(&self) -> bool;
@@ -33,6 +34,6 @@ pub trait ToolHost: Send + Sync {
 pub struct Called {
     pub outcome: Outcome,
     pub record: CallRecord,
-    /// Absent when no model reads the result.
+    /// This is `None` when no model reads the result.
     pub envelope: Option<Envelope>,
 }

@@ -20,16 +20,17 @@ pub struct Turn<'a> {
     pub agent: Agent,
     pub conversation: &'a mut Conversation,
     pub shared: &'a TurnShared,
-    /// 0 for the user's own agent, 1 for its children.
+    /// The user's own agent has depth 0, and its children have depth 1.
     pub depth: u32,
-    /// A child's place among those that run at once.
+    /// Only a few children may run at once, and each holds one of these places.
     pub place: Option<OwnedSemaphorePermit>,
-    /// Today's. The model is sent those of the prefix.
+    /// These are the tools as they are now. The model is sent the list in the prefix, which may be
+    /// older.
     pub tools: Vec<ToolSpec>,
     pub dispatcher: Dispatcher,
     pub repeats: Repeats,
     pub effects: Vec<Effect>,
-    /// False once a compaction has left the context as good as full.
+    /// This turns false once a compaction has left the context nearly full.
     pub compaction_helps: bool,
     answer: String,
 }
@@ -50,7 +51,7 @@ impl<'a> Turn<'a> {
         })
     }
 
-    /// One reply and its calls. Gives the turn's end, if this was it.
+    /// Gets one reply and runs its calls. Returns how the turn ended, if this was its last step.
     async fn step(&mut self) -> Result<Option<End>> {
         if self.cancel().is_cancelled() {
             return Ok(Some(End::Interrupted));
@@ -77,7 +78,7 @@ impl<'a> Turn<'a> {
         Ok(self.repeats.is_stuck().then(|| self.stop_at(End::Stuck)))
     }
 
-    /// `None` when the turn was cancelled.
+    /// Returns `None` when the turn was cancelled.
     async fn ask_model(&mut self) -> Result<Option<Completion>> {
         let mut overflows = 0;
         loop {
@@ -102,7 +103,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// One model call, charged to the turn. `None` when the turn was cancelled.
+    /// Makes one model call and charges it to the turn. Returns `None` when the turn was cancelled.
     pub async fn complete(
         &self,
         request: Request<'_>,
