@@ -19,7 +19,7 @@ use crate::trusted::policy::{Answer, Question};
 use crate::trusted::sandbox::Approver;
 use crate::trusted::sync::lock;
 
-/// Dropping it cuts the call off.
+/// A call under way. Dropping this cancels the call.
 pub struct Running {
     result: BoxFuture<'static, Result<CallToolResult, ErrorData>>,
     questions: mpsc::UnboundedReceiver<Asked>,
@@ -28,7 +28,7 @@ pub struct Running {
 
 pub struct Asked {
     pub question: Question,
-    /// Dropping it says that nobody is there.
+    /// Dropping this sender tells the call that nobody is there to answer.
     pub answer: oneshot::Sender<Answer>,
 }
 
@@ -53,7 +53,7 @@ impl Running {
             let called = shared.calls.call(tool, &arguments, Arc::new(relay), cancel);
             Ok(reply(&name, called.await))
         });
-        // A small read is over before it first waits, and then needs no task.
+        // A small read ends without ever waiting, and then needs no task.
         let result = match (&mut running).now_or_never() {
             Some(result) => future::ready(result).boxed(),
             None => tokio::spawn(running)

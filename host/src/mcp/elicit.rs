@@ -25,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 const QUESTION_KEY: &str = "approval";
 const REMEMBER: &str = "remember";
 
-/// Calls that wait for the client to come back with an answer, by a handle that cannot be guessed.
+/// Calls that wait for the client to come back with an answer. Their keys cannot be guessed.
 #[derive(Clone, Default)]
 pub struct Parked(Arc<Mutex<HashMap<String, (Running, Asked)>>>);
 

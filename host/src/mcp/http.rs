@@ -24,7 +24,7 @@ pub const PATH: &str = "/mcp";
 /// A client that is left open overnight keeps its session.
 const IDLE_SESSION: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// Until the server's scope is cancelled. `origins` are allowed beside the server's own.
+/// Serves until the server is stopped. `origins` are allowed as well as the server's own.
 pub async fn serve(
     server: Server,
     listener: TcpListener,
@@ -43,7 +43,7 @@ pub async fn serve(
     if address.ip().is_loopback() {
         config.allowed_hosts.push(address.ip().to_string());
     } else {
-        // The names by which other machines know this one are not known here.
+        // Other machines may reach this one by any name, so the `Host` header cannot be checked.
         config = config.disable_allowed_hosts();
     }
     let mut sessions = LocalSessionManager::default();
@@ -86,7 +86,7 @@ async fn require_token(State(expected): State<[u8; 32]>, request: Request, next:
     }
 }
 
-/// The time that it takes to compare digests says nothing about the token.
+/// Tokens are compared by digest, so that the time a comparison takes reveals nothing.
 fn digest(token: &str) -> [u8; 32] {
     Sha256::digest(token).into()
 }

@@ -34,14 +34,14 @@ pub struct Server(Arc<ServerState>);
 
 struct ServerState {
     calls: Calls,
-    /// Cancelling it stops the server.
+    /// Cancelling this token stops the server.
     stop: CancellationToken,
     describe: Describe,
     instructions: String,
     parked: Parked,
     /// Calls that can write go one at a time.
     writing: Arc<Mutex<()>>,
-    /// Each call holds it for reading, so that the server can wait for them all.
+    /// Each call holds a read lock, so that the server can wait for them all.
     running: Arc<RwLock<()>>,
 }
 
@@ -60,10 +60,11 @@ impl Server {
         })))
     }
 
-    /// Until the client closes stdin.
+    /// Serves until the client closes stdin.
     pub async fn serve_stdio(self) -> Result<()> {
         let stop = self.0.stop.child_token();
-        // Boxed, or the large future of each request is copied again and again on its way to a task.
+        // Without the box, each request's large future is copied several times on its way to a
+        // task.
         match self
             .clone()
             .into_dyn()
