@@ -23,13 +23,13 @@ use crate::config::{Home, UsageError};
 use crate::message::{Caller, Message, Origin, Part, Text, ToolCall, Usage};
 use crate::trusted::policy::{Flow, Marks, ToolId};
 
-/// Fewer than English prose has, since code and other scripts have fewer.
+/// This is lower than for English prose, because code and other scripts take more tokens.
 pub const BYTES_A_TOKEN: u64 = 3;
 
 pub struct Conversation {
     id: String,
     workspace: PathBuf,
-    /// Forks and children live in memory alone.
+    /// Forks and children have no writer, since they are never stored.
     writer: Option<Writer>,
     is_fork: bool,
     flow: Flow,
@@ -48,7 +48,8 @@ struct ModelContext {
     /// The message that started this turn.
     request: Vec<Part>,
     unanswered: VecDeque<ToolCall>,
-    /// This step's results. The model sees them together, so they reach the flow together.
+    /// This step's results wait here. The model sees them together, so their marks reach the flow
+    /// together.
     unseen: Vec<CallRecord>,
     tokens: u64,
     usage: Usage,
@@ -65,7 +66,8 @@ impl Conversation {
         }
     }
 
-    /// Goes on with a stored one, and holds its lock. `id` may be the start of an ID.
+    /// Opens a stored conversation to go on with it, and holds its lock. `id` may be the start of
+    /// an ID.
     pub fn open(home: &Home, workspace: &Path, id: &str) -> Result<Self> {
         let (writer, transcript) = Writer::open(&store::find(home, workspace, id)?)?;
         if matches!(transcript.header.kind, Kind::Call | Kind::Mcp) {
@@ -80,8 +82,8 @@ impl Conversation {
         })
     }
 
-    /// A copy in memory of a stored conversation, whoever has it open, with the same prefix,
-    /// messages and marks. Nothing done in it is stored.
+    /// Copies a stored conversation into memory, even if another process has it open. The copy has
+    /// the same prefix, messages and marks, and nothing done in it is stored.
     pub fn fork_stored(home: &Home, workspace: &Path, id: &str) -> Result<Self> {
         let stored = Self::replay(Self::load(home, workspace, id)?, workspace);
         let flow = Flow::default();
@@ -93,7 +95,8 @@ impl Conversation {
         })
     }
 
-    /// An empty one in memory that shares this one's flow, and whose changes are this turn's.
+    /// Makes an empty conversation in memory. It shares this one's flow, and its changes belong to
+    /// this turn.
     pub fn child(&self) -> Self {
         Self {
             caller: self.caller.child(),
@@ -188,7 +191,7 @@ impl Conversation {
         self.context.tokens
     }
 
-    /// What all its turns have cost, with their children, their summaries and those that failed.
+    /// The usage of all turns so far, including children, summaries and turns that failed.
     pub fn usage(&self) -> Usage {
         self.context.usage
     }
@@ -262,7 +265,7 @@ impl Conversation {
             Record::Reply { reply, usage } => {
                 self.context.unanswered = reply.calls.iter().cloned().collect();
                 self.context.push(Message::Assistant(reply));
-                // Some servers count nothing.
+                // Some servers report no token counts.
                 if usage.input_tokens > 0 {
                     self.context.tokens = usage.total();
                 }

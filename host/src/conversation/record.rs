@@ -41,7 +41,7 @@ pub struct Header {
     pub version: u32,
     pub id: String,
     pub kind: Kind,
-    /// For people to read: the folder that holds the file is what ties it to its workspace.
+    /// This is only for people to read. The folder that holds the file ties it to its workspace.
     pub workspace: PathBuf,
     pub created: Timestamp,
     /// The start of the first message, or the first tool called.
@@ -95,7 +95,7 @@ pub struct Prefix {
     /// Describes the grants and tools.
     pub sandbox: String,
     pub tools: Vec<ToolSpec>,
-    /// It was written for a model that can handle only a short one.
+    /// Whether this is the short prefix for a small model.
     pub small: bool,
     pub marks: Marks,
 }
@@ -141,26 +141,26 @@ impl Prefix {
 pub struct CallRecord {
     pub turn: u32,
     pub tool: String,
-    /// Absent for a built-in.
+    /// This is `None` for a built-in tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub component: Option<ComponentId>,
-    /// As the caller wrote them, so not always JSON.
+    /// The arguments are kept as the caller wrote them, so they are not always JSON.
     pub arguments: String,
     pub status: Status,
     pub effects: Vec<Effect>,
-    /// The conversation's, when the call ended.
+    /// These are the conversation's marks when the call ended.
     pub marks: Marks,
     pub millis: u64,
     /// The links in the result that a page vouched for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub links: Vec<Url>,
-    /// Absent when no model of hotcell's made the call.
+    /// This is `None` when no model of hotcell's made the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shown: Option<Shown>,
 }
 
 impl CallRecord {
-    /// For a call that never started. `result` says why.
+    /// Records a call that never started. `result` says why.
     pub fn not_run(turn: u32, flow: &Flow, result: &Envelope) -> Self {
         Self {
             turn,
@@ -176,7 +176,7 @@ impl CallRecord {
         }
     }
 
-    /// As the answer to a model's call, with the arguments as the model wrote them.
+    /// Makes this record the answer to a model's call, with the arguments as the model wrote them.
     pub fn answering(self, call: &ToolCall, result: Envelope) -> Self {
         let call_id = call.id.clone();
         Self {
