@@ -17,7 +17,7 @@ use crate::trusted::sandbox::Approver;
 const ROWS_AT_FIRST: usize = 24;
 const PATHS_NAMED: usize = 4;
 
-/// Whoever is at the terminal, in this workspace.
+/// Asks the person at the terminal. The path is the workspace.
 #[derive(Clone)]
 pub struct Person(pub PathBuf);
 
@@ -62,12 +62,12 @@ fn put(question: &Question, workspace: &Path) -> Answer {
     }
 }
 
-/// The whole of a question, styled and safe to show.
+/// Renders the whole question, styled and safe to show.
 pub fn show(question: &Question, workspace: &Path) -> String {
     render(question, workspace, Frame::new(usize::MAX)).0
 }
 
-/// The whole of a question for another program to show: no styles, and no wrapping.
+/// Renders the whole question for another program to show, without styles or wrapping.
 pub fn plain(question: &Question, workspace: &Path) -> String {
     let frame = Frame {
         width: usize::MAX,
@@ -98,7 +98,7 @@ fn summary(question: &Question, workspace: &Path) -> String {
     }
 }
 
-/// The text, and whether it holds all that a yes would let through.
+/// Returns the text, and whether it shows all that a yes would let through.
 fn render(question: &Question, workspace: &Path, mut frame: Frame) -> (String, bool) {
     let (plain, bold) = (Style::new(), Style::new().bold());
     let title = match &question.subject {
@@ -181,7 +181,8 @@ fn what_was_read(question: &Question, workspace: &Path) -> String {
     }
 }
 
-/// Rows behind a bar. They are wrapped here, since the terminal would start them at its edge.
+/// Rows behind a bar. They are wrapped here, because a row that the terminal wrapped would have no
+/// bar.
 struct Frame {
     rows: String,
     width: usize,
@@ -205,7 +206,7 @@ impl Frame {
         }
     }
 
-    /// Lines that a tool wrote, behind a second bar.
+    /// Puts lines that a tool wrote behind a second bar.
     fn quote(&mut self, lines: impl Iterator<Item = (String, Style)>) {
         let width = self.width;
         let mut rows = lines.flat_map(|(line, style)| {

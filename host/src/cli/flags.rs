@@ -65,7 +65,8 @@ pub struct GrantFlags {
 }
 
 impl GrantFlags {
-    /// Everything but `read_only`. Relative paths start at the workspace, as they do for tools.
+    /// Converts every flag but `read_only`. Relative paths start at the workspace, as they do for
+    /// tools.
     pub fn grants(&self, context: &Context) -> Result<Grants> {
         Ok(Grants {
             read: resolve_granted(&context.workspace, &self.allow_read)?,
@@ -119,7 +120,7 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
-    /// `context`, with these flags over what it says of the model and its limits.
+    /// Returns a copy of `context` in which these flags override the model and its limits.
     pub fn apply(&self, context: &Context) -> Context {
         let (mut context, flags) = (context.clone(), self.clone());
         let (choice, limits) = (&mut context.model, &mut context.settings.limits);

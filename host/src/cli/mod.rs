@@ -124,7 +124,7 @@ async fn dispatch(arguments: Arguments) -> Result<Exit> {
         place_leading_flags(command, &resume, &agent)?;
     }
     let open = || global.open().map(|context| agent.model.apply(&context));
-    // A host recovers by itself.
+    // A `Host` rolls back killed calls when it opens. Commands that open none do it here.
     let context = || open().and_then(recovered);
     match command {
         None => chat::run(open()?, agent.clone(), &resume).await,
@@ -142,7 +142,8 @@ async fn dispatch(arguments: Arguments) -> Result<Exit> {
     }
 }
 
-/// Chat's options can stand before a subcommand too. None may be dropped there without a word.
+/// Passes options that stand before a subcommand on to it, or refuses them. None is silently
+/// dropped.
 fn place_leading_flags(
     command: &mut Command,
     resume: &ResumeFlags,
@@ -161,7 +162,7 @@ fn place_leading_flags(
     Ok(())
 }
 
-/// Rolls back what a killed call has left.
+/// Rolls back the changes of any call that was killed.
 fn recovered(context: Context) -> Result<Context> {
     for notice in context.journals().recover()? {
         terminal::warn(notice);

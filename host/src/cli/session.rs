@@ -45,7 +45,7 @@ pub struct ResumeFlags {
 }
 
 impl ResumeFlags {
-    /// The conversation that was asked for, or else a new one.
+    /// Opens the conversation that the flags ask for, or else makes a new one.
     pub fn conversation(&self, context: &Context, kind: Kind) -> Result<Conversation> {
         let Context {
             home, workspace, ..
@@ -118,7 +118,7 @@ impl Reporter for OnTerminal {
     }
 }
 
-/// Something slow has begun: a spinner on a terminal, and a line in a log.
+/// Says that something slow has begun, with a spinner on a terminal and a plain line elsewhere.
 pub fn show_step(step: &str) {
     match stderr().is_terminal() {
         true => terminal::status(step),

@@ -29,9 +29,9 @@ pub enum Entry {
         text: String,
         parts: Vec<Text>,
     },
-    /// Ctrl-C.
+    /// The user pressed Ctrl-C.
     Cancelled,
-    /// Ctrl-D.
+    /// The user pressed Ctrl-D.
     End,
 }
 
@@ -55,7 +55,7 @@ impl Editor {
             Event::Any,
             EventHandler::Conditional(Box::new(keys.clone())),
         );
-        // There is none before the first message.
+        // There is no history file before the first message.
         let _ = editor.load_history(&history);
         Ok(Self {
             editor,
@@ -112,11 +112,12 @@ fn split(line: &str, pastes: &[String]) -> Vec<Text> {
 #[derive(Default)]
 struct Pastes {
     finished: Vec<String>,
-    /// Where in the line the latest one began.
+    /// The latest paste began at this offset in the line.
     start: Option<usize>,
 }
 
-/// Sees each key before it takes effect, so a paste is what the line gained by the next key.
+/// Sees each key before it takes effect. A paste is the text that the line has gained when the next
+/// key comes.
 #[derive(Clone, Default)]
 struct KeyWatcher(Arc<Mutex<Pastes>>);
 
@@ -133,7 +134,8 @@ impl ConditionalEventHandler for KeyWatcher {
             .start
             .take()
             .and_then(|start| line.line().get(start..line.pos()));
-        // A lone link, path or name is how people type those.
+        // People paste a lone link, path or name instead of typing it, so one ASCII word counts as
+        // typed.
         if let Some(pasted) = pasted
             .filter(|pasted| pasted.trim().contains(char::is_whitespace) || !pasted.is_ascii())
         {

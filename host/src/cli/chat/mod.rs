@@ -1,4 +1,4 @@
-//! Chat: a prompt, a turn, and again.
+//! The chat loop, which reads a message and runs its turn.
 
 mod editor;
 mod native;
@@ -27,7 +27,8 @@ struct Chat {
     session: Session,
     offers: Offers,
     view: View,
-    /// Absent when the lines are piped in. Then they may not be the user's, and nobody can be asked.
+    /// There is no editor when lines are piped in. Such lines may not be the user's, and nobody can
+    /// be asked.
     editor: Option<Editor>,
 }
 
@@ -110,7 +111,8 @@ impl Chat {
         }
     }
 
-    /// At a terminal the user has seen every failure, so only piped lines give one as the exit status.
+    /// Only piped lines report a failure in the exit status, since a user at a terminal has seen it
+    /// already.
     async fn converse(&mut self) -> Result<Exit> {
         let mut first_failure = None;
         while !interrupt::is_terminated() {

@@ -11,7 +11,7 @@ use crate::cli::{GrantFlags, first_run, interrupt, learning, session, terminal};
 use crate::conversation::{Conversation, Kind};
 use crate::trusted::policy::{Access, Grants};
 
-/// How each is written, and what it does.
+/// Each command's syntax and its line of help.
 const COMMANDS: [(&str, &str); 11] = [
     ("/help", "Show this list"),
     ("/model [PROVIDER/NAME]", "Show or change the model"),
@@ -47,7 +47,8 @@ pub fn names() -> impl Iterator<Item = &'static str> {
         .filter_map(|(usage, _)| usage.split(' ').next())
 }
 
-/// A message may start with a path, as in `/etc/hosts looks wrong` and `/tmp is full`.
+/// A message may start with a path, as in `/etc/hosts looks wrong`, so a leading slash is not
+/// enough.
 pub fn is_command(text: &str) -> bool {
     let (word, rest) = text.split_once(' ').unwrap_or((text, ""));
     let is_name = word

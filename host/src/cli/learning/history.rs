@@ -1,4 +1,4 @@
-//! `history` and `rollback`, which every kind of learned thing has.
+//! The `history` and `rollback` subcommands of `memory`, `skill`, `rules` and `review`.
 
 use anyhow::Result;
 use serde::Serialize;
@@ -38,7 +38,7 @@ pub struct WithDiff<'a> {
     diff: String,
 }
 
-/// `items` are those that the command is about.
+/// `items` names the files or skills whose changes the command covers.
 pub fn run(command: Command, store: &Store, items: &[&str], json: bool) -> Result<()> {
     match command {
         Command::History {
@@ -99,7 +99,7 @@ pub fn with_diff(change: &Change) -> WithDiff<'_> {
     }
 }
 
-/// Its sources, then its diff, with whatever cannot be seen spelled out.
+/// Prints a change's sources and its diff, with invisible characters spelled out.
 pub fn show(store: &Store, change: &Change) -> Result<()> {
     terminal::print(format!(
         "Change {}: {} ({})",

@@ -58,7 +58,7 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// `/memory`.
+/// Serves `/memory` in chat.
 pub fn show_memory(context: &Context, words: &str) -> Result<()> {
     let learning = context.learning();
     match words.trim() {
@@ -85,7 +85,7 @@ fn say_changed(json: bool, change: Option<Change>) -> Result<()> {
     say(json, change, text)
 }
 
-/// Who wrote a text, in a table's cell.
+/// Says who wrote a text, briefly enough for a table's cell.
 fn source(origin: Option<&Provenance>) -> String {
     match origin {
         Some(origin) if origin.marks.untrusted => format!("unreviewed; {}", origin.source()),

@@ -53,7 +53,7 @@ pub fn run_rules(command: Option<RulesCommand>, learning: &Learning, json: bool)
     }
 }
 
-/// Its date, source and text.
+/// Returns the line's date, source and text.
 pub fn cells(line: &Line) -> [String; 3] {
     let origin = line.origin.as_ref();
     [
@@ -81,7 +81,7 @@ pub fn in_editor<T>(text: &str, save: impl FnOnce(&str) -> Result<T>) -> Result<
         .filter_map(|name| env::var(name).ok())
         .find(|name| !name.is_empty());
     let editor = editor.unwrap_or_else(|| "vi".to_owned());
-    // The variable may hold arguments too.
+    // The editor's variable may hold arguments too, so a shell runs it.
     let status = Command::new("/bin/sh")
         .args(["-c", &format!("{editor} \"$0\"")])
         .arg(copy.path())

@@ -71,7 +71,8 @@ pub async fn run(
         }
         None | Some(Command::List) => list(&store, json)?,
         Some(Command::Approve(chosen)) => {
-            // A number pins a text that the user has seen, and --all does not.
+            // A number names a text that the user has seen. `--all` does not, so each diff is shown
+            // first.
             let ids = chosen.ids(&store)?;
             if chosen.all && !json && !show_all(&store, &ids)? {
                 terminal::note("Nothing was approved.");
@@ -139,7 +140,7 @@ impl Chosen {
     }
 }
 
-/// False when somebody is there, and says no.
+/// Shows each draft, and returns false if a person at the terminal then says no.
 fn show_all(store: &Store, ids: &[i64]) -> Result<bool> {
     for draft in store
         .drafts()?
@@ -204,7 +205,7 @@ impl Offers {
     }
 }
 
-/// Shows the change whole, and asks. False when the user wants no more questions.
+/// Shows the whole change and asks. Returns false when the user wants no more questions.
 fn decide(store: &Store, draft: &Change) -> Result<bool> {
     history::show(store, draft)?;
     terminal::aside(WHAT_A_YES_MEANS);

@@ -102,7 +102,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
         .map_err(|_| "give a port, or an address such as 127.0.0.1:8765")
 }
 
-/// With its port spelled out, since rmcp takes an origin without one to mean any port.
+/// Parses an origin and spells out its port, since rmcp takes an origin without one to mean any
+/// port.
 fn origin(text: &str) -> Result<String, &'static str> {
     let spell = |url: Url| {
         Some(format!(

@@ -7,12 +7,14 @@ pub fn clean(text: &str) -> String {
     })
 }
 
-/// For names, URLs and cells: also spells out line ends, tabs and what cannot be seen.
+/// Cleans a name, URL or cell. Unlike `clean`, it also spells out line ends, tabs and invisible
+/// characters.
 pub fn one_line(text: &str) -> String {
     spell_out(text, |c| is_obeyed(c) || is_invisible(c))
 }
 
-/// JSON text with the same meaning. serde_json itself escapes only what is below U+0020.
+/// Escapes what a terminal would obey without changing the JSON's meaning. serde_json escapes only
+/// what is below U+0020.
 pub fn json(text: &str) -> String {
     replace(
         text,

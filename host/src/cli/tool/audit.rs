@@ -105,8 +105,8 @@ fn of_path_or_name(path: &Path, context: &Context) -> Result<Vec<Report>> {
     Report::of_path(&file, context.settings.limits.component_mib).map_err(wrong_input)
 }
 
-/// The tools that would share a conversation with these. A file is judged apart from what is
-/// installed, so that its audit is the same on every machine.
+/// Finds the tools that would share a conversation with those in `reports`. A file is judged apart
+/// from what is installed, so that its audit is the same on every machine.
 fn companions(reports: &[Report], context: &Context) -> Result<Vec<Report>> {
     if reports.iter().all(|report| report.origin == Origin::File) {
         return Ok(Vec::new());
@@ -141,7 +141,8 @@ fn of_components(components: &[Component], context: &Context) -> Result<Vec<Repo
     components.iter().map(report).collect()
 }
 
-/// By component: the calls since it was installed, in every workspace, as its grants hold in all.
+/// Collects each component's calls since it was installed. Its grants hold in every workspace, so
+/// all of them count.
 fn usages<'a>(components: &'a [Component], context: &Context) -> HashMap<&'a str, Usage> {
     let mut owners = HashMap::new();
     for component in components {

@@ -19,11 +19,11 @@ struct Entry {
     source: Option<String>,
     sha256: Option<String>,
     grants: Vec<Permit>,
-    /// In this workspace alone.
+    /// These grants hold in this workspace alone.
     always: Vec<Permit>,
-    /// From a policy file.
+    /// A policy file set this limit.
     memory_mib: Option<u64>,
-    /// What a built-in waits for before it is offered.
+    /// The user must set this up before the built-in tool is offered.
     needs: Option<&'static str>,
 }
 

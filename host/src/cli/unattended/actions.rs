@@ -192,7 +192,7 @@ fn print_row(row: &Row, question: Option<&Question>, store: &Store, now: Timesta
         "Row {} ({impact}{urgent}), filed {age} ago: {status}",
         row.number
     ));
-    // The stored request, and not the row's text, which anybody can edit.
+    // Show the stored request, since anybody can edit the row's text.
     if let Some(question) = question {
         return terminal::print_styled(ask::show(question, &store.workspace));
     }
@@ -228,7 +228,7 @@ fn row_json(row: &Row, now: Timestamp) -> Value {
     })
 }
 
-/// For the start of a chat. Safe to print.
+/// Words the notice that a chat starts with. It is safe to print.
 pub fn open_actions_notice(context: &Context) -> Option<String> {
     let open: Vec<Row> = match rows(&context.tasks()) {
         Ok((rows, _)) => rows.into_iter().filter(|row| row.open).collect(),

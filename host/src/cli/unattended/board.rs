@@ -114,7 +114,8 @@ fn status(text: &str) -> Result<Status, &'static str> {
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let (store, as_json) = (context.tasks(), arguments.json);
-    // A row that was closed by hand frees its card. A fault in STATE.md does not keep anybody from the board.
+    // Reading the table frees the cards of rows that were closed by hand. A fault in STATE.md must
+    // not block the board.
     if let Err(error) = store.with_actions(|_| Ok(())) {
         terminal::warn(format!("{error:#}"));
     }
@@ -152,7 +153,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Gives the card's ID.
+/// Returns the ID of the card that was changed.
 fn apply(edit: Edit, store: &Store) -> Result<u32> {
     let on = |id: u32, change: &dyn Fn(&Board) -> Result<()>| store.with_board(change).map(|()| id);
     match edit {
@@ -210,7 +211,7 @@ fn show(store: &Store, id: u32, as_json: bool) -> Result<()> {
         terminal::one_line(&card.title),
         facts.join("; ")
     ));
-    // Indented, so that no text can pass for the next comment's byline.
+    // The text is indented, so that it cannot pass for the next comment's byline.
     let quote = |text: &str| {
         text.lines()
             .for_each(|line| terminal::print(format!("    {line}")))

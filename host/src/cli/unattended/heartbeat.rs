@@ -81,7 +81,7 @@ impl Beating<'_> {
         while !cancel.is_cancelled() {
             let started = clock::now()?;
             match self.tick(started, cancel).await {
-                // Whoever started it is still there to put that right.
+                // At the first beat the user is probably still there to mend the fault.
                 Err(error) if is_first => return Err(error),
                 Err(error) => self.report_error(&error)?,
                 Ok(_) => {}
@@ -99,7 +99,7 @@ impl Beating<'_> {
         Ok(super::stopped())
     }
 
-    /// A beat that fails is logged and is no error. An error is what kept one from starting.
+    /// A beat that fails is only logged. An error means that no beat could start.
     async fn tick(&self, now: Timestamp, cancel: &CancellationToken) -> Result<Exit> {
         let plan = self.heartbeat.plan(now, !self.arguments.once)?;
         if let Some(Err(error)) = cancel.run_until_cancelled(self.store.send_pages()).await {
@@ -131,7 +131,7 @@ impl Beating<'_> {
             (Outcome::Failed, _) => Exit::Failed,
             (Outcome::Limit | Outcome::Budget, _) => Exit::Limit,
             (Outcome::Interrupted, _) if cancel.is_cancelled() => super::stopped(),
-            // Its card was taken from it.
+            // The beat's card was taken from it.
             (Outcome::Interrupted, _) => Exit::Failed,
             _ => Exit::Done,
         })

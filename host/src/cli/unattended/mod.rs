@@ -45,12 +45,13 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
     }
 }
 
-/// Hold it over an undo: an older STATE.md would look as if a person had deleted the newer rows.
+/// Hold the result during an undo. Otherwise the older STATE.md would look as if a person had
+/// deleted the newer rows.
 pub fn keep_table(context: &Context, changed: &[PathBuf]) -> Result<Vec<Box<dyn Send>>> {
     context.tasks().keep_tables(changed)
 }
 
-/// A service manager's SIGTERM is how such a process is meant to end.
+/// A service manager ends a long-running process with SIGTERM, so that counts as success.
 fn stopped() -> Exit {
     if interrupt::is_terminated() {
         Exit::Done

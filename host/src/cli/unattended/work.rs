@@ -57,7 +57,7 @@ async fn work(
         .unwrap_or_else(|| format!("worker {}", std::process::id()));
     let (mut failures, mut has_warned) = (0, false);
     while !cancel.is_cancelled() {
-        // A row that was closed by hand frees its card.
+        // Reading the table frees the cards of rows that were closed by hand.
         match store.with_actions(|_| Ok(())) {
             Err(error) if arguments.watch => {
                 if !std::mem::replace(&mut has_warned, true) {
@@ -72,7 +72,7 @@ async fn work(
         let (ready, running) = store
             .with_board(|board| Ok((board.count(Status::Ready)?, board.count(Status::Running)?)))?;
         if ready == 0 {
-            // A running card can come back, or free others.
+            // A running card can become ready again or free others, so the worker waits for it.
             if arguments.once || (running == 0 && !arguments.watch) {
                 terminal::note("No card is ready.");
                 return Ok(Exit::Done);

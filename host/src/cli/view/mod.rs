@@ -26,9 +26,9 @@ use crate::trusted::sync::lock;
 pub enum Mode {
     /// The reply streams to stdout.
     Chat,
-    /// Only progress, on stderr: the caller prints the answer.
+    /// Only progress is shown, on stderr. The caller prints the answer.
     Progress,
-    /// Every event on stdout, and refusals on stderr too.
+    /// Every event goes to stdout, and refusals go to stderr too.
     Json,
 }
 
@@ -214,7 +214,7 @@ impl State {
     }
 
     fn show_refusals(&self, tool: &str, effects: &[Effect]) {
-        // Its effects are its child's, which have been shown.
+        // The effects of `delegate` are its child's, which have been shown already.
         if tool == "delegate" || effects.iter().all(|effect| effect.is_allowed()) {
             return;
         }
@@ -227,7 +227,7 @@ impl State {
     }
 }
 
-/// Such as `12,400 tokens in (91% cached), 310 out`.
+/// Words the usage, as in `12,400 tokens in (91% cached), 310 out`.
 pub fn usage(usage: Usage) -> String {
     let count = indicatif::HumanCount;
     let cached = match usage
