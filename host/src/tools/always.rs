@@ -10,7 +10,7 @@ use super::stored;
 use crate::config::Home;
 use crate::trusted::policy::Grants;
 
-/// By the name that a model calls the tool.
+/// Grants are keyed by the name that a model calls the tool.
 pub type ToolGrants = BTreeMap<String, Grants>;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -50,7 +50,8 @@ impl Always {
         })
     }
 
-    /// In every workspace, so that a later tool of the same name inherits nothing.
+    /// Forgets the tools' grants in every workspace, so that a later tool of the same name inherits
+    /// nothing.
     pub fn forget(&self, tools: &[String]) -> Result<()> {
         stored::change(&self.file, |file: &mut File| {
             for grants in file.workspaces.values_mut() {

@@ -15,12 +15,13 @@ use crate::trusted::sandbox::{Code, Source};
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Builtins {
-    /// By the name of the world. One that is not in this build is here too, to keep its tools' names.
+    /// Components are keyed by their world's name. One that this build lacks is here too, so that
+    /// its tools' names stay reserved.
     pub components: BTreeMap<String, Arc<Description>>,
 }
 
 impl Builtins {
-    /// From the cache, so that only the first start after an update parses any WIT.
+    /// Loads from the cache, so that only the first start after an update parses any WIT.
     pub fn load(home: &Home) -> Result<Self> {
         let mut digest = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
         worlds().for_each(|(_, text)| digest.update(text));

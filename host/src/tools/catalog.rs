@@ -32,15 +32,16 @@ pub struct Component {
     pub name: String,
     pub description: Arc<Description>,
     pub code: Code,
-    /// What is stored for an installed one. `Catalog::allowance` gives all that a tool has.
+    /// These are an installed component's stored grants. `Catalog::allowance` gives all that a tool
+    /// has.
     pub stored: Allowance,
     pub is_built_in: bool,
-    /// `None` for a built-in, and for a file.
+    /// This is `None` for a built-in, and for a file that is not installed.
     pub installed: Option<Installed>,
 }
 
 impl Component {
-    /// One that is not installed, and so is granted nothing.
+    /// Describes a component that is not installed, and so has no grants.
     pub(super) fn of_binary(name: String, binary: Binary) -> Result<Self> {
         let description = Arc::new(binary.describe(&name));
         let bytes = binary.into_component()?;
@@ -70,7 +71,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// With `user_calls`, the user and not a model chooses the tool.
+    /// `user_calls` says that the user, and not a model, chooses the tools.
     pub fn open(
         home: &Home,
         settings: &Settings,
@@ -144,7 +145,8 @@ impl Catalog {
             .collect()
     }
 
-    /// The component of a tool that can be called. A built-in is found without a look at the rest.
+    /// Finds the component of a callable tool. A built-in is found without reading the installed
+    /// ones.
     pub(super) fn with_tool(&self, tool: &str) -> Result<Component> {
         if let Some((name, description)) = self.builtins.with_tool(tool) {
             let component = self

@@ -20,13 +20,13 @@ use crate::trusted::sync::lock;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Installed {
-    /// The file or OCI reference that it came from.
+    /// The component came from this file or OCI reference.
     pub source: String,
-    /// Of the content that the user approved.
+    /// This is the hash of the content that the user approved.
     pub sha256: String,
-    /// Of what runs, which differs for a preview 1 module.
+    /// This is the hash of the code that runs, which differs for a preview 1 module.
     pub component_sha256: String,
-    /// Of its description as approved, which is all that a model is ever told.
+    /// This is the hash of the approved description, which is all that a model is ever told.
     pub description_sha256: String,
     pub tools: Vec<String>,
     pub allowance: Allowance,
@@ -50,12 +50,12 @@ impl Index {
 pub struct Store {
     index: PathBuf,
     content: PathBuf,
-    /// Each tool's grants are looked up in the index, so parsing it each time would be quadratic.
+    /// The parsed index is cached, since every tool's grants are looked up in it.
     parsed: Mutex<Option<(Stamp, Arc<Index>)>>,
     descriptions: Mutex<HashMap<String, Arc<Description>>>,
 }
 
-/// The index is replaced whole, by a file with another inode and time.
+/// The index is always replaced whole, so a change shows as another inode and time.
 type Stamp = Option<(u64, u64, i64, i64)>;
 
 impl Store {
@@ -85,7 +85,8 @@ impl Store {
         stored::change(&self.index, change)
     }
 
-    /// Only inside `change`, whose lock keeps `sweep` away until the index names the file.
+    /// Call this only inside `change`, whose lock keeps `sweep` away until the index names the
+    /// file.
     pub fn put(&self, bytes: &[u8]) -> Result<String> {
         let sha256 = format!("{:x}", Sha256::digest(bytes));
         write_atomically(&self.content.join(&sha256), bytes)?;

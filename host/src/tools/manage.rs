@@ -86,7 +86,7 @@ impl Toolbox {
         Ok(Candidate { new, old })
     }
 
-    /// The binary, where it came from, and the name that it has there.
+    /// Returns the binary, where it came from, and the name that it has there.
     async fn obtain(&self, source: &str) -> Result<(Binary, String, String)> {
         let file = self
             .catalog
@@ -138,7 +138,7 @@ impl Toolbox {
 
 /// What a name on the command line stands for: a component and all its tools, or one tool.
 struct Named {
-    /// `None` for a built-in.
+    /// This is `None` for a built-in.
     installed: Option<String>,
     tools: Vec<String>,
 }
@@ -164,7 +164,7 @@ impl Catalog {
                 .is_some_and(|(owner, _)| owner != component)
     }
 
-    /// By its own name, or that of one of its tools.
+    /// Finds a component by its own name, or by that of one of its tools.
     pub fn component(&self, name: &str) -> Result<Component> {
         let named = self.named(name)?;
         let is_named = |component: &Component| match &named.installed {
@@ -205,7 +205,8 @@ impl Catalog {
         Ok(Named { installed, tools })
     }
 
-    /// For an installed component everywhere, which is then named; for a built-in, in this workspace.
+    /// Grants an installed component in every workspace, and returns its name. A built-in is
+    /// granted in this workspace alone.
     pub fn grant(&self, name: &str, allowance: Allowance) -> Result<Option<String>> {
         let named = self.named(name)?;
         match &named.installed {
@@ -229,7 +230,8 @@ impl Catalog {
         Ok(named.installed)
     }
 
-    /// Takes back the permits, or with none all that are stored, and returns those that were taken.
+    /// Takes back the `wanted` permits, or all that are stored if `wanted` is empty. Returns the
+    /// permits that were taken.
     pub fn revoke(&self, name: &str, wanted: Vec<Permit>) -> Result<Vec<Permit>> {
         let named = self.named(name)?;
         let index = self.store.index()?;

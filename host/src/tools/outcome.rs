@@ -1,4 +1,4 @@
-//! How a call ended, in truth: a tool's word for it is not enough.
+//! How a call really ended. What the tool says of that is not enough.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ const REFUSALS_SHOWN: usize = 10;
 pub struct Outcome {
     pub status: Status,
     pub output: Value,
-    /// What a function printed, when its result is not text that this could be joined to.
+    /// What a function printed is kept here when its result is not text.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub printed: String,
     pub effects: Vec<Effect>,
@@ -96,7 +96,7 @@ impl Outcome {
         }
     }
 
-    /// A string as it is, anything else as JSON.
+    /// Returns a string as it is, and anything else as JSON.
     pub fn output_text(&self) -> String {
         match &self.output {
             Value::String(text) => text.clone(),
@@ -104,7 +104,8 @@ impl Outcome {
         }
     }
 
-    /// For a model: all that the tool gave, then what the host refused, which a guest sees only as an errno.
+    /// A model gets all that the tool gave, and then what the host refused, since a guest sees a
+    /// refusal only as an errno.
     pub fn text(&self) -> String {
         let mut text = self.output_text();
         if !self.printed.is_empty() {
@@ -131,8 +132,8 @@ fn payload(value: Option<Val>) -> Value {
     value.map_or(Value::Null, encode)
 }
 
-/// A tool can do without a read or a request. But a change may be refused after the tool was told
-/// that it went, so a refused change is `denied` whatever the tool says.
+/// A tool can succeed despite a refused read or request. But a change may be refused after the tool
+/// was told that it was made, so a refused change is `denied` whatever the tool says.
 fn true_status(said: Status, effects: &[Effect]) -> Status {
     let mut refused = effects.iter().filter(|effect| !effect.is_allowed());
     match said {

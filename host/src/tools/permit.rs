@@ -17,7 +17,7 @@ pub enum Permit {
     Path(Access, PathBuf),
     AllowNet(NetRule),
     AskNet(NetRule),
-    /// The name alone, so that no report shows the value.
+    /// Only the name is kept, so that no report shows the value.
     Env(String),
     Secret(SecretGrant),
     Interface(String),
@@ -37,7 +37,7 @@ impl Permit {
         }
     }
 
-    /// The kind of import through which it is used.
+    /// Returns the kind of import through which this is used.
     pub fn kind(&self) -> Kind {
         match self {
             Self::Workspace(_) | Self::Path(..) => Kind::Files,
@@ -70,7 +70,7 @@ fn path_covers(folder: &Path, access: Access, path: &Path) -> bool {
         return false;
     };
     let leaves = rest.is_absolute() || rest.starts_with("..") || rest.starts_with("~");
-    // Two names, for `.github/workflows`.
+    // The folder's own name is kept, since an entry such as `.github/workflows` spans two names.
     let below = Path::new(
         folder
             .file_name()
@@ -83,7 +83,7 @@ fn path_covers(folder: &Path, access: Access, path: &Path) -> bool {
     path == folder || !(leaves || is_listed)
 }
 
-/// Without `.`, and with `..` only at the start.
+/// Removes each `.`, and each `..` that is not at the start.
 fn normal(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
@@ -98,7 +98,7 @@ fn normal(path: &Path) -> PathBuf {
     normal
 }
 
-/// As the flag that grants it.
+/// Shows the flag that grants this.
 impl fmt::Display for Permit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&match self {

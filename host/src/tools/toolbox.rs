@@ -18,7 +18,8 @@ use crate::message::ToolSpec;
 use crate::trusted::policy::{ComponentId, Grants, Question, ToolId};
 use crate::trusted::sandbox::{HostCall, Interfaces, Invocation, Loaded, Sandbox};
 
-/// Told a component's name before its one compile, and `None` once nobody waits for that.
+/// This is called with a component's name before it is compiled, and with `None` once nobody waits
+/// for the compiler.
 pub type OnCompile = Box<dyn Fn(Option<&str>) + Send + Sync>;
 
 pub struct Toolbox {
@@ -26,7 +27,7 @@ pub struct Toolbox {
     sandbox: Sandbox,
     pub(super) component_mib: u64,
     on_compile: OnCompile,
-    /// A component that is not installed. Its tools are then the only ones.
+    /// When a component is loaded from a file, its tools are the only ones.
     file: Option<Component>,
 }
 
@@ -41,7 +42,7 @@ impl Drop for Compiling<'_> {
 /// A tool as it stands at the moment of a call.
 pub struct Tool {
     component: Component,
-    /// Its place among the component's exports.
+    /// This is the tool's index among the component's exports.
     export: usize,
     pub grants: Grants,
 }
@@ -106,7 +107,8 @@ impl Toolbox {
         Ok(exports.map(Export::spec).collect())
     }
 
-    /// Their descriptions mark a conversation as untrusted, so doubt counts as yes.
+    /// An installed tool's description marks a conversation untrusted, so an unreadable index
+    /// counts as having one.
     pub fn has_installed(&self) -> bool {
         let index = self.catalog.store.index();
         !index.is_ok_and(|index| index.components.is_empty())
@@ -117,7 +119,7 @@ impl Toolbox {
             .is_ok_and(|tool| tool.component.installed.is_some())
     }
 
-    /// More for the built-ins, as if it had been on the command line.
+    /// Grants the built-in tools more, as if it had been on the command line.
     pub fn allow(&self, grants: Grants) {
         self.catalog.user().flags.add(grants);
     }

@@ -12,7 +12,7 @@ use crate::trusted::policy::NetRule;
 
 #[derive(Debug, Default)]
 pub struct Policy {
-    /// With its paths as they were written.
+    /// Paths are kept as they were written.
     pub allows: Requests,
     pub memory_mib: Option<u64>,
 }
@@ -45,7 +45,7 @@ fn parse(text: &str) -> Result<Policy> {
 }
 
 impl Policy {
-    /// Goes down to each entry. An empty table or list asks for nothing, whatever its name.
+    /// Walks down to each entry. An empty table or list asks for nothing, whatever its name.
     fn take(&mut self, key: &str, value: &Value, refusals: &mut Vec<String>) {
         let taken = match (key, value) {
             ("version" | "description" | "$schema", _) | (_, Value::Null) => Ok(()),
@@ -118,7 +118,7 @@ impl Policy {
     }
 }
 
-/// The text under `key`, of an entry that has no keys but that and `others`.
+/// Returns an entry's text under `key`. The entry may have no keys but `key` and `others`.
 fn text_of<'a>(entry: &'a Value, key: &str, others: &[&str]) -> Result<&'a str> {
     let mut names = entry.as_object().into_iter().flat_map(|table| table.keys());
     if let Some(name) = names.find(|name| *name != key && !others.contains(&name.as_str())) {

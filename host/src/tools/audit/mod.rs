@@ -29,7 +29,7 @@ use crate::trusted::sandbox::Source;
 pub enum Origin {
     BuiltIn,
     Installed,
-    /// Not installed, so granted nothing.
+    /// The tool is a file that is not installed, so it has no grants.
     File,
 }
 
@@ -41,11 +41,11 @@ pub struct Report {
     pub sha256: Option<String>,
     pub description: Description,
     pub requests: Vec<Permit>,
-    /// With the "always" grants of its tools in this workspace.
+    /// These include the "always" grants of the component's tools in this workspace.
     pub grants: Vec<Permit>,
     pub usage: Option<Usage>,
     pub warnings: Vec<String>,
-    /// The checks that it did not pass.
+    /// The component failed these checks.
     pub failures: Vec<String>,
 }
 
@@ -97,7 +97,7 @@ impl Report {
         Ok(reports)
     }
 
-    /// With the "always" grants of all its tools together.
+    /// The report counts the "always" grants of all the component's tools together.
     pub fn of_component(component: &Component, catalog: &Catalog, always: &ToolGrants) -> Self {
         let mut stored = Grants::default();
         for export in &component.description.exports {
@@ -121,7 +121,8 @@ impl Report {
         }
     }
 
-    /// A built-in is described by its WIT, but an audit answers for the code that runs.
+    /// Reads the imports from the binary. A built-in is described by its WIT, but an audit must
+    /// judge the code that runs.
     pub fn take_imports(&mut self, component: &Component, component_mib: u64) -> Result<()> {
         let bytes = match &component.code.source {
             Source::Embedded(bytes) => bytes.to_vec(),

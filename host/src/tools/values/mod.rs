@@ -12,8 +12,8 @@ pub use decode::decode_arguments;
 pub use encode::encode;
 pub use schema::object_schema;
 
-/// Wraps a present option whose value is an absent one, as `null` alone cannot tell the two apart.
-/// No WIT name starts with `-`, so no record has this key.
+/// This key wraps `some(none)`, which `null` alone could not tell from `none`. No WIT name starts
+/// with `-`, so no record has this key.
 const SOME: &str = "_some";
 
 /// A WIT value type, with its aliases resolved and its comments attached.
@@ -55,7 +55,7 @@ pub enum Integer {
 /// A parameter, or a field of a record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
-    /// As WIT spells it.
+    /// The name is spelled as in WIT.
     pub name: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub comment: String,

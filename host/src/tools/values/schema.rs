@@ -63,7 +63,7 @@ fn tuple(items: &[&Shape]) -> Value {
             sized_array(schema(first), items.len())
         }
         _ => {
-            // `items` then applies to nothing, but OpenAI refuses an array without it.
+            // `items` applies to nothing here, but OpenAI refuses an array without it.
             let mut array = sized_array(json!({}), items.len());
             array["prefixItems"] = items.iter().map(|item| schema(item)).collect();
             array

@@ -18,7 +18,7 @@ fn cases(
     payloads.into_iter().enumerate().map(case).collect()
 }
 
-/// Among them the words that the JSON forms use themselves.
+/// The names include the words that the JSON forms use themselves.
 fn name(index: usize) -> String {
     ["some", "tag", "val", "HTTP-status2"][index].to_owned()
 }

@@ -1,4 +1,4 @@
-//! Reads WIT source. Whatever it depends on and does not bring is supplied.
+//! Reads WIT source, and supplies the dependencies that it does not bring.
 
 mod supplied;
 
@@ -125,7 +125,7 @@ fn resolve(
     }
 }
 
-/// The one world of the WIT at `path` that `fits` a binary best.
+/// Finds the world of the WIT at `path` that `fit` scores highest.
 pub fn best_world(
     path: &Path,
     fit: impl Fn(&Resolve, WorldId) -> usize,

@@ -10,7 +10,7 @@ use crate::trusted::embedded::WIT;
 
 /// The version of the packages in wit/wasi. Later 0.2 versions only add to earlier ones.
 const WASI_VERSION: &str = "@0.2.12";
-/// Each version of WASI that a file names is parsed anew.
+/// The number is bounded because each version of WASI that a file names is parsed anew.
 const MOST_PACKAGES: usize = 500;
 
 pub fn add_missing(groups: &mut Vec<UnresolvedPackageGroup>) -> Result<()> {
@@ -47,7 +47,7 @@ fn packages(groups: &[UnresolvedPackageGroup]) -> impl Iterator<Item = &Unresolv
         .flat_map(|group| group.nested.iter().chain([&group.main]))
 }
 
-/// The embedded files of a package, with WASI's given the version that was asked for.
+/// Returns a package's embedded files. WASI's are relabelled with the version that was asked for.
 fn known(name: &PackageName) -> Vec<Source> {
     let full = name.to_string();
     let (bare, version) = full.split_at(full.find('@').unwrap_or(full.len()));
@@ -74,8 +74,9 @@ fn known(name: &PackageName) -> Vec<Source> {
         .collect()
 }
 
-/// An unknown package, as far as its users show it, so that an audit can name its interfaces.
-/// Its types are taken for resources, which keeps a function that uses one from becoming a tool.
+/// Writes WIT for an unknown package from the way others use it, so that an audit can name its
+/// interfaces. Its types become resources, which keeps a function that uses one from becoming a
+/// tool.
 fn outline(name: &PackageName, groups: &[UnresolvedPackageGroup]) -> Result<String> {
     let mut interfaces: BTreeMap<&String, BTreeSet<&String>> = BTreeMap::new();
     for package in packages(groups) {
