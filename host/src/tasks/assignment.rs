@@ -10,7 +10,7 @@ use super::store::Store;
 use crate::trusted::sandbox::{HostInterface, Interfaces};
 use crate::trusted::sync::lock;
 
-/// Clones share their filings.
+/// Clones share one list of what has been filed.
 #[derive(Clone)]
 pub struct Assignment {
     pub(super) store: Store,
@@ -25,7 +25,7 @@ pub struct Assignment {
 pub struct Filings {
     /// The IDs of the rows that this turn filed, or ran into again.
     pub blockers: Vec<u32>,
-    /// What the agent wants for its card. It keeps the claim until the turn is over.
+    /// The agent asked for this ending. The card stays claimed until the turn is over.
     pub ending: Option<(Ending, String)>,
     /// A row or a card was added, closed or moved.
     pub changed_something: bool,
@@ -41,7 +41,7 @@ impl Assignment {
         }
     }
 
-    /// For a chat, a run or a call, which have no goal and hold no card.
+    /// A chat, a run or a call has no goal and holds no card.
     pub fn none(store: Store) -> Self {
         Self::new(store, Vec::new(), None)
     }

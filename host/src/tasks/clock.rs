@@ -50,7 +50,7 @@ pub async fn sleep_until(end: Timestamp) -> Result<()> {
     }
 }
 
-/// In its largest whole unit: `40m`, `5h`, `3d`.
+/// Words a length in its largest whole unit, as in `40m`, `5h` or `3d`.
 pub fn roughly(length: SignedDuration) -> String {
     match length.as_secs().max(0) {
         seconds @ ..3600 => format!("{}m", seconds / 60),

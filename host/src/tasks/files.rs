@@ -26,7 +26,7 @@ pub const STATE: WorkspaceFile = WorkspaceFile {
 };
 
 impl WorkspaceFile {
-    /// `None` when there is no such file.
+    /// Returns `None` when there is no such file.
     pub fn read(self, workspace: &Path) -> Result<Option<String>> {
         self.read_in(&open(workspace)?)
             .map_err(|error| UsageError(format!("cannot read {}: {error:#}", self.name)).into())
@@ -67,7 +67,7 @@ impl WorkspaceFile {
         let write = || -> Result<()> {
             let folder = open(workspace)?;
             let draft = format!(".{}.hotcell", self.name);
-            // Left by a crash, if it is there at all.
+            // A crash may have left a draft behind.
             let _ = folder.remove_file(&draft);
             let mut file =
                 folder.open_with(&draft, OpenOptions::new().write(true).create_new(true))?;
@@ -81,7 +81,7 @@ impl WorkspaceFile {
         write().with_context(|| format!("cannot write {}", self.name))
     }
 
-    /// Keeps what cannot be read under another name.
+    /// Renames an unreadable file, so that its content is not lost.
     pub fn set_aside(self, workspace: &Path) -> Result<()> {
         let folder = open(workspace)?;
         let name = format!("{}.unreadable-{:08x}", self.name, rand::random::<u32>());

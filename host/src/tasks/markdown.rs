@@ -1,4 +1,5 @@
-//! The little of Markdown that both files need, line by line, so that edits keep every other byte.
+//! Reads just enough Markdown for HEARTBEAT.md and STATE.md. It goes line by line, so that an edit
+//! keeps every other byte.
 
 /// Each line as a reader sees it: without its line end, HTML comments or a byte-order mark.
 pub struct Line {
@@ -68,7 +69,8 @@ pub fn is_heading(lines: &[Line], index: usize) -> bool {
     let line = &lines[index];
     let title = line.text.trim_start().trim_start_matches('#');
     let has_hashes = title.len() < line.text.trim_start().len();
-    // `#12 is late` is a sentence, an indented `#general` goes on with one, and `# | Action` starts a table.
+    // These are not headings: `#12 is late`, an indented `#general`, and `# | Action`, which starts
+    // a table.
     let is_tag =
         line.text.starts_with(char::is_whitespace) && title.starts_with(char::is_alphabetic);
     let is_hashed = has_hashes

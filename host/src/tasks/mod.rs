@@ -11,7 +11,7 @@ pub mod store;
 pub use assignment::{Assignment, Filings};
 pub use store::Store;
 
-/// At most `limit` characters, the last of them `…` when there were more.
+/// Cuts text to at most `limit` characters, and ends it with `…` if it was longer.
 pub fn shorten(text: &str, limit: usize) -> String {
     match text.chars().nth(limit) {
         Some(_) => text.chars().take(limit - 1).chain(['…']).collect(),
@@ -19,7 +19,8 @@ pub fn shorten(text: &str, limit: usize) -> String {
     }
 }
 
-/// Trimmed, with plain line ends and no other control character, or an error that names `what`.
+/// Trims the text, and turns control characters other than line ends and tabs into spaces. A text
+/// over `limit` is an error that names `what`.
 fn checked_text(what: &str, text: &str, limit: usize) -> anyhow::Result<String> {
     let length = text.chars().count();
     let too_long = format!("the {what} has {length} characters, and the limit is {limit}");

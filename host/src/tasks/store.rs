@@ -1,4 +1,5 @@
-//! One SQLite file a workspace, shared by every process that works there. No tool can reach it.
+//! Each workspace has one SQLite file, shared by every process that works there. No tool can reach
+//! it.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -60,7 +61,7 @@ impl Store {
         Ok(result)
     }
 
-    /// A file to take an OS lock on, which ends with its process however that ends.
+    /// Opens a file for an OS lock, which is released however its process ends.
     pub fn lock_file(&self, name: &str) -> Result<File> {
         let path = self.file(name)?;
         File::create(&path).with_context(|| format!("cannot open {}", path.display()))

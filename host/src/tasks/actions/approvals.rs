@@ -11,7 +11,7 @@ use crate::tasks::{Assignment, checked_text, clock, shorten, store};
 use crate::trusted::policy::{Answer, Effect, Question, Subject};
 use crate::trusted::sandbox::Approver;
 
-/// Nobody can read more than this before saying yes.
+/// A larger body or diff is not filed, since nobody could read it before saying yes.
 const LARGEST_SHOWN: usize = 1 << 20;
 
 #[async_trait]
@@ -53,7 +53,8 @@ impl Assignment {
                     .question(row.id)?
                     .is_some_and(|shown| covers(&shown, question))
             {
-                // Spent before the effect, so that a crash cannot let it through twice.
+                // The yes is used up before the effect, so that a crash cannot let the effect
+                // through twice.
                 ledger.rows[index]
                     .request
                     .iter_mut()
@@ -85,14 +86,14 @@ impl Assignment {
     }
 }
 
-/// Of the tool and all that it would send or write.
+/// Hashes the tool and all that it would send or write.
 fn digest(question: &Question) -> Result<String> {
     let mut subject = question.subject.clone();
     let size = match &mut subject {
         Subject::Request { body, .. } => body.len(),
         Subject::ProtectedChange { diff, .. } => diff.len(),
         Subject::JournalFull { .. } => 0,
-        // Each beat is a new conversation, with a new list: see `covers`.
+        // The list of changed files differs from beat to beat, so `covers` compares it instead.
         Subject::Command { changed, .. } => {
             changed.clear();
             0
@@ -108,8 +109,8 @@ fn digest(question: &Question) -> Result<String> {
     ))?)))
 }
 
-/// A yes does not pass to another component with the tool's name. Nor does one to a command cover
-/// a run after changes to files that it did not list.
+/// A yes does not pass to another component with the same tool name. A yes to a command does not
+/// cover changes to files that the question did not list.
 fn covers(shown: &Question, asked: &Question) -> bool {
     if shown.tool.component.is_some() && shown.tool != asked.tool {
         return false;
@@ -132,7 +133,7 @@ impl Ledger<'_> {
         .pop())
     }
 
-    /// A grant that was given since can make a row's question moot.
+    /// Closes the rows whose request a later grant has allowed.
     pub fn close_granted(&mut self, effects: &[Effect]) {
         let is_granted = |effect: &&Effect| {
             matches!(

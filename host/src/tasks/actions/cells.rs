@@ -40,7 +40,7 @@ impl Column {
     }
 }
 
-/// Most pressing first.
+/// The most pressing impact sorts first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all(serialize = "UPPERCASE"))]
 pub enum Impact {
@@ -105,7 +105,7 @@ pub fn is_no(status: &str) -> bool {
     )
 }
 
-/// Anything unknown is open, and so is "approved": no text in the file gives an approval.
+/// An unknown status counts as open. So does "approved", since no text in the file gives a yes.
 pub fn is_closed(status: &str) -> bool {
     let done = [
         "done",
@@ -120,7 +120,7 @@ pub fn is_closed(status: &str) -> bool {
     status.starts_with(['✓', '✔', '✅']) || starts_with_one_of(status, &done) || is_no(status)
 }
 
-/// Stands in an empty table, and is no row.
+/// Whether this text only fills an empty table, and is not a real row.
 pub fn is_placeholder(action: &str) -> bool {
     let words = words(action).join(" ");
     matches!(words.as_str(), "" | "none" | "none yet" | "n a" | "nothing")
@@ -195,7 +195,7 @@ pub fn dates(cell: &str, now: Timestamp) -> Vec<Date> {
     let mut readings: Vec<Date> = readings.into_iter().flatten().collect();
     readings.sort();
     readings.dedup();
-    // Nothing was filed in the future.
+    // A row cannot have been filed in the future.
     if readings.len() == 2 && readings[1] > today {
         readings.pop();
     }

@@ -50,7 +50,7 @@ impl Ledger<'_> {
         );
         let number = self.next_number();
         let index = self.push(Row { number, ..new });
-        // Saved at once, so that a question or a card can refer to it.
+        // The row is saved at once, so that a question or a card can refer to it.
         self.save_row(&self.rows[index])?;
         Ok(Filed {
             id: self.rows[index].id,
@@ -60,7 +60,8 @@ impl Ledger<'_> {
     }
 }
 
-/// The words that matter, in no order. A closer match than this would fold "key A" into "key B".
+/// Returns the words that matter, in no order. A looser match than this would fold "key A" into
+/// "key B".
 fn gist(action: &str) -> BTreeSet<String> {
     let is_filler = |word: &String| {
         ["the", "an", "please", "my", "our", "your", "for", "of"].contains(&word.as_str())

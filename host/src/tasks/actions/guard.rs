@@ -20,7 +20,8 @@ impl Watcher for Store {
 }
 
 impl Store {
-    /// The store behind a STATE.md. A tool can reach that of another workspace too.
+    /// If `path` is a STATE.md, finds the store behind it. A tool may reach another workspace's
+    /// file too.
     fn keeper_of(&self, path: &Path) -> Option<Self> {
         let (name, folder) = (path.file_name()?, path.parent()?);
         if !name.eq_ignore_ascii_case(STATE.name) {
@@ -48,9 +49,10 @@ impl Store {
         }))
     }
 
-    /// For an undo: while the result lives, whatever replaces these paths, each table stays.
+    /// Keeps the table of each STATE.md among `paths` while an undo replaces the file. Drop the
+    /// result afterwards.
     pub fn keep_tables(&self, paths: &[PathBuf]) -> Result<Vec<Box<dyn Send>>> {
-        // Nothing tells what the conversation that wrote the older text had read.
+        // The restored text may come from any conversation, so it gets both marks.
         let flow = Flow::default();
         flow.take_in(Origin::Stored(Marks::BOTH));
         let stores = paths.iter().filter_map(|path| self.keeper_of(path));
@@ -59,7 +61,8 @@ impl Store {
     }
 }
 
-/// While one lives, no process believes the table in the file.
+/// Stands for a call that is writing STATE.md. While one exists, no process believes the table in
+/// the file.
 struct StateWriter {
     store: Store,
     flow: Flow,

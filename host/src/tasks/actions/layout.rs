@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::cells::Column;
 use crate::tasks::markdown::{Line, is_heading, words};
 
-/// The lines that read "Pending [SOMEBODY] Actions", the likeliest first.
+/// Finds the headings that read "Pending [SOMEBODY] Actions", the likeliest first.
 pub fn headings(lines: &[Line], known: &str) -> Vec<usize> {
     let is_ours = |&index: &usize| {
         let Line { text, is_code } = &lines[index];
@@ -40,7 +40,8 @@ pub fn as_heading(line: &str) -> String {
     }
 }
 
-/// The first table before the next heading. Blank lines and comments between its rows do not end it.
+/// Finds the first table before the next heading. Blank lines and comments between its rows do not
+/// end it.
 pub fn table_under(lines: &[Line], heading: usize) -> Option<Range<usize>> {
     let has_pipe = |index: usize| !lines[index].is_code && lines[index].text.contains('|');
     let is_barred = |index: usize| lines[index].text.trim_start().starts_with('|');

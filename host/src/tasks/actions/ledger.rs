@@ -28,9 +28,9 @@ pub struct Ledger<'a> {
     pub db: &'a Connection,
     pub now: Timestamp,
     pub rows: Vec<Row>,
-    /// Cells of open rows that could not be read for sure.
+    /// Each warning names a cell of an open row that could not be read for sure.
     pub warnings: Vec<String>,
-    /// STATE.md less its table. Empty while a tool is writing it.
+    /// This is STATE.md without its table. It is empty while a tool is writing the file.
     pub notes: String,
     pub(super) file: FileRecord,
     last_id: u32,
@@ -41,14 +41,14 @@ pub struct Ledger<'a> {
 pub(super) struct FileRecord {
     table: Option<Snapshot>,
     pub last_number: u32,
-    /// Those of every context that has written it.
+    /// These are the marks of every context that has written the file.
     pub marks: Marks,
-    /// Of the notes that `marks` are true of. A record that is older than this field has none.
+    /// This is the digest of the notes to which `marks` apply. Older records lack it.
     #[serde(default = "NotesDigest::unknown")]
     notes: NotesDigest,
-    /// A tool has had it open for writing since the host last looked.
+    /// A tool has had the file open for writing since the host last looked.
     pub rewritten: bool,
-    /// The calls that have begun to write it and not reported their marks.
+    /// This many calls have begun to write the file and have not yet reported their marks.
     pub writers: u32,
 }
 
@@ -150,7 +150,7 @@ impl Ledger<'_> {
         }
         let mut document = match parsed {
             Ok(document) if document.snapshot().is_some() && !rewritten => document,
-            // A table that has gone whole was lost, not edited.
+            // A table that is missing altogether counts as lost, not as edited.
             Ok(document)
                 if document.snapshot().is_none()
                     && !needs_table
@@ -228,7 +228,7 @@ impl Ledger<'_> {
         Origin::Stored(self.file.marks)
     }
 
-    /// The rows in the table: open ones first, then the most pressing.
+    /// Returns the rows in the table, the open ones first and then by how pressing they are.
     pub fn listed(&self) -> Vec<Row> {
         let mut rows: Vec<Row> = self
             .rows
@@ -269,7 +269,8 @@ impl Ledger<'_> {
         Ok(row)
     }
 
-    /// The user's answer from the command line: the only source of a yes or a note.
+    /// Records the user's answer from the command line, which is the only source of a yes or a
+    /// note.
     pub fn answer(&mut self, number: u32, verdict: Verdict, note: Option<String>) -> Result<()> {
         let now = self.now;
         let row = self.find_open(number)?;

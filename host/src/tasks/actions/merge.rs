@@ -30,7 +30,7 @@ impl Ledger<'_> {
         let mut taken = HashSet::new();
         let mut placed = Vec::new();
         let mut pairs = Vec::from_iter(entries.iter().zip(owners));
-        // A known row keeps its number from a copy that was pasted above it.
+        // Known rows go first, so that a copy pasted above a row cannot take its number.
         pairs.sort_by_key(|(_, owner)| owner.is_none());
         for (entry, owner) in pairs {
             let index = owner.unwrap_or_else(|| {
@@ -68,7 +68,8 @@ impl Ledger<'_> {
         Ok(())
     }
 
-    /// The stored row of each entry: by number and text, then by text (renumbered), then by number (reworded).
+    /// Matches each entry to its stored row: by number and text, then by text if it was renumbered,
+    /// then by number if it was reworded.
     fn owners(&self, entries: &[Entry]) -> Vec<Option<usize>> {
         let mut owners = vec![None; entries.len()];
         for (by_number, by_text) in [(true, true), (false, true), (true, false)] {
@@ -104,7 +105,8 @@ impl Ledger<'_> {
         owners
     }
 
-    /// With no numbers to go by, one open row that has gone and one that is new are a rewording.
+    /// When there are no numbers to go by, one missing open row and one new entry count as a
+    /// rewording.
     fn pair_leftovers(&self, entries: &[Entry], owners: &mut [Option<usize>]) {
         let owned: HashSet<usize> = owners.iter().flatten().copied().collect();
         let is_gone = |index: &usize| {
@@ -152,7 +154,7 @@ impl Ledger<'_> {
         if let Some(cell) = cell(Column::Filed).filter(|cell| !cell.is_empty()) {
             let readings = cells::dates(&cell, now);
             let known = clock::local(row.filed).date();
-            // The store knows the hour, too, of a row that the host filed.
+            // Keep the stored time if the date agrees with it, since the store knows the hour too.
             if let Some(date) = readings
                 .last()
                 .filter(|_| is_new || !readings.contains(&known))
@@ -217,7 +219,7 @@ fn write_changes(row: &mut Row, entry: &Entry, document: &mut Document) {
         document.set(entry.line, Column::Number, &row.cell(Column::Number));
     }
     if std::mem::replace(&mut row.place, Place::Written) != Place::Written {
-        // The host closes a row, or raises an open one.
+        // The host only ever closes a row, or raises an open row's impact or urgency.
         let changed: &[Column] = if row.open {
             &[Column::Impact, Column::Urgent]
         } else {

@@ -21,7 +21,7 @@ use super::files::STATE;
 use super::store::Store;
 
 impl Store {
-    /// False in most workspaces, where a look at the rows should then create nothing.
+    /// This is false in most workspaces, where looking for rows should create no file.
     pub fn may_have_actions(&self) -> bool {
         self.exists() || self.workspace.join(STATE.name).symlink_metadata().is_ok()
     }

@@ -23,7 +23,8 @@ impl Store {
         self.settings.page.webhook.is_some() || !self.settings.page.command.is_empty()
     }
 
-    /// A page that plainly failed is tried again at the next call. One that may have arrived is not.
+    /// A page that plainly failed is tried again at the next call. A page that may have arrived is
+    /// not.
     pub async fn send_pages(&self) -> Result<()> {
         while self.can_page()
             && let Some(row) = self.claim_page()?
@@ -65,7 +66,7 @@ impl Store {
         })
     }
 
-    /// The command stands in when there is no webhook or it fails.
+    /// Sends the page to the webhook, or runs the command if there is no webhook or it fails.
     async fn send(&self, row: &Row) -> Result<()> {
         let (number, impact, workspace) = (
             row.number,
@@ -82,7 +83,8 @@ impl Store {
         if let (Err(_), [program, arguments @ ..]) = (&sent, self.settings.page.command.as_slice())
         {
             let mut command = Command::new(program);
-            // Not the workspace, where a tool could have left a script of the same name.
+            // The command does not run in the workspace, where a tool could have left a script of
+            // the same name.
             command.args(arguments).current_dir("/");
             command
                 .env("HOTCELL_PAGE", &text)
@@ -103,7 +105,7 @@ async fn post(url: &Url, page: &Value) -> Result<()> {
         .json(page)
         .send()
         .await;
-    // A webhook's URL is its password.
+    // A webhook's URL is its password, so it is kept out of the error.
     response
         .and_then(reqwest::Response::error_for_status)
         .map_err(reqwest::Error::without_url)?;
@@ -117,7 +119,7 @@ async fn run(mut command: Command, page: &Value) -> Result<()> {
         .kill_on_drop(true)
         .spawn()?;
     if let Some(mut stdin) = child.stdin.take() {
-        // The command need not read it.
+        // The command need not read its stdin.
         let _ = stdin.write_all(format!("{page}\n").as_bytes()).await;
     }
     let status = child.wait().await?;

@@ -14,24 +14,24 @@ const ANSWERS_LAST: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Row {
-    /// Stays the same when a person renumbers the table.
+    /// The ID stays the same when a person renumbers the table.
     pub id: u32,
     pub number: u32,
     pub action: String,
     pub impact: Impact,
     pub urgent: bool,
     pub filed: Timestamp,
-    /// The cell as it was last read or written, which tells an edit from no edit.
+    /// This is the cell as it was last read or written, so that an edit can be noticed.
     pub status: String,
     pub open: bool,
     pub place: Place,
-    /// Those of the conversations that wrote its text.
+    /// These are the marks of the conversations that wrote the row's text.
     pub marks: Marks,
     pub blocker: Option<Blocker>,
     pub request: Option<Request>,
     pub answer: Option<Answer>,
     pub paged: Option<Timestamp>,
-    /// The goals that were due when it was filed. An answer makes them due again.
+    /// These goals were due when the row was filed. An answer makes them due again.
     pub goals: Vec<String>,
 }
 
@@ -43,7 +43,7 @@ pub enum Place {
     Unwritten,
     Changed,
     Written,
-    /// A person took it out of the table.
+    /// A person took the row out of the table.
     Removed,
 }
 
@@ -76,10 +76,11 @@ pub struct Request {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub verdict: Verdict,
-    /// From `--note` alone, never from the file: it reaches the agent as the user's words.
+    /// The note reaches the agent as the user's words, so it comes only from `--note` and never
+    /// from the file.
     pub note: Option<String>,
     pub at: Timestamp,
-    /// A beat has finished with it in its prompt.
+    /// A beat that was given this answer has finished.
     pub delivered: bool,
 }
 

@@ -19,7 +19,7 @@ const MOST_COLUMNS: usize = 50;
 const MOST_LINES: usize = 10_000;
 
 pub struct Document {
-    /// With their line ends.
+    /// Each line keeps its line end.
     lines: Vec<String>,
     newline: &'static str,
     table: Option<Table>,
@@ -27,14 +27,14 @@ pub struct Document {
 
 struct Table {
     heading: String,
-    /// From the header to the last row.
+    /// The range runs from the header to the last row.
     lines: Range<usize>,
     columns: Vec<Option<Column>>,
 }
 
 /// One row as the file has it. A column that the table lacks is absent.
 pub struct Entry {
-    /// From 0.
+    /// Lines are counted from 0.
     pub line: usize,
     pub cells: BTreeMap<Column, String>,
 }
@@ -56,7 +56,7 @@ impl Default for Snapshot {
 }
 
 impl Document {
-    /// Where several headings would do, `known_heading` is the one.
+    /// If several headings would do, `known_heading` is preferred.
     pub fn parse(text: &str, known_heading: &str) -> Result<Self> {
         let seen = markdown::lines(text);
         let heading = headings(&seen, known_heading).into_iter().next();
@@ -90,7 +90,7 @@ impl Document {
         }
     }
 
-    /// `text` with `snapshot` in place of whatever table it has.
+    /// Parses `text` with `snapshot` in place of whatever table it has.
     pub fn with_table(text: &str, snapshot: &Snapshot) -> Result<Self> {
         let seen = markdown::lines(text);
         let mut document = Self::plain(text);
@@ -141,7 +141,8 @@ impl Document {
             {
                 Ok(placed)
             }
-            // The text swallowed the table, as an unclosed comment does. Nothing can at the top.
+            // Something in the text, such as an unclosed comment, hid the table. At the top of the
+            // file nothing can hide it.
             _ => Self::parse(
                 &format!("{section}{newline}## Notes{newline}{newline}{text}"),
                 &snapshot.heading,
@@ -161,7 +162,7 @@ impl Document {
         self.lines[..table.start].concat() + &self.lines[table.end..].concat()
     }
 
-    /// The line of a table that looks like ours, when none is under the heading.
+    /// When no table is under the heading, finds the line of one elsewhere that looks like ours.
     pub fn stray_table(&self) -> Option<usize> {
         match self.table {
             Some(_) => None,
@@ -284,7 +285,7 @@ impl Document {
 }
 
 impl Table {
-    /// At least one cell a column, still escaped and padded.
+    /// Splits a line into at least one cell for each column, still escaped and padded.
     fn cells_of(&self, line: &str) -> Vec<String> {
         let mut cells: Vec<String> = split(line).into_iter().map(str::to_owned).collect();
         let position = |column| self.columns.iter().position(|known| *known == Some(column));

@@ -16,7 +16,7 @@ use crate::trusted::sandbox::{HostCall, HostInterface, Scope};
 
 const LINE_CHARS: usize = 500;
 const MOST_WORKAROUNDS: usize = 10;
-/// These neither try a workaround nor check a fix.
+/// A call of one of these tools counts neither as trying a workaround nor as checking a fix.
 const BOOKKEEPING: [&str; 7] = [
     "request_human_action",
     "resolve_human_action",
@@ -51,7 +51,7 @@ impl HostInterface for HumanActions {
         let scope = call.gate.scope();
         let result = match call.function.as_str() {
             "request" => {
-                // A slow pager is not the tool's time.
+                // Time spent on paging does not count against the tool.
                 let _paused = call.gate.pause_clock();
                 self.request(arguments(&call)?, scope).await
             }

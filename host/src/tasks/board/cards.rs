@@ -45,7 +45,7 @@ impl fmt::Display for Status {
 #[serde(tag = "by", rename_all = "snake_case")]
 pub enum Author {
     User,
-    /// With the marks of the conversation that wrote the text.
+    /// The agent wrote the text, in a conversation with these marks.
     Agent(Marks),
     Host,
 }
@@ -76,9 +76,9 @@ pub struct Card {
     pub status: Status,
     pub priority: i32,
     pub author: Author,
-    /// The cards that it waits for.
+    /// This card waits for the cards with these IDs.
     pub after: Vec<u32>,
-    /// The numbers of the open human actions that it waits for.
+    /// This card waits for the open human actions with these numbers.
     pub actions: Vec<u32>,
     pub worker: Option<String>,
     /// Runs that ended without a result.
@@ -93,7 +93,7 @@ pub struct Comment {
 }
 
 impl Card {
-    /// Such as `after #1 #2, action 3`.
+    /// Says what the card waits for, as in `after #1, action 3`.
     pub fn waits_for(&self) -> String {
         let after = self.after.iter().map(|id| format!("after #{id}"));
         let actions = self.actions.iter().map(|number| format!("action {number}"));
@@ -102,7 +102,7 @@ impl Card {
 }
 
 impl Board<'_> {
-    /// In the order in which workers take them.
+    /// Lists the cards in the order in which workers take them.
     pub fn cards(&self) -> Result<Vec<Card>> {
         self.cards_where("true", [])
     }
@@ -131,7 +131,7 @@ impl Board<'_> {
             .query_row(sql, [status.to_string()], |row| row.get(0))?)
     }
 
-    /// Oldest first.
+    /// Lists a card's comments, oldest first.
     pub fn comments(&self, id: u32) -> Result<Vec<Comment>> {
         select(
             self.db,
@@ -140,7 +140,7 @@ impl Board<'_> {
         )
     }
 
-    /// Each human action that has blocked a card which is not done, as (row ID, card).
+    /// Lists the human actions that have blocked unfinished cards, as pairs of row ID and card.
     pub fn blockers(&self) -> Result<Vec<(u32, u32)>> {
         let sql = "SELECT json_array(action, card) FROM blockers JOIN cards ON id = card WHERE status != 'done'";
         select(self.db, sql, [])

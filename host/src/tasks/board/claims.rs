@@ -14,7 +14,7 @@ const MOST_ATTEMPTS: u32 = 3;
 #[derive(Clone)]
 pub struct Claim {
     pub card: Card,
-    /// Drawn for each claim, so that a worker which has lost its card can change nothing.
+    /// Each claim gets a random token, so that a worker which has lost its card can change nothing.
     token: i64,
 }
 
@@ -22,10 +22,10 @@ pub struct Claim {
 pub enum Ending {
     Done,
     Review,
-    /// By these rows, by ID.
+    /// The card waits for the rows with these IDs.
     Blocked(Vec<u32>),
     Unfinished,
-    /// By a signal or an outage, which is not the card's fault.
+    /// A signal or an outage stopped the run, which is not the card's fault.
     Interrupted,
 }
 
@@ -55,14 +55,14 @@ impl Board<'_> {
         }))
     }
 
-    /// False when the claim has been lost.
+    /// Returns false when the claim has been lost.
     pub fn renew(&self, claim: &Claim, lease: SignedDuration) -> Result<bool> {
         let sql = "UPDATE cards SET lease_end = ? WHERE id = ? AND token = ?";
         let end = (self.now + lease).as_millisecond();
         Ok(self.db.execute(sql, (end, claim.card.id, claim.token))? == 1)
     }
 
-    /// Where the card went, or `None` when the claim had been lost.
+    /// Returns the card's new column, or `None` when the claim had been lost.
     pub fn finish(
         &self,
         claim: &Claim,

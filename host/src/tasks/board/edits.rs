@@ -16,7 +16,7 @@ pub struct NewCard {
     pub author: Author,
     pub after: Vec<u32>,
     pub priority: i32,
-    /// It stays in todo until the user moves it.
+    /// The card stays in todo until the user moves it.
     pub parked: bool,
     /// Finished work goes to review, not to done.
     pub wants_review: bool,

@@ -12,7 +12,7 @@ use crate::tools::arguments;
 use crate::trusted::policy::Flow;
 use crate::trusted::sandbox::{HostCall, HostInterface};
 
-/// Cards that add cards must come to an end.
+/// Cards can add cards, so without a limit the work might never end.
 const MOST_WAITING: u32 = 1000;
 
 pub struct BoardTool(pub Assignment);
