@@ -1,4 +1,4 @@
-//! What a turn is told of all that has been learned.
+//! Tells a turn what has been learned.
 
 use anyhow::Result;
 use serde_json::json;
@@ -23,7 +23,7 @@ struct TurnInput<'a> {
 }
 
 impl Learning {
-    /// Adds what is learned to `input`, and returns what the user should be told of that.
+    /// Adds what has been learned to `input`, and returns notices about it for the user.
     pub fn brief(
         &self,
         conversation: &Conversation,
@@ -150,7 +150,8 @@ impl TurnInput<'_> {
         Ok(())
     }
 
-    /// Drafts, once in a context. A removal is never told of: the trusted version stays in force.
+    /// Adds the drafts, once in a context. A draft that removes text is left out, since the trusted
+    /// version stays in force.
     fn add_unreviewed(&mut self) -> Result<()> {
         if self
             .supplied()
@@ -203,7 +204,8 @@ impl TurnInput<'_> {
         Ok(())
     }
 
-    /// The context itself is the record, so this holds across a resume and lapses at a compaction.
+    /// Looks for the entry in the context itself, so the answer survives a resume and resets at a
+    /// compaction.
     fn is_in_context(&self, entry: &Entry) -> bool {
         let text = defuse(&entry.text);
         self.supplied().any(|part| match part {
@@ -226,7 +228,7 @@ impl TurnInput<'_> {
     }
 }
 
-/// What the user typed and, if asked for, pasted.
+/// Joins what the user typed and, if `with_pastes` is set, what they pasted.
 pub fn user_text<'a>(parts: impl IntoIterator<Item = &'a Part>, with_pastes: bool) -> String {
     let texts = parts.into_iter().filter_map(|part| match part {
         Part::Typed(text) => Some(text.as_str()),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// The YAML, which is empty if there is none, and the body.
+/// Returns the YAML, which is empty if there is none, and the body.
 pub fn split(text: &str) -> (String, String) {
     let text = text.replace("\r\n", "\n");
     let lines: Vec<&str> = text

@@ -20,14 +20,14 @@ const SEARCH_RESULTS: usize = 10;
 
 struct Served {
     learning: Learning,
-    /// `None` when no agent of hotcell's makes the calls.
+    /// This is `None` when no agent of hotcell's makes the calls.
     model: Option<Arc<dyn Model>>,
     actor: Actor,
     /// The folders of the skills that have been viewed.
     viewed: Mutex<HashSet<String>>,
 }
 
-/// The parameters of every function. Each sends only its own.
+/// The parameters of all the interfaces' functions. A call fills in only those of its own function.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Arguments {
@@ -88,7 +88,7 @@ impl Served {
         .map(Option::as_deref);
         if let Some(note) = arguments.target {
             let changed = self.learning.change_line(note, old, content, &origin);
-            // A refusal quotes the file.
+            // A refusal quotes the file, so the conversation takes on the file's marks.
             if changed.is_err() {
                 let marks = store.marks_of(note.file(), &store.note(note)?)?;
                 gate.scope().flow.take_in(Origin::Stored(marks));
@@ -154,7 +154,7 @@ impl Served {
                     .note_read(&scope.workspace.join(&skill.folder).join(file));
             }
             lock(&self.viewed).insert(skill.folder.clone());
-            // A review reads skills in order to judge them.
+            // A background review views skills only to judge them, which does not count as use.
             if self.actor == Actor::Agent {
                 store.note_use(&skill.folder)?;
             }

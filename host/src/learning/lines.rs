@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use similar::TextMerge;
 
-/// As `str::lines`, but a lone CR ends a line too.
+/// Splits as `str::lines` does, except that a lone CR ends a line too.
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().flat_map(|line| {
         line.split_terminator('\r')
@@ -12,7 +12,7 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// A line's entry: less its bullet, and none for a blank line or a heading.
+/// Returns a line's text without its bullet, or `None` for a blank line or a heading.
 fn entry(line: &str) -> Option<&str> {
     let line = line.trim_start_matches('\u{feff}').trim();
     let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
@@ -35,12 +35,13 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// What two entries share when they differ only in case, spacing or a full stop.
+/// Entries that differ only in case, spacing or a full stop have the same key.
 pub fn key(entry: &str) -> String {
     one_line(entry).trim_end_matches(['.', '。']).to_lowercase()
 }
 
-/// Takes out `removed`, and puts those of `added` that are new in the place of the first of them.
+/// Takes out the entries in `removed`, and puts the new entries of `added` where the first removed
+/// one stood.
 pub fn splice(text: &str, removed: &[&str], added: &[&str]) -> String {
     let is_removed = |line: &&str| entry(line).is_some_and(|entry| removed.contains(&entry));
     let place = lines(text).position(|line| is_removed(&line));
@@ -74,12 +75,13 @@ pub fn missing<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
         .collect()
 }
 
-/// Adds to `now` and takes from it the entries that turned `before` into `after`.
+/// Applies to `now` the additions and removals that turned `before` into `after`.
 pub fn carry(before: &str, after: &str, now: &str) -> String {
     splice(now, &missing(before, after), &missing(after, before))
 }
 
-/// As `carry`, but keeps each entry's place and the changes to headings, unless those conflict.
+/// Works like `carry`, but also keeps each entry's place and the changes to headings, unless they
+/// conflict.
 pub fn merge(before: &str, after: &str, now: &str) -> String {
     if now == before {
         return after.to_owned();

@@ -1,7 +1,7 @@
 //! What the agent keeps from one conversation to the next: memory, rules and skills.
 //!
-//! Every write is a `Change` with an `Provenance`. Trusted text lives in plain files and is delivered
-//! as an instruction. Unreviewed text lives only in the database, and only `briefing` and
+//! Every write is a `Change` with a `Provenance`. Trusted text lives in plain files and is
+//! delivered as an instruction. Unreviewed text lives only in the database, and only `briefing` and
 //! `interfaces` let it out, inside an envelope.
 
 mod background;
@@ -39,7 +39,7 @@ pub struct Learning {
 }
 
 impl Learning {
-    /// Opens nothing.
+    /// No file is opened until it is needed.
     pub fn new(home: &Home, settings: &Settings, workspace: &Path) -> Self {
         Self {
             home: home.clone(),

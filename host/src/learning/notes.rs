@@ -19,7 +19,7 @@ pub enum Note {
 pub struct Line {
     pub file: &'static str,
     pub text: String,
-    /// `None`: written by hand.
+    /// This is `None` for a line that the user wrote in the file directly.
     pub origin: Option<Provenance>,
 }
 
@@ -36,7 +36,7 @@ impl Note {
 }
 
 impl Store {
-    /// The trusted version.
+    /// Reads the trusted version of the file.
     pub fn note(&self, note: Note) -> Result<String> {
         Ok(self.read(note.file())?.unwrap_or_default())
     }
@@ -72,7 +72,7 @@ impl Store {
         Ok(found)
     }
 
-    /// The lines of USER.md and MEMORY.md that have at least half of what `query` is about.
+    /// Finds the lines of USER.md and MEMORY.md that share at least half of the terms of `query`.
     pub fn search_notes(&self, query: &str) -> Result<Vec<Line>> {
         let mut found = self.lines(Note::User)?;
         found.append(&mut self.lines(Note::Memory)?);
@@ -117,7 +117,7 @@ impl Learning {
         })
     }
 
-    /// For the user: each line of `text` becomes an entry.
+    /// Adds each line of `text` as an entry that the user wrote.
     pub fn add_lines(&self, note: Note, text: &str) -> Result<Option<Change>> {
         let added = lines::entries(text);
         if added.is_empty() {
@@ -128,7 +128,7 @@ impl Learning {
         })
     }
 
-    /// For the user. A line that is not in the trusted version is taken out of the draft.
+    /// Removes a line for the user, from the trusted version or else from the draft.
     pub fn remove_line(&self, note: Note, words: &str) -> Result<Option<Change>> {
         let store = self.store()?;
         let is_trusted = !lines_holding(&store.note(note)?, words).is_empty();
@@ -137,7 +137,8 @@ impl Learning {
         self.change_line(note, Some(words), None, &origin)
     }
 
-    /// Saves the user's edit of `before`, and keeps what changed meanwhile. No cap stops it.
+    /// Saves the user's edit of `before`, and keeps what changed meanwhile. The size cap does not
+    /// apply.
     pub fn save_note(&self, note: Note, before: &str, after: &str) -> Result<Option<Change>> {
         let store = self.store()?;
         store.edit(note.file(), "edit", &store.by_user(), |files| {
@@ -174,7 +175,7 @@ impl Learning {
                 let values = json!({"file": file, "size": size, "cap": cap, "text": before, "is_rules": is_rules});
                 return Err(mistake(self.render("full", values)?));
             }
-            // A draft that is emptied must not go on to make an empty file.
+            // Emptying a draft must not create an empty file.
             if after.is_empty() && !self.home.config.join(file).exists() {
                 files.remove(file);
             } else if after != before {

@@ -1,4 +1,4 @@
-//! Chooses the entries that ride with a message.
+//! Chooses the entries that are sent along with a message.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use super::strategy::Keeps;
 use super::{Entry, Learning, Store, lines};
 
 const BEST: usize = 3;
-/// A longer message that holds one of the phrases below is about something of its own.
+/// A message longer than this has a subject of its own, even if it holds one of the phrases below.
 const GO_ON_BYTES: usize = 200;
 const GO_ON: &[&str] = &[
     "continue",
@@ -39,7 +39,7 @@ const GO_ON: &[&str] = &[
 #[derive(Default)]
 pub struct Recalled {
     pub entries: Vec<Entry>,
-    /// The only tools that the entries' strategies let run.
+    /// When set, the entries' strategies let only these tools run.
     pub tools: Option<BTreeSet<String>>,
 }
 
@@ -70,7 +70,7 @@ impl Learning {
         Ok(recalled)
     }
 
-    /// Each entry verbatim, with its strategy, date and source.
+    /// Quotes each entry word for word, with its strategy, date and source.
     pub(super) fn quote(&self, entries: &[Entry]) -> Result<String> {
         let describe = |entry: &Entry| {
             json!({

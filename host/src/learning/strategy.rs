@@ -24,7 +24,8 @@ pub struct Strategy {
     pub reads: Reads,
     pub keeps: Keeps,
     pub scope: Scope,
-    /// How much of a message an entry must have to be recalled.
+    /// An entry is recalled only if it shares enough of a message's terms. A lower value asks for
+    /// fewer.
     pub relevance: Option<f64>,
     /// In a turn that recalls one of its entries, only these tools run.
     pub tools: Option<BTreeSet<String>>,
@@ -36,7 +37,7 @@ pub struct Strategy {
 pub enum Reads {
     #[default]
     Conversation,
-    /// The user's typed words alone, so what it finds is trusted.
+    /// The strategy reads only what the user typed, so what it finds is trusted.
     Typed,
 }
 
@@ -45,7 +46,8 @@ pub enum Reads {
 pub enum Keeps {
     #[default]
     Entries,
-    /// One entry a conversation, rewritten as it goes on.
+    /// The strategy keeps one entry for each conversation, and rewrites it as the conversation goes
+    /// on.
     Summary,
 }
 
@@ -58,7 +60,7 @@ pub enum Scope {
 }
 
 impl Learning {
-    /// The built-in ones and the user's, by name.
+    /// Loads the built-in strategies and the user's, in order of name.
     pub fn strategies(&self) -> Result<Vec<Strategy>> {
         let built_in = PROMPTS
             .iter()

@@ -10,7 +10,7 @@ use crate::message::{Message, Part};
 use crate::model::{self, Choice, Model, Request};
 
 impl Learning {
-    /// The configured one, or else `main`. Never a small one.
+    /// Returns the configured utility model, or else `main`. A small model is never used.
     pub async fn utility_model(
         &self,
         main: Option<&Arc<dyn Model>>,

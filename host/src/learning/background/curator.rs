@@ -30,7 +30,7 @@ struct Curator<'a> {
 }
 
 impl Learning {
-    /// Says what it did or, in a dry run, would do. With no model it only archives.
+    /// Returns what it did or, in a dry run, would do. Without a model it only archives.
     pub async fn curate(&self, model: Option<&dyn Model>, is_dry_run: bool) -> Result<Vec<String>> {
         let mut curator = Curator {
             learning: self,
@@ -42,7 +42,7 @@ impl Learning {
         let Some(model) = model else {
             return Ok(curator.done);
         };
-        // Trusted skills go first and alone, so that what is merged from them is trusted too.
+        // Trusted skills are merged first and on their own, so that the result is trusted too.
         for newcomers in [Place::User, Place::Unreviewed] {
             let mut skills = curator.candidates()?;
             skills.retain(|skill| {
@@ -117,7 +117,7 @@ impl Curator<'_> {
             .map(drop)
     }
 
-    /// Gives the folders that umbrellas took in.
+    /// Returns the folders of the skills that were merged into broader ones.
     async fn merge(&mut self, model: &dyn Model, mut skills: Vec<Skill>) -> Result<Vec<String>> {
         // A skill is shown whole or not at all, since a merge of half of it would lose the rest.
         skills.sort_by_key(|skill| skill.text.len());
@@ -134,7 +134,7 @@ impl Curator<'_> {
         let reply = utility::ask(model, &self.learning.render("curate", json!({}))?, parts).await?;
         let mut absorbed = Vec::new();
         for umbrella in utility::json_list::<Umbrella>(&reply)? {
-            // The user may have pinned or edited one while the model wrote.
+            // The user may have pinned or edited a skill while the model was writing.
             let now = self.candidates()?;
             let is_unchanged = |skill: &Skill| {
                 now.iter()

@@ -18,7 +18,8 @@ const FINDINGS: usize = 20;
 const FINDING_BYTES: usize = 1000;
 const SUMMARY_BYTES: usize = 2000;
 const TOOL_BYTES: usize = 600;
-/// Of each kind: the newest entries, and those about each thing that was said.
+/// Bounds the known entries that the model is shown: this many of the newest, and this many for
+/// each recent passage.
 const KNOWN: usize = 10;
 
 /// What one strategy may read.
@@ -72,7 +73,8 @@ impl Learning {
             .then(|| format!("Remembered {}: see `hotcell memory`.", saved.join(", "))))
     }
 
-    /// The user's typed words, and everything. Neither holds what was recalled.
+    /// Returns the user's typed words alone, and then the whole conversation. Neither holds what
+    /// was recalled.
     fn materials(&self, job: &Job) -> Result<(Material, Material)> {
         let transcript = Conversation::load(&self.home, &self.workspace, &job.conversation)?;
         let (mut typed, mut whole) = (Vec::new(), Vec::new());
@@ -105,7 +107,7 @@ impl Learning {
                 _ => {}
             }
         }
-        // Read after the transcript, so these cover all of it.
+        // The marks are read after the transcript, so that they cover all of it.
         let marks = Conversation::fork_stored(&self.home, &self.workspace, &job.conversation)?
             .flow()
             .marks();
@@ -132,7 +134,7 @@ struct Extraction<'a> {
 }
 
 impl Extraction<'_> {
-    /// Counts the entries added, other than a summary.
+    /// Returns the number of entries added, not counting a summary.
     async fn run(&self, model: &dyn Model) -> Result<usize> {
         let known = self.known()?;
         let marks = known.iter().fold(self.material.marks, |marks, entry| {
@@ -161,7 +163,8 @@ impl Extraction<'_> {
         Ok(added)
     }
 
-    /// The entries that the new turns may repeat or contradict. What is shown passes its marks on.
+    /// Finds the entries that the new turns may repeat or contradict. The model sees them, so their
+    /// marks pass to what it extracts.
     fn known(&self) -> Result<Vec<Entry>> {
         let name = &self.strategy.name;
         let mut known = Vec::new();
@@ -223,7 +226,7 @@ impl Extraction<'_> {
     fn keep(&self, finding: Finding, known: &[Entry], origin: &Provenance) -> Result<bool> {
         let text = clip(&lines::one_line(&finding.text), FINDING_BYTES);
         let similar = self.store.relevant(self.strategy, &text, KNOWN)?;
-        // What the user now says for themselves is no repeat of what a page once said.
+        // A trusted statement is no repeat of an untrusted entry, even in the same words.
         let is_repeat = |entry: &Entry| {
             lines::key(&entry.text) == lines::key(&text)
                 && entry.origin.marks.untrusted <= origin.marks.untrusted
@@ -241,7 +244,7 @@ impl Extraction<'_> {
             Some(scope) => scope == Scope::User,
             None => replaces_the_users || self.strategy.scope == Scope::User,
         };
-        // An exception for this workspace leaves the entry standing for the others.
+        // An entry for this workspace must not replace one that holds in every workspace.
         replaced.retain(|entry| everywhere || entry.workspace.is_some());
         let entry = NewEntry {
             strategy: self.strategy.name.clone(),

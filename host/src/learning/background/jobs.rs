@@ -9,7 +9,7 @@ use crate::config::learning::LearningSettings;
 use crate::conversation::Conversation;
 use crate::learning::{Store, clip, lines};
 
-/// After this long, a conversation that never ended properly is extracted from all the same.
+/// After this long, extraction runs even for a conversation that never ended properly.
 const IDLE_SECONDS: i64 = 10 * 60;
 const RETRY_SECONDS: i64 = 10 * 60;
 const TRIES: i64 = 3;
@@ -22,7 +22,7 @@ pub enum Kind {
     Curation,
 }
 
-/// All the rows of one kind and conversation: they are done together.
+/// The queue's rows of one kind and conversation, which are run together.
 pub struct Job {
     pub kind: Kind,
     pub conversation: String,
@@ -167,7 +167,7 @@ impl Store {
         }))
     }
 
-    /// Removes a job that is done or has failed too often. Any other is tried again later.
+    /// Removes a job that is done or has failed too often. Any other job is tried again later.
     pub(super) fn settle(&self, job: &Job, done: Result<Option<String>>) -> Result<()> {
         let is_last_try = job.rows.iter().all(|row| row.failures + 1 >= TRIES);
         let report = done.as_ref().cloned().unwrap_or_else(|error| {
@@ -196,10 +196,10 @@ impl Store {
         })
     }
 
-    /// What background work has done in this workspace. Each line is given once.
+    /// Returns the reports of this workspace's background work, each only once.
     pub fn take_reports(&self) -> Result<Vec<String>> {
         let read = |sql| self.rows(sql, [&self.workspace], |row| row.get(0));
-        // Reading takes no lock, and there is seldom a line.
+        // There is seldom a report, so look first with a read, which takes no lock.
         if read("SELECT line FROM reports WHERE workspace = ?")?.is_empty() {
             return Ok(Vec::new());
         }

@@ -27,7 +27,8 @@ const SAID_BYTES: usize = 64_000;
 const PIECE_BYTES: usize = 1000;
 
 impl Learning {
-    /// Makes the turn searchable, and files its jobs. True when a worker has something to do.
+    /// Makes the turn searchable, and files its jobs. Returns true when a worker has something to
+    /// do.
     pub fn after_turn(&self, conversation: &Conversation, model: &dyn Model) -> Result<bool> {
         let is_request = |message: &Message| matches!(message, Message::User { parts } if parts == conversation.request());
         let turn = conversation
@@ -71,7 +72,8 @@ impl Learning {
         })
     }
 
-    /// The conversation is over, so its extraction need wait no longer. True as for `after_turn`.
+    /// Makes an ended conversation's extraction due. Returns true when a worker has something to
+    /// do.
     pub fn at_end(&self, conversation: &Conversation, model: &dyn Model) -> Result<bool> {
         if conversation.turn() == 0 || !self.learns_in_background(model) {
             return Ok(false);
@@ -96,9 +98,10 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Runs what is due, unless another worker is at it.
+    /// Runs the jobs that are due, unless another worker is running them.
     pub async fn run_due(&self) -> Result<()> {
-        // A job that is filed just as this worker stops has seen the lock held.
+        // Look again after the lock is released: the worker for a job filed just now may have found
+        // it held and left.
         while self.learning.store()?.has_due_jobs(self.model())? {
             let lock = self.lock_file()?;
             match lock.try_lock() {
@@ -110,7 +113,7 @@ impl Worker {
         Ok(())
     }
 
-    /// Waits for any other worker, then runs every job, due or not. False if one failed.
+    /// Waits for any other worker, then runs every job, due or not. Returns false if a job failed.
     pub async fn run_all(&self) -> Result<bool> {
         let lock = self.lock_file()?;
         tokio::task::block_in_place(|| lock.lock())?;
@@ -156,7 +159,8 @@ impl Worker {
     }
 }
 
-/// Cut at white space where there is any, so that a search shows the passage and not the whole.
+/// Cuts text into pieces, at white space if possible, so that a search shows a passage and not the
+/// whole text.
 fn pieces(mut text: &str) -> Vec<&str> {
     let mut pieces = Vec::new();
     while !text.is_empty() {

@@ -14,10 +14,11 @@ use words::Term;
 
 const QUERY_BYTES: usize = 8000;
 const TERMS: usize = 24;
-/// The entries read for one term, and for all of them. FTS5's own ranking would score every match.
+/// At most this many entries are read for one term, and for all terms. FTS5's own ranking would
+/// score every match.
 const POSTINGS: usize = 1000;
 const ALL_POSTINGS: usize = 6000;
-/// Older entries whose text is read for the common terms.
+/// This many older entries are reread to see whether they hold the common terms.
 const REREAD: usize = 60;
 /// A term in no more entries than this counts in full.
 const RARE: f64 = 5.0;
@@ -63,7 +64,7 @@ impl Store {
         let sql = "SELECT DISTINCT strategy FROM entries WHERE state = 'live'";
         let mut scored = Scores::new();
         for strategy in self.rows(sql, [], |row| row.get::<_, String>(0))? {
-            // What was learned comes before the talk that it was learned from.
+            // A learned entry ranks above the conversation that it came from.
             let worth = if strategy == CONVERSATIONS { 0.75 } else { 1.0 };
             let scores = scores(&self.postings(&strategy, &terms)?);
             scored.extend(scores.into_iter().map(|(row, score)| (row, score * worth)));
@@ -71,8 +72,8 @@ impl Store {
         self.best(scored, limit)
     }
 
-    /// One strategy's entries that have enough of what `text` is about, and half as much as the
-    /// best entry has. At a `relevance` of 0.5, enough is one word of four, or two of sixteen.
+    /// Finds one strategy's entries that share enough terms with `text`, and score at least half as
+    /// much as the best. At a `relevance` of 0.5, enough is one word of four, or two of sixteen.
     pub(super) fn relevant(
         &self,
         strategy: &Strategy,
@@ -117,8 +118,8 @@ impl Store {
         Ok(postings)
     }
 
-    /// Adds to the common terms the older entries that matter: the best by the rare terms alone,
-    /// and those that have all of the three least common.
+    /// Only a common term's newest entries have been read. This adds the older ones that matter:
+    /// the best by the rare terms alone, and those that have all of the three least common terms.
     fn reach_back(&self, postings: &mut [Postings]) -> Result<()> {
         // The further back a term's newest entries go, the less common it is.
         postings.sort_by_key(|term| (!term.is_complete, term.rows.last().copied()));
@@ -163,7 +164,7 @@ fn tokens(entry: &Entry) -> Vec<String> {
     words::tokens(&format!("{} {}", entry.text, entry.keywords))
 }
 
-/// Best first, and of equals the newest.
+/// Sorts the best first, and the newest first among equals.
 fn ranked(scores: Scores) -> impl Iterator<Item = i64> {
     let mut scores = Vec::from_iter(scores);
     scores.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
@@ -180,8 +181,8 @@ fn scores(postings: &[Postings]) -> Scores {
     scores
 }
 
-/// Starts every token of one strategy and workspace, so that no shelf's entries crowd out or slow
-/// down another's. It is all digits, which the stemmer passes over.
+/// Every token of one strategy and workspace starts with this prefix, so that their entries cannot
+/// crowd out or slow down another's. It is all digits, which the stemmer passes over.
 fn shelf(strategy: &str, workspace: &str) -> String {
     let digest = Sha256::digest(format!("{strategy}\n{workspace}"));
     format!(

@@ -25,11 +25,11 @@ enum Script {
 #[derive(Clone, Debug)]
 pub struct Term {
     pub text: String,
-    /// How much of a word it is.
+    /// This says what fraction of a word the term counts for.
     pub share: f64,
 }
 
-/// Everything by which `text` can be found.
+/// Returns every token by which `text` can be found.
 pub fn tokens(text: &str) -> Vec<String> {
     let mut tokens = Vec::new();
     for (script, run) in runs(text) {
@@ -42,7 +42,7 @@ pub fn tokens(text: &str) -> Vec<String> {
     tokens
 }
 
-/// What `text` is about, each term once.
+/// Returns the terms that say what `text` is about, each once.
 pub fn terms(text: &str) -> Vec<Term> {
     let mut terms = Vec::new();
     for (script, run) in runs(text) {
@@ -61,7 +61,7 @@ pub fn terms(text: &str) -> Vec<Term> {
                 word => terms.extend(pairs(word, 1.0, 0.5)),
             },
             Script::Katakana => terms.extend(pairs(&run, 0.5, 0.5)),
-            // Nearly all of it is grammar.
+            // Hiragana is nearly all grammar, so it gives no terms.
             Script::Hiragana => {}
         }
     }
@@ -70,7 +70,7 @@ pub fn terms(text: &str) -> Vec<Term> {
     terms
 }
 
-/// For a search that is all fillers.
+/// A search that holds only filler words uses these terms instead.
 pub fn literal_terms(text: &str) -> Vec<Term> {
     let terms = runs(text)
         .into_iter()
@@ -81,7 +81,7 @@ pub fn literal_terms(text: &str) -> Vec<Term> {
     terms.collect()
 }
 
-/// The part of what `text` is about that `other` is about too, from 0 to 1.
+/// Returns the fraction of the terms of `text` that `other` has too.
 pub fn overlap(text: &str, other: &str) -> f64 {
     let stems = |text| -> HashSet<String> {
         terms(text)
@@ -100,7 +100,7 @@ pub fn is_negated(text: &str) -> bool {
     tokens(text).iter().any(is_negation)
 }
 
-/// For comparing words outside SQLite, whose stemmer cannot be called.
+/// SQLite's stemmer cannot be called from outside it, so words are compared by this rougher stem.
 pub fn rough_stem(word: &str) -> String {
     let endings = ["ing", "ed", "es", "ly", "s", "e"];
     let stem = endings.iter().find_map(|ending| word.strip_suffix(ending));

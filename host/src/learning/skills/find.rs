@@ -10,7 +10,7 @@ use super::{Catalog, MAIN_FILE, Place, Skill};
 use crate::learning::Learning;
 use crate::learning::store::read_text;
 
-/// Collections sort their skills into folders. This many slashes deep is searched.
+/// Collections sort their skills into folders, so the search goes this many levels deep.
 const DEPTH: usize = 4;
 const SKILLS: usize = 300;
 
@@ -49,7 +49,7 @@ impl Learning {
         }
     }
 
-    /// The skill that a folder is. Otherwise its own folders join `more`.
+    /// Reads the folder as a skill. If it is not one, its subfolders are added to `more`.
     fn read_folder(
         &self,
         place: Place,

@@ -55,7 +55,8 @@ impl Learning {
             (Operation::Create { .. }, known) => known.unwrap_or_default(),
             (_, known) => known?,
         };
-        // Nobody watches a review, so what it does to a skill that is the user's waits for them.
+        // Nobody watches a background review, so its change to the user's own skill waits for
+        // approval.
         let mut origin = origin.clone();
         if let Some(skill) = known.filter(|_| origin.actor == Actor::Review) {
             origin.marks.untrusted |= store.is_pinned(skill)? || !store.is_agent_written(skill)?;

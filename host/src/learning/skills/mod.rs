@@ -23,10 +23,10 @@ const DESCRIPTION_BYTES: usize = 1536;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Place {
-    /// The user's folder.
+    /// The skill is in the user's config folder.
     User,
     Workspace,
-    /// In the review queue.
+    /// The skill is a draft that waits for review.
     Unreviewed,
 }
 
@@ -35,7 +35,8 @@ pub struct Skill {
     pub name: String,
     pub description: String,
     pub place: Place,
-    /// From the config folder, which makes it the item of its changes, or from the workspace.
+    /// The path starts at the workspace or the config folder. In the config folder it is also the
+    /// `item` of the skill's changes.
     pub folder: String,
     /// The whole SKILL.md.
     #[serde(skip)]
@@ -44,11 +45,11 @@ pub struct Skill {
 
 #[derive(Default)]
 pub struct Catalog {
-    /// In force: the workspace's, and those of the user's that have other names.
+    /// These are in force: the workspace's skills, and the user's skills that have other names.
     pub trusted: Vec<Skill>,
-    /// New skills and new versions.
+    /// These new skills and new versions wait for review.
     pub unreviewed: Vec<Skill>,
-    /// Why a skill was left out.
+    /// Each of these says why a skill was left out.
     pub problems: Vec<String>,
 }
 
@@ -86,9 +87,9 @@ impl Skill {
 }
 
 impl Catalog {
-    /// The version in force and the unreviewed one. At least one of them exists.
+    /// Returns the version in force and the unreviewed one. At least one of them exists.
     pub fn named(&self, name: &str) -> Result<(Option<&Skill>, Option<&Skill>)> {
-        // A folder's name counts only when it is no skill's own name.
+        // A folder's name is matched only when no skill has that name.
         let has_name = |skill: &&Skill| skill.name.eq_ignore_ascii_case(name.trim());
         let is_exact = self
             .trusted
@@ -129,7 +130,7 @@ impl Learning {
         Ok(catalog)
     }
 
-    /// Its files other than SKILL.md, from its own folder.
+    /// Lists the skill's files other than SKILL.md, by their paths from its folder.
     pub fn skill_files(&self, store: &Store, skill: &Skill) -> Result<Vec<String>> {
         let mut files = match skill.place {
             Place::Unreviewed => own_files(store, skill)?.into_keys().collect(),
@@ -182,7 +183,7 @@ impl Store {
         })
     }
 
-    /// Whether a model wrote all of it: the user neither made it nor has edited it.
+    /// Whether a model wrote the whole skill, so that the user neither made nor edited it.
     pub fn is_agent_written(&self, skill: &Skill) -> Result<bool> {
         let authors = self.authors(&skill.folder)?;
         if authors.is_empty() && skill.place != Place::Unreviewed {
@@ -213,7 +214,7 @@ impl Store {
         self.set_counter(&format!("pinned {}", skill.folder), is_pinned.into())
     }
 
-    /// When it was last viewed or changed.
+    /// Returns when the skill was last viewed or changed.
     pub fn last_used(&self, skill: &Skill) -> Result<Option<Timestamp>> {
         let viewed = self.counter(&format!("used {}", skill.folder))?;
         let changed = self

@@ -15,7 +15,7 @@ use crate::trusted::policy::Marks;
 #[derive(Clone, Debug, Serialize)]
 pub struct Change {
     pub id: i64,
-    /// `USER.md`, `MEMORY.md`, `behaviour.md`, `skills/NAME` or `store`.
+    /// What was changed: `USER.md`, `MEMORY.md`, `behaviour.md`, `skills/NAME` or `store`.
     pub item: String,
     pub action: String,
     pub state: State,
@@ -30,13 +30,13 @@ pub struct Change {
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Applied,
-    /// A draft: it waits for the user, and the trusted version stays in force.
+    /// The change is a draft. It waits for the user, and the trusted version stays in force.
     Unreviewed,
-    /// A later draft of the same item includes it.
+    /// A later draft of the same item includes this change.
     Folded,
     Approved,
     Rejected,
-    /// A draft that the curator put away.
+    /// The curator archived this draft.
     Archived,
     RolledBack,
 }
@@ -57,11 +57,11 @@ pub struct Provenance {
     pub at: Timestamp,
     pub conversation: Option<String>,
     pub workspace: String,
-    /// Those of the context that wrote the text.
+    /// These are the marks of the context that wrote the text.
     pub marks: Marks,
 }
 
-/// One file, or one entry of the store. `None`: it does not exist.
+/// A change to one file or one entry of the store. A text of `None` means that it does not exist.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Edit {
     pub path: String,
@@ -74,7 +74,7 @@ impl Change {
         self.edits.iter().map(Edit::diff).collect()
     }
 
-    /// `files` with this change carried onto them. Where the two conflict, the change wins.
+    /// Applies this change to `files`. Where the two conflict, the change wins.
     pub(in crate::learning) fn onto(&self, mut files: Files) -> Files {
         for edit in &self.edits {
             let now = files.remove(&edit.path);
@@ -86,7 +86,7 @@ impl Change {
         files
     }
 
-    /// Whether this change is what brought `line`.
+    /// Whether this change added `line`.
     pub(in crate::learning) fn brought(&self, line: &str) -> bool {
         let has = |text: &Option<String>| text.as_ref().is_some_and(|text| text.contains(line));
         self.edits
@@ -94,13 +94,13 @@ impl Change {
             .any(|edit| has(&edit.after) && !has(&edit.before))
     }
 
-    /// Each path that it leaves a text at, and that text.
+    /// Yields each path at which this change leaves a text, with that text.
     pub(in crate::learning) fn written(&self) -> impl Iterator<Item = (&str, &str)> {
         let edits = self.edits.iter();
         edits.filter_map(|edit| Some((edit.path.as_str(), edit.after.as_deref()?)))
     }
 
-    /// Whether it is in force or waits, as against having been settled by a later change.
+    /// Whether this change is in force or waits for review, and no later change has settled it.
     pub fn stands(&self) -> bool {
         matches!(self.state, State::Applied | State::Unreviewed) || self.empties_a_draft()
     }
@@ -135,7 +135,7 @@ impl Edit {
         }
     }
 
-    /// What this edit makes of a text that may have moved on since. `None`: they conflict.
+    /// Applies this edit to a text that may have changed since. Returns `None` on a conflict.
     pub fn carry(&self, now: Option<&str>) -> Option<Option<String>> {
         let (before, after) = (self.before.as_deref(), self.after.as_deref());
         if now == before {

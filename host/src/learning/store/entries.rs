@@ -8,9 +8,9 @@ use super::change::Edit;
 use super::{Actor, Change, Provenance, State, Store, json_column};
 use crate::learning::mistake;
 
-/// The item that changes to entries belong to.
+/// Every change to an entry has this as its `item`.
 pub const STORE: &str = "store";
-/// The strategy under which what was said is kept. It is searched, never recalled.
+/// Past conversations are kept under this strategy. They are searched, but never recalled.
 pub const CONVERSATIONS: &str = "conversations";
 const ENTRY_CHARS: usize = 4000;
 
@@ -20,7 +20,7 @@ pub struct Entry {
     pub(in crate::learning) row: i64,
     pub id: i64,
     pub strategy: String,
-    /// `None`: it is the user's, in every workspace.
+    /// This is `None` for an entry about the user, which holds in every workspace.
     pub workspace: Option<String>,
     pub text: String,
     #[serde(skip)]
@@ -74,7 +74,7 @@ impl Store {
         Ok(self.select(condition, (row, &self.workspace))?.pop())
     }
 
-    /// Newest first: one strategy's, or all but past conversations.
+    /// Lists one strategy's entries, or all but past conversations, newest first.
     pub fn entries(
         &self,
         strategy: Option<&str>,
@@ -101,7 +101,7 @@ impl Store {
             .pop())
     }
 
-    /// What the user took out.
+    /// Returns the entries that the user removed.
     pub(in crate::learning) fn forgotten(&self) -> Result<Vec<Entry>> {
         self.select(
             "state = 'forgotten' AND workspace IN ('', ?)",
@@ -109,7 +109,7 @@ impl Store {
         )
     }
 
-    /// One change that adds some entries and retires others. Gives the new ones' numbers too.
+    /// Adds some entries and retires others in one change. Also returns the new entries' numbers.
     pub fn remember(
         &self,
         new: &[NewEntry],
@@ -119,7 +119,7 @@ impl Store {
         self.transaction(|| {
             let (mut edits, mut ids) = (Vec::new(), Vec::new());
             for old in retired {
-                // What untrusted text says never puts trusted text out of force.
+                // An untrusted entry never retires a trusted one.
                 let is_protected = origin.marks.untrusted && !old.origin.marks.untrusted;
                 if !is_protected && self.live_text(&path(old.row))?.is_some() {
                     edits.push(removal(old));
@@ -140,7 +140,7 @@ impl Store {
         })
     }
 
-    /// The user's wording, under the same number.
+    /// Replaces an entry's text with the user's wording, and keeps its number.
     pub fn reword(&self, id: i64, text: &str) -> Result<Change> {
         self.transaction(|| {
             let old = self.entry(id)?;
@@ -160,7 +160,7 @@ impl Store {
         })
     }
 
-    /// Makes a piece of a conversation searchable. Nothing is learned by it, so it is no change.
+    /// Makes a piece of a conversation searchable. Nothing is learned, so no change is recorded.
     pub(in crate::learning) fn keep_said(&self, text: String, origin: &Provenance) -> Result<()> {
         let entry = NewEntry {
             strategy: CONVERSATIONS.to_owned(),

@@ -17,7 +17,7 @@ use crate::learning::mistake;
 const FILE_BYTES: u64 = 1 << 20;
 const FILES_A_FOLDER: usize = 2000;
 
-/// Text by path, from the config folder.
+/// Each file's text, by its path from the config folder.
 pub type Files = BTreeMap<String, String>;
 
 /// Where an archived skill's folder goes.
@@ -92,12 +92,13 @@ impl Store {
             fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
             let folders = path.ancestors().skip(1);
             for folder in folders.take_while(|folder| *folder != self.home.config) {
-                // It fails on a folder that still holds something.
+                // This fails, as it should, on a folder that still holds something.
                 let _ = fs::remove_dir(folder);
             }
             return Ok(());
         };
-        // The user's file may be a link into their dotfiles, or a script.
+        // The user's file may be a link into their dotfiles, or an executable script. Both must
+        // survive the write.
         let path = path.canonicalize().unwrap_or(path);
         let moved_from = match edit.path.strip_prefix(&archive_of("")) {
             Some(restored) => self.path(restored),

@@ -34,7 +34,7 @@ impl Store {
         })
     }
 
-    /// Newest first. `items` are names or globs, such as `skills/*`.
+    /// Lists changes, newest first. `items` are names or globs, such as `skills/*`.
     pub fn history(&self, items: &[&str], limit: u32) -> Result<Vec<Change>> {
         self.changes(
             "EXISTS (SELECT 1 FROM json_each(?) WHERE item GLOB value) ORDER BY id DESC LIMIT ?",
@@ -55,7 +55,7 @@ impl Store {
         self.changes("id IN unwritten", [])
     }
 
-    /// What waits for review, oldest first, each as it would change today's files.
+    /// Lists the drafts, oldest first, each as it would change today's files.
     pub fn drafts(&self) -> Result<Vec<Change>> {
         let mut drafts = self.changes("state = 'unreviewed'", [])?;
         drafts.sort_by_key(|draft| draft.id);
@@ -73,7 +73,7 @@ impl Store {
             .pop())
     }
 
-    /// `change`, then each earlier one that it follows.
+    /// Returns `change`, then each earlier change that it follows.
     pub fn lineage(&self, change: &Change) -> Result<Vec<Change>> {
         let mut lineage = vec![change.clone()];
         while let Some(id) = lineage.last().and_then(|last| last.follows) {
@@ -82,12 +82,13 @@ impl Store {
         Ok(lineage)
     }
 
-    /// The changes that put text in an item's files, newest first. A rollback only brings text back.
+    /// Lists the changes that wrote text in an item's files, newest first. A rollback does not
+    /// count, since it only restores text.
     pub(in crate::learning) fn authors(&self, item: &str) -> Result<Vec<Change>> {
         self.changes(&format!("{AUTHORS} ORDER BY id DESC"), [item])
     }
 
-    /// The marks that an item's trusted `text` brings back.
+    /// Returns the marks that a conversation takes on by reading an item's trusted `text`.
     pub(in crate::learning) fn marks_of(&self, item: &str, text: &str) -> Result<Marks> {
         let private = self.changes(
             &format!("{AUTHORS} AND action != 'approve' AND origin ->> '$.marks.private'"),

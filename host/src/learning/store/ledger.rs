@@ -8,7 +8,7 @@ use super::{Actor, Change, Files, Provenance, STORE, State, Store};
 use crate::learning::mistake;
 use crate::trusted::policy::Marks;
 
-/// A long queue goes unread.
+/// The queue is kept this short because nobody would read a long one.
 const DRAFTS: usize = 20;
 
 impl Store {
@@ -35,7 +35,7 @@ impl Store {
         })
     }
 
-    /// Records what `edit` does to an item's files. `None`: it did nothing.
+    /// Records what `edit` does to an item's files. Returns `None` if it changed nothing.
     pub(in crate::learning) fn edit(
         &self,
         item: &str,
@@ -61,7 +61,8 @@ impl Store {
         .map(Some)
     }
 
-    /// The user has made the same change. Left waiting, it would come back once they undid that.
+    /// Drops a draft whose change the user has since made. Otherwise it would return when they
+    /// undid their change.
     fn fold_spent_draft(&self, item: &str) -> Result<()> {
         let Some(draft) = self.draft(item)? else {
             return Ok(());
@@ -103,7 +104,7 @@ impl Store {
 
     pub(super) fn write_recorded(&self) -> Result<()> {
         for change in self.unwritten()? {
-            // A moved file gets its mode from where it was, so removals come last.
+            // A moved file takes its mode from its old path, so removals come last.
             let mut edits = Vec::from_iter(&change.edits);
             edits.sort_by_key(|edit| edit.after.is_none());
             let written = edits.into_iter().try_for_each(|edit| self.write(edit));
@@ -194,7 +195,7 @@ impl Store {
         self.set_state(self.waiting(id)?.id, state)
     }
 
-    /// Takes one change back and keeps those made since. Says what happened.
+    /// Takes one change back and keeps the later ones. Returns a sentence that says what happened.
     pub fn roll_back(&self, id: i64) -> Result<String> {
         let _lock = self.lock()?;
         let change = self.change(id)?;

@@ -83,7 +83,8 @@ impl Store {
         Ok(())
     }
 
-    /// Held across reading, changing and writing, so that no process loses another's change.
+    /// Hold this lock while reading, changing and writing, so that no process loses another's
+    /// change.
     fn lock(&self) -> Result<File> {
         let held = lock(&lock_path(&self.home))?;
         self.write_recorded()?;
