@@ -32,7 +32,8 @@ impl<'a> Briefing<'a> {
         Self { prompts, texts }
     }
 
-    /// The host's words, from prompts/unattended/. `values` never hold a model's text.
+    /// Adds the host's own words, from prompts/unattended/. `values` must never hold a model's
+    /// text.
     pub fn say(&mut self, name: &str, values: Value) -> Result<()> {
         let file = format!("unattended/{name}.md");
         let text = self.prompts.render(&file, values)?;
@@ -157,7 +158,7 @@ fn describe(row: &Row, now: Timestamp) -> String {
     )
 }
 
-/// Enough for a fresh context to make the same call again.
+/// Describes a stored request fully enough for a fresh context to make the same call again.
 fn spell_out(question: &Question) -> Result<String> {
     let mut text = format!("{}: {}\n", question.tool, question.subject.action());
     match &question.subject {

@@ -32,7 +32,7 @@ pub struct Runner {
 pub struct TurnReport {
     pub conversation: String,
     pub turn: Result<TurnEnd>,
-    /// The card, and where it went: nowhere, if the claim was lost.
+    /// This is the card and its new column. There is no column if the claim was lost.
     pub card: Option<(u32, Option<Status>)>,
     /// The numbers of the open rows that the turn filed or ran into.
     pub waiting_on: Vec<u32>,
@@ -44,12 +44,12 @@ pub(super) struct Work {
     /// The keys of the goals that are due.
     pub goals: Vec<String>,
     pub claim: Option<Claim>,
-    /// A beat hears every answer. A worker hears those to its own card.
+    /// A beat is told every answer. A worker is told only those about its own card.
     pub hears_all_answers: bool,
 }
 
 impl Runner {
-    /// `None` when no card is ready.
+    /// Returns `None` when no card is ready.
     pub async fn work_a_card(self, store: &Store, worker: &str) -> Result<Option<TurnReport>> {
         let Some(claim) = store.with_board(|board| board.claim(worker, store.settings.lease.0))?
         else {
@@ -194,7 +194,7 @@ fn ending(turn: &Result<TurnEnd>, filings: &Filings) -> (Ending, String) {
                 ..
             }),
         ) => Ending::Interrupted,
-        // It needed a yes that could not even be filed.
+        // The turn needed a yes that could not even be filed.
         (_, Ok(turn)) if turn.effects.iter().any(is_unanswered) => Ending::Review,
         (_, Ok(TurnEnd { end: End::Done, .. })) => Ending::Done,
         _ => Ending::Unfinished,
@@ -202,8 +202,8 @@ fn ending(turn: &Result<TurnEnd>, filings: &Filings) -> (Ending, String) {
     (ending, answer)
 }
 
-/// Closes the rows that a grant has made moot, and notes which answers the agent has heard. Gives
-/// the numbers of the rows that the turn waits on.
+/// Closes the rows whose request a grant now allows, and notes which answers the agent has been
+/// told. Returns the numbers of the rows that the turn waits on.
 fn update_actions(
     store: &Store,
     turn: &TurnEnd,
@@ -230,7 +230,7 @@ fn update_actions(
     })
 }
 
-/// Looking around, and keeping notes about it, is idling.
+/// A beat that only reads and writes its notes in STATE.md counts as idle.
 fn is_work(effect: &Effect, store: &Store) -> bool {
     effect.is_allowed()
         && match &effect.action {

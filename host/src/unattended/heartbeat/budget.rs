@@ -16,14 +16,14 @@ use crate::tasks::clock;
 use crate::tasks::store::{self, Store};
 
 const KEY: &str = "budget";
-/// Set aside for a reply, whose length nobody knows beforehand.
+/// This many tokens are set aside for a reply, whose length nobody knows beforehand.
 const REPLY_TOKENS: u64 = 1024;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Day {
     date: Date,
     pub spent: u64,
-    /// What the call that was last refused would have taken.
+    /// The last call that was refused would have taken this many tokens.
     refused: u64,
 }
 

@@ -12,13 +12,13 @@ const CADENCE: &str = "every:";
 
 #[derive(Clone, Debug)]
 pub struct Goal {
-    /// As the user wrote it.
+    /// The text is kept as the user wrote it.
     pub text: String,
     pub every: Option<SignedDuration>,
 }
 
 impl Goal {
-    /// Survives a change of spacing, case, bullet or place in the file.
+    /// A goal's key stays the same if only its spacing, case, bullet or place in the file changes.
     pub fn key(&self) -> String {
         let text = bullet_text(&self.text).unwrap_or(&self.text);
         hex::encode(&Sha256::digest(markdown::words(text).join(" "))[..8])
@@ -34,7 +34,7 @@ impl Goal {
 /// A goal is a list item or a paragraph, with what is indented or fenced under it.
 pub fn parse(text: &str) -> Result<Vec<Goal>> {
     let lines = markdown::lines(text);
-    // Each with the indent of its first line, and the cadence of its heading.
+    // Each goal is kept with the indent of its first line and the cadence of its heading.
     let mut goals: Vec<(Goal, usize, Option<SignedDuration>)> = Vec::new();
     let (mut section_cadence, mut after_gap, mut in_goal) = (None, false, false);
     for (index, line) in lines.iter().enumerate().skip(front_matter_lines(&lines)) {
@@ -139,7 +139,8 @@ fn cadence(line: &str) -> Result<Option<SignedDuration>, String> {
         .replace(['*', '`'], "")
         .replace("every :", CADENCE);
     let Some((_, rest)) = lower.split_once(CADENCE) else {
-        // Without its colon it may be prose, as in "(every file)", so only a length counts.
+        // Without a colon, "every" may be prose, as in "(every file)". So it counts only before a
+        // length.
         let inside = lower
             .split_once("(every ")
             .and_then(|(_, rest)| rest.split_once(')'));

@@ -1,4 +1,4 @@
-//! One entry a beat. The oldest go, and their conversations with them.
+//! The log has one entry for each beat. The oldest entries are pruned, with their conversations.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -26,14 +26,14 @@ pub struct Entry {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
-    /// It is still running, or it was killed.
+    /// The beat is still running, or was killed.
     #[default]
     Unfinished,
     Worked,
-    /// It changed nothing but STATE.md.
+    /// The beat changed nothing but STATE.md.
     Idle,
     Failed,
-    /// A step or token limit of the turn ended it.
+    /// A step or token limit ended the beat's turn.
     Limit,
     /// The day's tokens ran out.
     Budget,
@@ -46,7 +46,7 @@ impl std::fmt::Display for Outcome {
     }
 }
 
-/// Newest first.
+/// Returns the latest entries, newest first.
 pub fn latest(db: &Connection, count: u32) -> Result<Vec<Entry>> {
     store::select(
         db,

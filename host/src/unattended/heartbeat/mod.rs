@@ -34,7 +34,7 @@ use schedule::Schedule;
 
 const SCHEDULE: &str = "schedule";
 
-/// Only one exists for a workspace, in all processes.
+/// A lock keeps each workspace to one heartbeat, across all processes.
 pub struct Heartbeat {
     store: Store,
     _lock: File,
@@ -131,7 +131,7 @@ impl Heartbeat {
         }))
     }
 
-    /// `None`: a worker took the only card meanwhile.
+    /// Returns `None` if a worker took the only card meanwhile.
     pub async fn beat(&self, beat: Beat, runner: Runner) -> Result<Option<(Entry, TurnReport)>> {
         let store = &self.store;
         let meter = Metered::new(runner.model, store);

@@ -1,4 +1,5 @@
-//! When goals are due, when idling stretches the wait, and when failures pause it all. Pure.
+//! Decides when goals are due, when idling stretches the wait, and when failures bring a pause. It
+//! does no I/O.
 
 use std::collections::BTreeMap;
 
@@ -40,7 +41,8 @@ impl Schedule {
     }
 
     pub fn paused_until(&self, now: Timestamp) -> Option<Timestamp> {
-        // Further off than the longest pause, it was set by a clock that was wrong.
+        // A pause that ends later than the longest possible one was set by a wrong clock, and is
+        // ignored.
         self.paused_until
             .filter(|until| now < *until && until.duration_since(now) <= DAY)
     }
@@ -84,7 +86,7 @@ impl Schedule {
     }
 }
 
-/// With a little slack, or a timer's jitter would push a daily goal a beat later each day.
+/// Allows a little slack, or a timer's jitter would push a daily goal one beat later each day.
 fn has_passed(since: Timestamp, length: SignedDuration, now: Timestamp) -> bool {
     let slack = (length / 20).min(SignedDuration::from_mins(1));
     let passed = now.duration_since(since);
