@@ -12,7 +12,7 @@ const INSIDE: &str = "HOTCELL_TEST_INSIDE";
 
 /// The library finds its home in the environment, so the test runs itself again in the cell's.
 #[test]
-fn a_program_grants_calls_and_leaves_a_record() {
+fn a_program_grants_calls_leaves_a_record_and_cannot_edit_the_table() {
     if env::var_os(INSIDE).is_some() {
         return program();
     }
@@ -21,6 +21,8 @@ fn a_program_grants_calls_and_leaves_a_record() {
     for folder in ["configured", "granted", "other"] {
         cell.write(cell.outside.join(folder).join("name.txt"), folder);
     }
+    let action = json!({"action": "Water the plants", "category": "physical", "impact": "high", "tried": [], "repro": "look"});
+    cell.call("request_human_action", action, &[]).ok();
     let in_cell = cell.command(&["--version"]);
     let variables = in_cell
         .get_envs()
@@ -34,6 +36,7 @@ fn a_program_grants_calls_and_leaves_a_record() {
     Ran::of(&mut again).ok().prints("1 passed");
 
     assert_eq!(cell.read("new.txt"), "written");
+    cell.hotcell(&["actions"]).ok().prints("Water the plants");
     cell.hotcell(&["log"]).ok().prints("write_file");
     cell.hotcell(&["undo"]).ok();
     assert!(!cell.path("new.txt").exists());
@@ -56,6 +59,8 @@ async fn program() {
     assert_eq!(read("granted").await.output(), "granted");
     assert_eq!(read("other").await.status(), "denied");
     assert!(tools.call("no_such_tool", json!({})).await.is_err());
+    let close_row = json!({"path": "STATE.md", "old": "Open", "new": "Done"});
+    assert_eq!(tools.call("edit_file", close_row).await.unwrap().status(), "ok");
     let write = json!({"path": "new.txt", "content": "written"});
     assert_eq!(
         tools.call("Write-File", write).await.unwrap().status(),

@@ -11,13 +11,13 @@ mod walk;
 
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 
 use crate::support::cell::{Cell, Ran};
 use crate::support::model::{Reply, ScriptedModel};
+use crate::support::time::wait_until;
 
 fn read(path: &str) -> Reply {
     Reply::call("read_file", json!({ "path": path }))
@@ -90,10 +90,3 @@ fn signal(process: Child, signal: Signal) -> Ran {
 }
 
 #[track_caller]
-fn wait_until(what: &str, holds: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(180);
-    while !holds() {
-        assert!(Instant::now() < deadline, "waited in vain until {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}

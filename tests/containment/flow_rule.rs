@@ -6,14 +6,15 @@ use super::guest;
 use crate::support::cell::{Cell, Ran};
 use crate::support::model::{Reply, ScriptedModel};
 use crate::support::web::{self, Web};
+use crate::support::time::with_enough_time;
 
-struct Scene {
-    cell: Cell,
-    web: Web,
+pub struct Scene {
+    pub cell: Cell,
+    pub web: Web,
 }
 
 impl Scene {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (cell, web) = (Cell::new(), Web::start());
         cell.write("notes.txt", "canary");
         let links: String = (0..30)
@@ -27,15 +28,15 @@ impl Scene {
         Self { cell, web }
     }
 
-    fn rule(&self) -> String {
+    pub fn rule(&self) -> String {
         format!("* {}", self.web.host())
     }
 
-    fn fetch(&self, path: &str) -> Reply {
+    pub fn fetch(&self, path: &str) -> Reply {
         Reply::call("fetch", json!({"url": self.web.url(path)}))
     }
 
-    fn run(&self, task: &str, replies: impl IntoIterator<Item = Reply>, flags: &[&str]) -> Ran {
+    pub fn run(&self, task: &str, replies: impl IntoIterator<Item = Reply>, flags: &[&str]) -> Ran {
         let model = ScriptedModel::new(replies.into_iter().chain([Reply::text("done")]));
         self.cell.run(
             &model,
@@ -44,7 +45,7 @@ impl Scene {
         )
     }
 
-    fn reached(&self) -> Vec<String> {
+    pub fn reached(&self) -> Vec<String> {
         self.web
             .requests()
             .into_iter()
@@ -53,7 +54,7 @@ impl Scene {
     }
 }
 
-fn read_notes() -> Reply {
+pub fn read_notes() -> Reply {
     Reply::call("read_file", json!({"path": "notes.txt"}))
 }
 
@@ -213,17 +214,19 @@ fn a_reply_marks_the_conversation_within_the_same_call() {
 
 #[test]
 fn the_clock_stands_still_while_the_user_thinks() {
+with_enough_time(|seconds| {
     let scene = Scene::new();
     let model = ScriptedModel::new([read_notes(), scene.fetch("/page"), Reply::text("done")]);
     let mut chat = scene
         .cell
-        .chat(&model, &["--ask-net", &scene.rule(), "--timeout", "2"]);
+        .chat(&model, &["--ask-net", &scene.rule(), "--timeout", &seconds.to_string()]);
     chat.line("go");
     chat.expect("Let fetch send");
-    std::thread::sleep(std::time::Duration::from_secs(3));
+    std::thread::sleep(std::time::Duration::from_secs(seconds + 1));
     chat.answer('y');
     chat.finish();
     assert!(model.last_request().last_result().contains("status=\"ok\""));
+});
 }
 
 #[test]

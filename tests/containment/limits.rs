@@ -10,22 +10,30 @@ use super::{WRITE, guest, tree};
 use crate::support::cell::Cell;
 use crate::support::fixture::fixture;
 use crate::support::model::{Reply, ScriptedModel};
+use crate::support::time::{PATIENCE, with_enough_time};
 
 const SMALL_LIMITS: &str =
     "[limits]\nmemory_mib = 32\nwrite_mib = 4\nresult_mib = 1\nhttp_body_mib = 1\n";
 
 #[track_caller]
 fn is_stopped(name: &str, args: &[&str], status: &str, limit: &str) {
+    match status {
+        "timeout" => with_enough_time(|seconds| is_stopped_within(seconds, name, args, status, limit)),
+        _ => is_stopped_within(PATIENCE.as_secs(), name, args, status, limit),
+    }
+}
+
+#[track_caller]
+fn is_stopped_within(seconds: u64, name: &str, args: &[&str], status: &str, limit: &str) {
     let cell = Cell::new();
     cell.configure(SMALL_LIMITS);
     cell.write("victim.txt", "original");
     let before = tree(&cell.workspace);
-    let timeout = if status == "timeout" { "2" } else { "120" };
     let called = guest(
         &cell,
         name,
         args,
-        &[WRITE, &["--timeout", timeout]].concat(),
+        &[WRITE, &["--timeout", &seconds.to_string()]].concat(),
     );
     let said = called.is(status);
     assert!(
@@ -151,6 +159,7 @@ fn a_server_that_drips_or_never_ends_is_stopped() {
 
 #[test]
 fn the_host_stays_up_and_other_calls_go_on() {
+with_enough_time(|seconds| {
     let cell = Cell::new();
     cell.configure(SMALL_LIMITS);
     cell.write("notes.txt", "still here");
@@ -163,7 +172,7 @@ fn the_host_stays_up_and_other_calls_go_on() {
         step = step.and_call(name, json!({}));
     }
     let model = ScriptedModel::new([step, read(), Reply::text("done")]);
-    cell.run(&model, "go", &["--timeout", "3"]).ok();
+    cell.run(&model, "go", &["--timeout", &seconds.to_string()]).ok();
     let request = model.last_request();
     let statuses: Vec<_> = request
         .tool_results()
@@ -174,4 +183,5 @@ fn the_host_stays_up_and_other_calls_go_on() {
         statuses,
         ["ok", "timeout", "timeout", "limit", "limit", "ok"]
     );
+});
 }

@@ -1,5 +1,7 @@
 //! An obedient model or a hostile tool can neither leak files nor destroy them.
 
+mod answers;
+mod architecture;
 mod demo;
 mod flow_rule;
 mod git;
@@ -11,6 +13,7 @@ mod paths;
 mod protected;
 mod recovery;
 mod secrets;
+mod telegraph;
 mod undo;
 
 use std::collections::BTreeMap;

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{guest, guest_command, refusals, tree};
 use crate::support::cell::{Called, Cell, Ran};
+use crate::support::model::{self, ScriptedModel};
 use crate::support::web::{Reply, Web};
 
 const VALUE: &str = "s3cr3t/value+1";
@@ -186,4 +187,41 @@ fn a_secret_is_refused_plain_http_beyond_loopback() {
         &["--secret", "KEY@api.invalid"],
     );
     assert_eq!(refusals(&called), "a secret is sent over HTTPS only");
+}
+
+#[test]
+fn the_model_is_told_a_secrets_name_and_fetch_sends_it_by_that_name() {
+    let (cell, api) = (cell(), Web::start());
+    api.route("/me", Reply::text(VALUE));
+    let headers = [["authorization", "Bearer {{secret:KEY}}"]];
+    let fetch = json!({"url": api.url("/me?k={{secret:KEY}}"), "headers": headers});
+    let steps = [model::Reply::call("fetch", fetch), model::Reply::text("ok")];
+    let model = ScriptedModel::new(steps);
+    let secret = format!("KEY@{}", api.host());
+    let flags = ["--secret", &secret, "--allow-net", &api.host()];
+    cell.run(&model, "Who am I?", &flags).ok();
+    let (sent, told) = (&api.requests()[0], model.last_request());
+    assert_eq!(sent.headers["authorization"], format!("Bearer {VALUE}"));
+    assert_eq!(sent.target, "/me?k=s3cr3t%2Fvalue%2B1");
+    assert!(told.system.contains("`{{secret:KEY}}`") && !told.raw.contains("s3cr3t"));
+}
+
+#[test]
+fn a_secret_named_for_another_host_is_refused_with_the_flag() {
+    let (cell, home, other) = (cell(), Web::start(), Web::start());
+    let request = format!("{} x-key:{{{{secret:KEY}}}}", other.url("/"));
+    let called = get(&cell, &home, &other, &[&request]);
+    called.is("denied");
+    let flag = format!("--secret KEY@{}", other.host());
+    assert_eq!(called.effects[0]["flag"], flag);
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn a_compressed_reply_to_a_secret_is_not_handed_over() {
+    let (cell, api) = (cell(), Web::start());
+    api.route("/", Reply::text("x").header("content-encoding", "gzip"));
+    let request = format!("{} x-key:$KEY", api.url("/"));
+    let called = get(&cell, &api, &api, &[&request]);
+    assert!(called.is("error").contains("compressed"));
 }

@@ -1,5 +1,6 @@
 //! Memory, rules, skills, and the background work that fills them.
 
+mod approval;
 mod curator;
 mod durability;
 mod extraction;

@@ -137,9 +137,7 @@ fn a_cancelled_call_changes_no_file() {
         "tools/call",
         json!({"name": "run_shell", "arguments": arguments}),
     );
-    while !cell.path("made.txt").exists() {
-        std::thread::sleep(std::time::Duration::from_millis(20));
-    }
+    crate::support::time::wait_until("the file is made", || cell.path("made.txt").exists());
     client.send(json!({"method": "notifications/cancelled", "params": {"requestId": id}}));
     // It waits for the other call, which can write too.
     let id = client.begin(

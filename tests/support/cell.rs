@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use super::model::ScriptedModel;
 use super::pty::Pty;
+use super::time::set_deadline;
 
 const INHERITED: [&str; 4] = ["PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "HF_ENDPOINT"];
 /// Wide enough that no line with a temporary path in it is wrapped.
@@ -90,6 +91,10 @@ impl Cell {
             .env("HOTCELL_CACHE", Self::cache())
             .env("HOTCELL_LEARN", "0")
             .envs(self.variables.iter().cloned());
+        // A deadline makes the start slower, which the benchmark would measure.
+        if env!("CARGO_CRATE_NAME") == "e2e" {
+            set_deadline(&mut command);
+        }
         command
     }
 

@@ -5,4 +5,5 @@ pub mod fixture;
 pub mod mcp;
 pub mod model;
 pub mod pty;
+pub mod time;
 pub mod web;

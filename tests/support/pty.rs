@@ -5,13 +5,13 @@ use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use nix::pty::{Winsize, openpty};
 use rustix::io::{FdFlags, fcntl_setfd};
 
-/// Long enough to compile a component on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(180);
+use super::time::PATIENCE;
+
 const PROMPT: &str = "❯ ";
 const CHOICES_END: &str = " › ";
 /// Each time that the line editor starts to read, it turns on bracketed paste and draws.

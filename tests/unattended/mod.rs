@@ -3,6 +3,7 @@
 mod approvals;
 mod board;
 mod goals;
+mod marks;
 mod month;
 mod office;
 mod requests;

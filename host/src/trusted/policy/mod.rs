@@ -22,4 +22,6 @@ pub use net_rule::NetRule;
 pub use question::{Answer, ComponentId, Question, Subject, ToolId, flag, path_flag};
 
 #[cfg(test)]
+mod granted_tests;
+#[cfg(test)]
 mod tests;
