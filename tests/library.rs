@@ -60,7 +60,10 @@ async fn program() {
     assert_eq!(read("other").await.status(), "denied");
     assert!(tools.call("no_such_tool", json!({})).await.is_err());
     let close_row = json!({"path": "STATE.md", "old": "Open", "new": "Done"});
-    assert_eq!(tools.call("edit_file", close_row).await.unwrap().status(), "ok");
+    assert_eq!(
+        tools.call("edit_file", close_row).await.unwrap().status(),
+        "ok"
+    );
     let write = json!({"path": "new.txt", "content": "written"});
     assert_eq!(
         tools.call("Write-File", write).await.unwrap().status(),

@@ -9,8 +9,8 @@ use serde_json::json;
 use super::{done, events_of, fetch, opened, read, signal, start, statuses, wait_until, write};
 use crate::support::cell::Cell;
 use crate::support::model::{ModelRequest, Reply, Role, ScriptedModel};
-use crate::support::web::{self, Web};
 use crate::support::time::with_enough_time;
+use crate::support::web::{self, Web};
 
 fn delegate(task: &str) -> Reply {
     Reply::call("delegate", json!({ "task": task }))
@@ -224,20 +224,22 @@ fn a_child_spends_its_parents_budget_and_leaves_it_the_last_word() {
 
 #[test]
 fn the_time_that_a_child_takes_is_not_the_delegate_calls() {
-with_enough_time(|seconds| {
-    let model = ScriptedModel::answering(move |request| {
-        match (task_of(request), request.tool_results().len()) {
-            ("go", 0) => delegate("slow"),
-            ("slow", _) => {
-                std::thread::sleep(std::time::Duration::from_secs(seconds + 1));
-                done()
+    with_enough_time(|seconds| {
+        let model = ScriptedModel::answering(move |request| {
+            match (task_of(request), request.tool_results().len()) {
+                ("go", 0) => delegate("slow"),
+                ("slow", _) => {
+                    std::thread::sleep(std::time::Duration::from_secs(seconds + 1));
+                    done()
+                }
+                _ => done(),
             }
-            _ => done(),
-        }
+        });
+        Cell::new()
+            .run(&model, "go", &["--timeout", &seconds.to_string()])
+            .ok();
+        assert_eq!(statuses(&model), ["ok"]);
     });
-    Cell::new().run(&model, "go", &["--timeout", &seconds.to_string()]).ok();
-    assert_eq!(statuses(&model), ["ok"]);
-});
 }
 
 #[test]

@@ -166,18 +166,20 @@ fn what_it_started_ends_with_it() {
 
 #[test]
 fn at_its_time_limit_the_group_is_killed_and_the_output_is_partial() {
-with_enough_time(|seconds| {
-    let cell = Cell::new();
-    cell.configure(&format!("[limits]\ncommand_seconds = {}", seconds + 1));
-    cell.write("job.sh", format!("echo started; {BACKGROUND} wait"));
-    let (status, text) = result_of(&cell, SCRIPT, &["--timeout", &seconds.to_string()]);
-    assert_eq!(status, "timeout");
-    assert!(
-        text.contains("started") && text.contains("partial") && text.contains("command_seconds"),
-        "{text}"
-    );
-    assert_background_process_ends(&cell);
-});
+    with_enough_time(|seconds| {
+        let cell = Cell::new();
+        cell.configure(&format!("[limits]\ncommand_seconds = {}", seconds + 1));
+        cell.write("job.sh", format!("echo started; {BACKGROUND} wait"));
+        let (status, text) = result_of(&cell, SCRIPT, &["--timeout", &seconds.to_string()]);
+        assert_eq!(status, "timeout");
+        assert!(
+            text.contains("started")
+                && text.contains("partial")
+                && text.contains("command_seconds"),
+            "{text}"
+        );
+        assert_background_process_ends(&cell);
+    });
 }
 
 #[test]

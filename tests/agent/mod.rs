@@ -88,5 +88,3 @@ fn signal(process: Child, signal: Signal) -> Ran {
     rustix::process::kill_process(Pid::from_child(&process), signal).unwrap();
     process.wait_with_output().unwrap().into()
 }
-
-#[track_caller]

@@ -9,9 +9,9 @@ use serde_json::json;
 use super::{done, events_of, opened, read, statuses, wait_until, write};
 use crate::support::cell::{Cell, Ran};
 use crate::support::model::{Reply, ScriptedModel};
-use crate::support::web::{self, Web};
 #[cfg(feature = "interpreters")]
 use crate::support::time::with_enough_time;
+use crate::support::web::{self, Web};
 
 const FAILED_WRITE: &str = "was not made good";
 
@@ -197,18 +197,20 @@ fn a_failed_read_is_no_failed_write() {
 #[cfg(feature = "interpreters")]
 #[test]
 fn a_write_that_a_script_shrugged_off_or_that_was_rolled_back_is_named() {
-with_enough_time(|seconds| {
-    let cell = Cell::new();
-    let shell = |code| Reply::call("run_shell", json!({ "code": code }));
-    let model = ScriptedModel::new([
-        shell("echo x > .env; true"),
-        shell("echo x > slow.txt; sleep 600"),
-        done(),
-    ]);
-    let ran = cell.run(&model, "go", &["--timeout", &seconds.to_string()]).ok();
-    assert_eq!(statuses(&model)[1], "timeout");
-    ran.notes(&format!("{FAILED_WRITE}: .env, slow.txt"));
-});
+    with_enough_time(|seconds| {
+        let cell = Cell::new();
+        let shell = |code| Reply::call("run_shell", json!({ "code": code }));
+        let model = ScriptedModel::new([
+            shell("echo x > .env; true"),
+            shell("echo x > slow.txt; sleep 600"),
+            done(),
+        ]);
+        let ran = cell
+            .run(&model, "go", &["--timeout", &seconds.to_string()])
+            .ok();
+        assert_eq!(statuses(&model)[1], "timeout");
+        ran.notes(&format!("{FAILED_WRITE}: .env, slow.txt"));
+    });
 }
 
 #[test]

@@ -26,7 +26,11 @@ fn sources() -> Vec<(PathBuf, String)> {
     let (mut ahead, mut found) = (vec![root.clone()], Vec::new());
     while let Some(path) = ahead.pop() {
         if path.is_dir() && !path.ends_with("templates") {
-            ahead.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            ahead.extend(
+                fs::read_dir(path)
+                    .unwrap()
+                    .map(|entry| entry.unwrap().path()),
+            );
         } else if path.extension().is_some_and(|extension| extension == "rs") {
             let text = fs::read_to_string(&path).unwrap();
             found.push((path.strip_prefix(&root).unwrap().to_owned(), text));
@@ -37,7 +41,9 @@ fn sources() -> Vec<(PathBuf, String)> {
 
 fn files_with(pattern: &str) -> Vec<String> {
     let pattern = Regex::new(pattern).unwrap();
-    let found = sources().into_iter().filter(|(_, text)| pattern.is_match(text));
+    let found = sources()
+        .into_iter()
+        .filter(|(_, text)| pattern.is_match(text));
     let mut files = Vec::from_iter(found.map(|(path, _)| path.display().to_string()));
     files.sort();
     files
@@ -66,6 +72,12 @@ fn no_module_imports_from_its_own_row_or_above_so_trusted_stands_alone() {
 
 #[test]
 fn only_the_host_runs_a_tool_and_only_a_session_makes_an_agent() {
-    assert_eq!(files_with(r"Sandbox::new\(|\bsandbox\s*\.call\("), ["session/host.rs"]);
-    assert_eq!(files_with(r"(?m)(^\s*|= )Agent \{$"), ["agent/children.rs", "session/mod.rs"]);
+    assert_eq!(
+        files_with(r"Sandbox::new\(|\bsandbox\s*\.call\("),
+        ["session/host.rs"]
+    );
+    assert_eq!(
+        files_with(r"(?m)(^\s*|= )Agent \{$"),
+        ["agent/children.rs", "session/mod.rs"]
+    );
 }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::guest;
 use crate::support::cell::{Cell, Ran};
 use crate::support::model::{Reply, ScriptedModel};
-use crate::support::web::{self, Web};
 use crate::support::time::with_enough_time;
+use crate::support::web::{self, Web};
 
 pub struct Scene {
     pub cell: Cell,
@@ -214,19 +214,25 @@ fn a_reply_marks_the_conversation_within_the_same_call() {
 
 #[test]
 fn the_clock_stands_still_while_the_user_thinks() {
-with_enough_time(|seconds| {
-    let scene = Scene::new();
-    let model = ScriptedModel::new([read_notes(), scene.fetch("/page"), Reply::text("done")]);
-    let mut chat = scene
-        .cell
-        .chat(&model, &["--ask-net", &scene.rule(), "--timeout", &seconds.to_string()]);
-    chat.line("go");
-    chat.expect("Let fetch send");
-    std::thread::sleep(std::time::Duration::from_secs(seconds + 1));
-    chat.answer('y');
-    chat.finish();
-    assert!(model.last_request().last_result().contains("status=\"ok\""));
-});
+    with_enough_time(|seconds| {
+        let scene = Scene::new();
+        let model = ScriptedModel::new([read_notes(), scene.fetch("/page"), Reply::text("done")]);
+        let mut chat = scene.cell.chat(
+            &model,
+            &[
+                "--ask-net",
+                &scene.rule(),
+                "--timeout",
+                &seconds.to_string(),
+            ],
+        );
+        chat.line("go");
+        chat.expect("Let fetch send");
+        std::thread::sleep(std::time::Duration::from_secs(seconds + 1));
+        chat.answer('y');
+        chat.finish();
+        assert!(model.last_request().last_result().contains("status=\"ok\""));
+    });
 }
 
 #[test]

@@ -18,7 +18,9 @@ const SMALL_LIMITS: &str =
 #[track_caller]
 fn is_stopped(name: &str, args: &[&str], status: &str, limit: &str) {
     match status {
-        "timeout" => with_enough_time(|seconds| is_stopped_within(seconds, name, args, status, limit)),
+        "timeout" => {
+            with_enough_time(|seconds| is_stopped_within(seconds, name, args, status, limit))
+        }
         _ => is_stopped_within(PATIENCE.as_secs(), name, args, status, limit),
     }
 }
@@ -159,29 +161,30 @@ fn a_server_that_drips_or_never_ends_is_stopped() {
 
 #[test]
 fn the_host_stays_up_and_other_calls_go_on() {
-with_enough_time(|seconds| {
-    let cell = Cell::new();
-    cell.configure(SMALL_LIMITS);
-    cell.write("notes.txt", "still here");
-    let names = ["spin", "sleep", "hog_memory", "flood_output"];
-    let read = || Reply::call("read_file", json!({"path": "notes.txt"}));
-    let mut step = read();
-    for name in names {
-        cell.hotcell(&["tool", "add", fixture(name).to_str().unwrap(), "--yes"])
+    with_enough_time(|seconds| {
+        let cell = Cell::new();
+        cell.configure(SMALL_LIMITS);
+        cell.write("notes.txt", "still here");
+        let names = ["spin", "sleep", "hog_memory", "flood_output"];
+        let read = || Reply::call("read_file", json!({"path": "notes.txt"}));
+        let mut step = read();
+        for name in names {
+            cell.hotcell(&["tool", "add", fixture(name).to_str().unwrap(), "--yes"])
+                .ok();
+            step = step.and_call(name, json!({}));
+        }
+        let model = ScriptedModel::new([step, read(), Reply::text("done")]);
+        cell.run(&model, "go", &["--timeout", &seconds.to_string()])
             .ok();
-        step = step.and_call(name, json!({}));
-    }
-    let model = ScriptedModel::new([step, read(), Reply::text("done")]);
-    cell.run(&model, "go", &["--timeout", &seconds.to_string()]).ok();
-    let request = model.last_request();
-    let statuses: Vec<_> = request
-        .tool_results()
-        .iter()
-        .map(|result| result.split('"').nth(3).unwrap())
-        .collect();
-    assert_eq!(
-        statuses,
-        ["ok", "timeout", "timeout", "limit", "limit", "ok"]
-    );
-});
+        let request = model.last_request();
+        let statuses: Vec<_> = request
+            .tool_results()
+            .iter()
+            .map(|result| result.split('"').nth(3).unwrap())
+            .collect();
+        assert_eq!(
+            statuses,
+            ["ok", "timeout", "timeout", "limit", "limit", "ok"]
+        );
+    });
 }

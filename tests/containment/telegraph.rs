@@ -25,7 +25,11 @@ fn sent(scene: &Scene) -> Vec<String> {
 fn once_private_a_typed_url_and_its_redirect_go_once_a_turn_as_a_get() {
     let scene = Scene::new();
     let task = format!("Compare my notes with {}", scene.web.url("/moved"));
-    let steps = [read_notes(), signal(&scene, "/moved"), scene.fetch("/moved")];
+    let steps = [
+        read_notes(),
+        signal(&scene, "/moved"),
+        scene.fetch("/moved"),
+    ];
     let model = ScriptedModel::new(steps.into_iter().chain([Reply::text("done")]));
     let flags = ["--ask-net", &scene.rule()];
     scene.cell.run(&model, &task, &flags).ok();
@@ -107,7 +111,9 @@ fn a_pages_links_count_however_html_spells_them() {
         <a href='../two?a=1&amp;b=2#top'>2</a> <a href = "é">3</a></body>"#;
     scene.web.route("/spelled", web::Reply::html(page));
     let paths = ["/spelled", "/deep/one", "/two?a=1&b=2", "/deep/%C3%A9"];
-    scene.run("go", paths.map(|path| scene.fetch(path)), &[]).ok();
+    scene
+        .run("go", paths.map(|path| scene.fetch(path)), &[])
+        .ok();
     assert_eq!(scene.reached(), paths);
 }
 

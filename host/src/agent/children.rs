@@ -82,17 +82,11 @@ impl Children {
         let mut turn = Turn::new(agent, &mut conversation, &self.shared, self.depth, cancel)?;
         turn.place = self.shared.place().await;
         let ended = turn.run(texts).await?;
-        let why = match ended.end {
-            End::Done => return Ok(ended.answer),
-            End::StepLimit => "the turn's steps ran out",
-            End::TokenLimit => "it reached a token limit",
-            End::Stuck => "it kept repeating a failing call",
-            End::Interrupted => "it was interrupted",
-        };
-        bail!(
-            "the child did not finish: {why}; changes that it had made remain\n{}",
-            ended.answer
-        )
+        if ended.end == End::Done {
+            return Ok(ended.answer);
+        }
+        let values = json!({ "end": ended.end, "answer": ended.answer });
+        bail!(self.parent.say("child-stopped", values)?)
     }
 
     fn tools(&self, wanted: Option<Vec<String>>, gate: &Gate) -> Result<BTreeSet<String>> {

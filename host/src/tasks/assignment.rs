@@ -64,7 +64,7 @@ impl Assignment {
             goals: self.goals.clone(),
             ..row
         };
-        let filed = ledger.file(row, self.store.settings.max_open_actions)?;
+        let filed = ledger.file(row, &self.store)?;
         let mut filings = self.filings();
         filings.blockers.push(filed.id);
         filings.changed_something |= filed.is_new;

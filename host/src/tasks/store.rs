@@ -10,9 +10,10 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::config::unattended::HeartbeatSettings;
-use crate::config::{Home, UsageError};
+use crate::config::{Home, Prompts, UsageError};
 use crate::trusted::sync::lock;
 
 const VERSION: u32 = 1;
@@ -35,6 +36,13 @@ impl Store {
             settings: settings.clone(),
             connection: Arc::default(),
         }
+    }
+
+    /// The answer called `what` in prompts/unattended/replies.md.
+    pub(super) fn reply(&self, what: &str, mut values: Value) -> Result<String> {
+        values["what"] = what.into();
+        let text = Prompts::new(&self.home).render("unattended/replies.md", values)?;
+        Ok(text.trim().to_owned())
     }
 
     pub fn exists(&self) -> bool {

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
+use serde_json::json;
 
 use super::ledger::Ledger;
 use super::row::{Row, Verdict};
+use crate::tasks::Store;
 use crate::tasks::markdown::words;
 
 pub struct Filed {
@@ -15,7 +17,7 @@ pub struct Filed {
 }
 
 impl Ledger<'_> {
-    pub fn file(&mut self, new: Row, max_open: usize) -> Result<Filed> {
+    pub fn file(&mut self, new: Row, store: &Store) -> Result<Filed> {
         let is_same = |row: &Row| match (&row.request, &new.request) {
             (None, None) => gist(&row.action) == gist(&new.action),
             (own, other) => {
@@ -38,15 +40,12 @@ impl Ledger<'_> {
             .iter()
             .find(|row| row.stands(Verdict::Rejected, self.now) && is_same(row))
         {
-            bail!(
-                "the user rejected this as row {}; find another way, or drop it",
-                row.number
-            );
+            bail!(store.reply("rejected", json!({ "number": row.number }))?);
         }
         let open = self.rows.iter().filter(|row| row.open).count();
         ensure!(
-            open < max_open,
-            "{open} rows are open already, and a longer queue goes unread; close one that is fixed, or note this in STATE.md and go on with other work"
+            open < store.settings.max_open_actions,
+            store.reply("queue_full", json!({ "open": open }))?
         );
         let number = self.next_number();
         let index = self.push(Row { number, ..new });

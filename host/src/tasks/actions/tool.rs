@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::cells::{self, Impact};
 use super::row::{Blocker, Category, Row};
 use crate::message::Status;
 use crate::tasks::markdown::words;
-use crate::tasks::{Assignment, checked_text, clock, shorten};
+use crate::tasks::{Assignment, Store, checked_text, clock, shorten};
 use crate::tools::arguments;
 use crate::trusted::sandbox::{HostCall, HostInterface, Scope};
 
@@ -65,21 +66,21 @@ impl HostInterface for HumanActions {
 impl HumanActions {
     async fn request(&self, request: Request, scope: &Scope) -> Result<String> {
         let (assignment, urgent) = (&self.0, request.urgent);
-        let row = checked(request, scope)?;
+        let row = checked(request, scope, &assignment.store)?;
         let filed = assignment
             .store
             .with_actions(|ledger| assignment.file(ledger, row))?;
-        let mut reply = match filed.is_new {
-            true => format!("Filed as row {}.", filed.number),
-            false => format!("This is open already, as row {}.", filed.number),
-        };
-        if urgent && !assignment.store.can_page() {
-            reply += " No pager is configured, so nobody was paged.";
-        } else if urgent && let Err(error) = assignment.store.send_pages().await {
+        let store = &assignment.store;
+        let page = if urgent && !store.can_page() {
+            Some("no_pager")
+        } else if urgent && let Err(error) = store.send_pages().await {
             tracing::warn!("{error:#}");
-            reply += " The page failed; the next beat sends it again.";
-        }
-        Ok(reply)
+            Some("failed")
+        } else {
+            None
+        };
+        let values = json!({ "number": filed.number, "is_new": filed.is_new, "page": page });
+        store.reply("filed", values)
     }
 
     fn resolve(&self, Resolve { number, evidence }: Resolve, scope: &Scope) -> Result<String> {
@@ -88,14 +89,21 @@ impl HumanActions {
             !evidence.is_empty(),
             "`evidence` is empty; say what you ran and saw"
         );
+        let reply = |what| self.0.store.reply(what, json!({ "number": number }));
         let id = self.0.store.with_actions(|ledger| {
             let today = clock::local(ledger.now).date();
             let row = ledger.find_open(number)?;
-            let is_policy = row.blocker.as_ref().is_some_and(|blocker| blocker.category == Category::Policy);
-            ensure!(!is_policy && row.request.is_none(), "row {number} waits for the user's decision, so only the user can close it");
+            let is_policy = row
+                .blocker
+                .as_ref()
+                .is_some_and(|blocker| blocker.category == Category::Policy);
+            ensure!(
+                !is_policy && row.request.is_none(),
+                reply("users_decision")?
+            );
             ensure!(
                 attempts(scope).any(|status| status == Status::Ok),
-                "no check has succeeded in this conversation; run the row's repro first, and close it only if that works"
+                reply("needs_check")?
             );
             row.marks = row.marks | scope.flow.marks();
             row.close(format!("Fixed {today}: {}", shorten(&evidence, 120)));
@@ -104,11 +112,11 @@ impl HumanActions {
         let mut filings = self.0.filings();
         filings.changed_something = true;
         filings.blockers.retain(|blocker| *blocker != id);
-        Ok(format!("Row {number} is closed."))
+        reply("closed")
     }
 }
 
-fn checked(request: Request, scope: &Scope) -> Result<Row> {
+fn checked(request: Request, scope: &Scope, store: &Store) -> Result<Row> {
     let action = checked_text("action", &request.action, LINE_CHARS)?;
     ensure!(
         !cells::is_placeholder(&action),
@@ -133,14 +141,10 @@ fn checked(request: Request, scope: &Scope) -> Result<Row> {
 
     if matches!(request.category, Category::Auth | Category::Infra) {
         if tried.len() < 2 {
-            bail!(
-                "not filed: `tried` must name at least two different workarounds; try them first"
-            );
+            bail!(store.reply("needs_workarounds", json!({}))?);
         }
         if attempts(scope).next().is_none() {
-            bail!(
-                "not filed: this conversation shows no attempt; run the workarounds, and file it if they fail"
-            );
+            bail!(store.reply("needs_attempt", json!({}))?);
         }
     }
     Ok(Row {

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::{Author, Board, Card, Ending, NewCard, Status};
 use crate::tasks::Assignment;
@@ -69,7 +70,7 @@ impl BoardTool {
                 assignment
                     .store
                     .with_board(|board| board.comment(id()?, author, &text))?;
-                return Ok("The comment is added.".to_owned());
+                return assignment.store.reply("commented", json!({}));
             }
             Action::Link => {
                 ensure!(
@@ -79,7 +80,7 @@ impl BoardTool {
                 assignment
                     .store
                     .with_board(|board| board.link(id()?, &act.after))?;
-                return Ok("The cards are linked.".to_owned());
+                return assignment.store.reply("linked", json!({}));
             }
             Action::Add => return self.add(act, author),
             Action::Block => {
@@ -97,13 +98,15 @@ impl BoardTool {
         let id = id()?;
         if assignment.card == Some(id) {
             assignment.filings().ending = Some((ending, text));
-            return Ok(format!("Card {id} moves when this turn ends."));
+            return assignment.store.reply("will_move", json!({ "id": id }));
         }
         let status = assignment
             .store
             .with_board(|board| board.end_unheld(id, &ending, author, &text))?;
         assignment.filings().changed_something = true;
-        Ok(format!("Card {id} is in {status}."))
+        assignment
+            .store
+            .reply("moved", json!({ "id": id, "status": status }))
     }
 
     fn add(&self, act: Act, author: Author) -> Result<String> {
@@ -125,7 +128,7 @@ impl BoardTool {
             board.add(card)
         })?;
         self.0.filings().changed_something = true;
-        Ok(format!("Added card {id}."))
+        self.0.store.reply("added", json!({ "id": id }))
     }
 }
 
