@@ -42,7 +42,7 @@ fn chat_shows_a_patch_before_it_can_be_kept() {
 fn after_review(cell: &Cell, calls: Reply) -> String {
     cell.configure("[learning]\nreview_memory_every_turns = 1\n");
     let model = model(move |purpose, request| {
-        (purpose == Purpose::Review && awaits_first_step(request)).then(|| calls.clone())
+        (purpose == Purpose::Review && request.tool_results().is_empty()).then(|| calls.clone())
     });
     cell.run(&model, "Hello", &[]).ok();
     settle(cell, &model).ok();
