@@ -7,6 +7,7 @@ use serde_json::json;
 use super::protected::{assert_each_needs_a_yes, chat_with_steps};
 use super::{guest, refusals, steps, tree};
 use crate::support::cell::Cell;
+use crate::support::fixture::fixture;
 use crate::support::mcp::Client;
 
 const SKILL: &str = "---\nname: deploy\ndescription: How to deploy\n---\nTest first.\n";
@@ -163,9 +164,33 @@ fn a_link_that_could_lead_a_later_grant_astray_moves_only_with_a_yes() {
             "move climbs data",
         ],
     );
+    assert!(steps(&cell, &["move out data"]).effects[0]["flag"].is_null());
     let shown = chat_with_steps(&cell, &["move sub data"], 'y');
+    assert!(!shown.contains("always"), "{shown}");
     assert!(shown.contains("a link to ../../outside/diary"), "{shown}");
     assert!(cell.path("data/out").is_symlink());
+}
+
+#[test]
+fn a_stored_grant_does_not_follow_a_link_that_took_its_place() {
+    let cell = Cell::new();
+    cell.write("data/diary", "plain");
+    cell.write(cell.outside.join("diary"), "canary");
+    let wasm = fixture("steps");
+    cell.hotcell(&[
+        "tool",
+        "add",
+        wasm.to_str().unwrap(),
+        "--yes",
+        "--allow-read",
+        "data",
+    ])
+    .ok();
+    let read = || cell.call("steps", json!({"args": ["read data/diary"]}), &[]);
+    read().ok();
+    std::fs::remove_dir_all(cell.path("data")).unwrap();
+    link(&cell, "data", &cell.outside);
+    assert!(!read().is("denied").contains("canary"));
 }
 
 #[test]

@@ -60,6 +60,9 @@ pub enum Subject {
         path: PathBuf,
         diff: String,
         content_sha256: String,
+        /// No grant can allow that, since the link would then decide where the grant leads.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        moves_a_link: bool,
     },
     /// A destructive change while the journal's space is full. It can still be undone.
     JournalFull { action: Action },
@@ -110,6 +113,9 @@ impl Subject {
             Self::Request { method, url, .. } => {
                 grants.allow_net.push(NetRule::for_origin(method, url)?)
             }
+            Self::ProtectedChange {
+                moves_a_link: true, ..
+            } => return None,
             Self::ProtectedChange { path, .. } => grants.write.push(path.clone()),
             Self::JournalFull { .. } | Self::Command { .. } => return None,
         }
@@ -123,7 +129,9 @@ impl Subject {
                 "allow-net",
                 &NetRule::for_origin(method, url)?.to_string(),
             )),
-            Self::ProtectedChange { path, .. } => Some(path_flag("allow-write", path)),
+            Self::ProtectedChange { path, .. } => {
+                self.grant().map(|_| path_flag("allow-write", path))
+            }
             Self::JournalFull { .. } | Self::Command { .. } => None,
         }
     }

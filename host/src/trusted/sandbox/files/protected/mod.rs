@@ -264,6 +264,11 @@ fn subject(action: &Action, replacements: &[Replacement]) -> io::Result<Option<S
             .unwrap_or_default(),
         diff,
         content_sha256: hex::encode(pinned.finalize()),
+        moves_a_link: (replacements.iter()).any(|(path, source)| {
+            source
+                .as_ref()
+                .is_some_and(|source| source != path && source.is_symlink())
+        }),
     }))
 }
 
