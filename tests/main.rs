@@ -10,6 +10,7 @@ mod learning;
 mod library;
 mod mcp;
 mod models;
+mod released;
 mod support;
 mod tools;
 mod unattended;
