@@ -2,6 +2,7 @@
 
 pub mod learning;
 pub mod models;
+mod network;
 mod prompts;
 pub mod search;
 mod settings;

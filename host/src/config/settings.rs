@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toml_edit::DocumentMut;
 
 use super::learning::LearningSettings;
 use super::models::ModelSettings;
+use super::network::NetworkSettings;
 use super::search::SearchSettings;
 use super::unattended::HeartbeatSettings;
 use super::{Home, Limits, SecretSources, UsageError, write_atomically};
@@ -27,6 +29,7 @@ pub struct Settings {
     /// These go to the built-in tools, in every workspace.
     pub grants: Grants,
     pub secrets: SecretSources,
+    pub network: NetworkSettings,
     pub search: SearchSettings,
     pub learning: LearningSettings,
     pub heartbeat: HeartbeatSettings,
@@ -60,14 +63,14 @@ impl Settings {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let table: toml::Table = toml::from_str(text)?;
+        let table: toml::Table = from_toml(text)?;
         let version = table.get("version").and_then(toml::Value::as_integer);
         if let Some(newer) = version.filter(|&version| version > VERSION) {
             return Err(anyhow!(
                 "it is version {newer}, and this hotcell reads version {VERSION}"
             ));
         }
-        let settings: Self = toml::from_str(text)?;
+        let settings: Self = from_toml(text)?;
         settings.check()?;
         Ok(settings)
     }
@@ -87,6 +90,22 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+/// The library's error quotes the line at fault. In a file that may hold a key, it only names it.
+fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|mut error| {
+        if !text.contains("headers") && !text.contains("proxy") {
+            return error.into();
+        }
+        let before = error.span().and_then(|span| text.get(..span.start));
+        let line = before.unwrap_or_default().matches('\n').count() + 1;
+        error.set_input(None);
+        anyhow!(
+            "line {line}: {}",
+            error.to_string().trim().replace('\n', " ")
+        )
+    })
 }
 
 fn read(home: &Home) -> Result<String> {

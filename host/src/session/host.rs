@@ -67,6 +67,9 @@ impl Host {
             reporter.warn(&notice.to_string());
         }
         let sandbox = Sandbox::new(home, settings.limits.clone(), settings.secrets.clone())?;
+        if let Some(proxy) = &settings.network.proxy {
+            sandbox.use_proxy(proxy.clone());
+        }
         sandbox.watch(Arc::new(context.tasks()));
         let file = match &chooser {
             Chooser::UserFromFile(file) => Some(file.as_path()),

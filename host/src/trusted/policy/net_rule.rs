@@ -74,6 +74,11 @@ impl NetRule {
         port_matches && normal_host(url).is_some_and(|host| self.host.matches(&host))
     }
 
+    /// Whether its host is `*`.
+    pub fn is_for_any_host(&self) -> bool {
+        self.host == HostPattern::Any
+    }
+
     /// Only such a rule can lead to a loopback, private or link-local address.
     pub fn exact_host(&self) -> Option<&Host> {
         match &self.host {

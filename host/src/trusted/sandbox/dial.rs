@@ -1,46 +1,92 @@
 //! HTTP clients that dial public addresses, and only those local ones that a rule names.
+//!
+//! Behind a proxy, it is the proxy that looks a name up, so where a name leads cannot be checked.
 
 use std::collections::HashMap;
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
-use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Client, Proxy};
 use url::{Host, Url};
 
+use crate::trusted::http_client;
 use crate::trusted::policy::address::{is_public, names_a_local_address};
 use crate::trusted::policy::{Grants, NetRule};
 use crate::trusted::sync::lock;
 
-/// One client for each scheme and set of local addresses, so that no pooled connection outruns its grant.
+/// One client for each scheme and route, so that no pooled connection outruns its grant.
 #[derive(Default)]
-pub struct Clients(Mutex<HashMap<(String, Vec<IpAddr>), Client>>);
+pub struct Clients {
+    proxy: OnceLock<Url>,
+    made: Mutex<HashMap<(String, Way), Client>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Way {
+    Through(Url),
+    /// With the local addresses that may be dialled.
+    Direct(Vec<IpAddr>),
+}
+
+impl super::Sandbox {
+    /// Sends tools' requests through `proxy`, except those to a local address. The first proxy stays.
+    pub fn use_proxy(&self, proxy: Url) {
+        let _ = self.0.clients.proxy.set(proxy);
+    }
+}
 
 impl Clients {
     pub fn for_request(&self, grants: &Grants, method: &str, url: &Url) -> reqwest::Result<Client> {
-        let local = named_local_addresses(grants, method, url);
-        let key = (url.scheme().to_owned(), local.clone());
-        let mut clients = lock(&self.0);
+        let way = match self.proxy_for(url) {
+            Some(proxy) => Way::Through(proxy.clone()),
+            None => Way::Direct(named_local_addresses(grants, method, url)),
+        };
+        let key = (url.scheme().to_owned(), way.clone());
+        let mut clients = lock(&self.made);
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
-        let client = crate::trusted::http_client::builder_for(url)
+        let builder = match way {
+            Way::Through(proxy) => http_client::builder().proxy(Proxy::all(proxy)?),
+            // A proxy from the environment would do the dialling, unchecked.
+            Way::Direct(local) => http_client::builder_for(url)
+                .no_proxy()
+                .dns_resolver(Resolver { local }),
+        };
+        let client = builder
             .redirect(reqwest::redirect::Policy::none())
-            // A proxy would do the dialling, unchecked.
-            .no_proxy()
-            .dns_resolver(Resolver { local })
             .build()?;
         Ok(clients.entry(key).or_insert(client).clone())
     }
+
+    /// Whether the URL's name could lead to a local address without hotcell seeing it.
+    pub fn cannot_check(&self, url: &Url) -> bool {
+        url.domain().is_some() && self.proxy_for(url).is_some()
+    }
+
+    /// A rule for a local address means this machine's, and not the proxy's.
+    fn proxy_for(&self, url: &Url) -> Option<&Url> {
+        self.proxy.get().filter(|_| !is_known_to_be_local(url))
+    }
+}
+
+fn is_known_to_be_local(url: &Url) -> bool {
+    url.host().is_none_or(|host| match host {
+        Host::Domain(name) => {
+            names_a_local_address(&Host::Domain(name.trim_end_matches('.').into()))
+        }
+        address => names_a_local_address(&address.to_owned()),
+    })
 }
 
 /// The local addresses that this URL's name may lead to. An address in the URL needs no look-up.
 fn named_local_addresses(grants: &Grants, method: &str, url: &Url) -> Vec<IpAddr> {
-    let Some(Host::Domain(name)) = url.host() else {
+    if url.domain().is_none() {
         return Vec::new();
-    };
-    if names_a_local_address(&Host::Domain(name.trim_end_matches('.').to_owned())) {
+    }
+    if is_known_to_be_local(url) {
         return vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
     }
     let named = |rule: &NetRule| {

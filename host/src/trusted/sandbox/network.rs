@@ -158,10 +158,20 @@ impl CallNetwork {
             return refuse("a secret is sent over HTTPS only", None);
         }
         let matches = |rule: &&NetRule| rule.matches(request.method.as_str(), url);
-        let basis = if let Some(rule) = gate.grants().allow_net.iter().find(matches) {
+        // A name that cannot be checked goes unasked only if no stranger can have chosen it.
+        let is_unchecked = gate.shared.clients.cannot_check(url);
+        let vouches = |rule: &&NetRule| matches(rule) && !(is_unchecked && rule.is_for_any_host());
+        let (allow_net, ask_net) = (&gate.grants().allow_net, &gate.grants().ask_net);
+        let is_vouched_for = ask_net.iter().any(|rule| vouches(&rule))
+            || (route.from.as_ref()).is_some_and(|from| from.host() == url.host());
+        let basis = if let Some(rule) = allow_net.iter().find(vouches) {
             Some(Basis::Grant(flag("allow-net", &rule.to_string())))
-        } else if gate.grants().ask_net.iter().find(matches).is_none() {
-            return refuse("no network rule covers it", request.subject().flag());
+        } else if !ask_net.iter().any(|rule| matches(&rule)) {
+            let reason = match allow_net.iter().find(matches) {
+                Some(_) => "behind a proxy, a rule must name the host",
+                None => "no network rule covers it",
+            };
+            return refuse(reason, request.subject().flag());
         } else if !request.is_bare() {
             None
         } else if route.from.is_some() {
@@ -169,6 +179,8 @@ impl CallNetwork {
         } else {
             gate.scope().flow.admit_bare_request(url, carries_secret)
         };
+        let basis = basis
+            .filter(|basis| is_vouched_for || !matches!(basis, Basis::ShownLink | Basis::Redirect));
         route.is_unasked = match basis {
             None | Some(Basis::Grant(_)) => false,
             Some(Basis::Redirect) => route.is_unasked,
