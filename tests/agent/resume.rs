@@ -219,7 +219,7 @@ fn a_failed_model_call_leaves_a_conversation_that_can_go_on() {
 }
 
 #[test]
-fn a_tool_that_is_new_on_resume_is_described_in_a_message_and_reaches_dispatch() {
+fn a_tool_that_is_new_on_resume_joins_the_list_and_reaches_dispatch() {
     let cell = Cell::new();
     let call = Reply::call("run_command", json!({ "command": "true" }));
     let model = ScriptedModel::new([done(), call, done()]);
@@ -227,5 +227,5 @@ fn a_tool_that_is_new_on_resume_is_described_in_a_message_and_reaches_dispatch()
     cell.run(&model, "second", &["--continue", "--ask-command", "true"])
         .exits(3);
     let last = model.last_request();
-    assert!(!last.offers("run_command") && last.contains(r#""name":"run_command""#));
+    assert!(last.offers("run_command") && last.contains("may run exactly `true`"));
 }

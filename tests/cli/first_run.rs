@@ -6,7 +6,8 @@ use crate::support::web::{self, Web};
 
 #[test]
 fn a_newcomer_picks_a_model_and_the_documentation_hosts_once() {
-    let model = ScriptedModel::answering(|_| Reply::text("Welcome."));
+    let model = ScriptedModel::answering(|_| Reply::text("Welcome."))
+        .telling("/v1/models", json!({"data": [{"id": "listed"}]}));
     let cell = Cell::new()
         .with_env("OPENAI_API_KEY", "key")
         .with_env("OPENAI_BASE_URL", model.base_url())
@@ -15,7 +16,9 @@ fn a_newcomer_picks_a_model_and_the_documentation_hosts_once() {
     let mut chat = cell.terminal(&[]);
     let offer = chat.answer('a');
     assert!(offer.contains("OPENAI_API_KEY is set") && offer.contains("3.4 GB download"));
-    chat.expect("openai/");
+    chat.expect("openai/listed");
+    chat.expect("Model (edit");
+    chat.expect("openai/listed");
     chat.press("\x15openai/mine\r");
     assert!(chat.answer('y').contains("docs.rs"));
     assert!(chat.prompt().contains("hotcell setup python"));
@@ -55,6 +58,7 @@ fn ollama_is_asked_what_it_has_and_nothing_is_stored_until_it_has_something() {
     ollama.route("/v1/models", list(models));
     let mut chat = choose();
     chat.expect("ollama/qwen3:14b");
+    chat.expect("Model (edit");
     chat.expect("ollama/gemma3:4b");
     chat.press("\r");
     chat.expect("is now the model");

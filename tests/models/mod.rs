@@ -1,13 +1,20 @@
 //! The providers, their protocols and the local model, all through `hotcell run`.
 
 mod calls;
+mod endings;
 mod history;
 #[cfg(feature = "local-model")]
 mod local;
+mod ollama;
 mod providers;
+mod proxy;
 mod reasoning;
+mod refusals;
 mod replay;
+mod resuming;
 mod retries;
+mod served;
+mod settings;
 #[cfg(feature = "local-model")]
 mod tiny_model;
 

@@ -20,7 +20,7 @@ fn each_provider_speaks_its_protocol_with_its_own_key() {
         ("openai", Protocol::Chat, "OPENAI_API_KEY"),
         ("openai-responses", Protocol::Responses, "OPENAI_API_KEY"),
         ("anthropic", Protocol::Anthropic, "ANTHROPIC_API_KEY"),
-        ("ollama", Protocol::Chat, "OLLAMA_API_KEY"),
+        ("ollama", Protocol::Ollama, "OLLAMA_API_KEY"),
         ("openrouter", Protocol::Chat, "OPENROUTER_API_KEY"),
         ("gemini", Protocol::Chat, "GEMINI_API_KEY"),
         ("gemini", Protocol::Chat, "GOOGLE_API_KEY"),

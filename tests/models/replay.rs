@@ -12,6 +12,7 @@ fn recorded(protocol: Protocol, file: &str) -> String {
         Protocol::Chat => "openai-chat",
         Protocol::Anthropic => "anthropic-messages",
         Protocol::Responses => "openai-responses",
+        Protocol::Ollama => unreachable!("llama.cpp does not speak it"),
     };
     let folder = env!("CARGO_MANIFEST_DIR");
     fs::read_to_string(format!("{folder}/tests/models/streams/{name}-{file}")).unwrap()

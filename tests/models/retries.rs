@@ -45,6 +45,7 @@ fn partial(protocol: Protocol) -> Value {
             json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "half"}})
         }
         Protocol::Responses => json!({"type": "response.output_text.delta", "delta": "half"}),
+        Protocol::Ollama => json!({"message": {"content": "half"}}),
     }
 }
 
@@ -203,7 +204,7 @@ fn an_absent_server_is_named_at_once() {
         &base_url,
     ]);
     let ran = ran.exits(1).notes(&format!(
-        "cannot reach http://{address}/v1/chat/completions"
+        "cannot reach http://{address}/api/chat; start Ollama"
     ));
     assert!(
         !ran.stdout.contains("retry") && !format!("{ran:?}").contains("hunter2"),

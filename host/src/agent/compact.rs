@@ -81,6 +81,9 @@ impl Turn<'_> {
         self.conversation
             .append(Record::Compaction { parts, kept })?;
         self.renew_sandbox_in_prefix()?;
+        if mid_turn {
+            self.tell_of_new_day()?;
+        }
         let tokens_after = self.conversation.tokens();
         (self.agent.events)(Event::Compacted {
             tokens_before,

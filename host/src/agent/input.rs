@@ -16,6 +16,7 @@ impl Turn<'_> {
         let prefix = self.new_prefix()?;
         let texts = fit(&self.agent, texts)?;
         self.tell_of_sandbox_change()?;
+        self.tell_of_new_day()?;
         self.conversation.start_turn(self.shared.id.turn, texts)?;
         prefix.map_or(Ok(()), |prefix| {
             self.conversation.append(Record::Prefix(prefix))

@@ -1,7 +1,7 @@
 //! What every request starts with: the system prompt and the tools.
 //!
-//! It is written at the first turn and stored. Only new rules, a compaction, or a change between a
-//! small model and a large one rewrites it; any other change is appended as a message.
+//! It is written at the first turn and stored. Only new rules, a new tool, a compaction, or a change
+//! between a small model and a large one rewrites it; any other change is appended as a message.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::turn::Turn;
 use super::{Agent, agents_file};
 use crate::conversation::{Prefix, Record};
-use crate::message::{Origin, Text, ToolSpec, defuse};
+use crate::message::{Message, Origin, Text, ToolSpec, defuse};
 use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::Interfaces;
 
@@ -58,6 +58,14 @@ impl Turn<'_> {
             Some(_) if self.conversation.is_fork() => None,
             Some(stored) if stored.small == self.agent.model.is_small() => {
                 let ruled = stored.clone().with_rules(rules);
+                // Many servers let a model call only what is in the list of tools.
+                let is_listed =
+                    |tool: &ToolSpec| stored.tools.iter().any(|old| old.name == tool.name);
+                if !self.tools.iter().all(is_listed) {
+                    return Ok(Some(
+                        ruled.with_sandbox(&self.describe_sandbox()?, &self.tools),
+                    ));
+                }
                 (ruled.rules != stored.rules).then_some(ruled)
             }
             _ => Some(self.first_prefix()?.with_rules(rules)),
@@ -76,7 +84,7 @@ impl Turn<'_> {
                     None
                 });
             let values = json!({
-                "date": jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d").to_string(),
+                "date": today(),
                 "agents_file": agents_file,
                 "sections": Vec::from_iter(sections.iter().map(Text::to_string)),
             });
@@ -109,16 +117,24 @@ impl Turn<'_> {
         if sandbox.to_string() == self.conversation.sandbox() {
             return Ok(());
         }
-        let is_new = |tool: &&ToolSpec| prefix.tools.iter().all(|old| old.name != tool.name);
-        let new_tools: Vec<_> = self.tools.iter().filter(is_new).collect();
-        let values =
-            json!({ "sandbox": sandbox.to_string(), "has_new_tools": !new_tools.is_empty() });
-        let mut texts = vec![self.agent.say("sandbox-changed", values)?];
-        if !new_tools.is_empty() {
-            let specs = serde_json::to_string(&new_tools)?;
-            texts.push(Text::data(Origin::Tool, "new_tools", &specs));
+        let values = json!({ "sandbox": sandbox.to_string() });
+        let change = self.agent.say("sandbox-changed", values)?;
+        self.conversation.change_sandbox(&sandbox, vec![change])
+    }
+
+    /// The prefix has the date on which the conversation began, and must not change with the day.
+    pub fn tell_of_new_day(&mut self) -> Result<()> {
+        let date = today();
+        let is_out_of_date = |prefix: &Prefix| !prefix.small && !prefix.body.contains(&date);
+        if self.conversation.is_fork() || !self.conversation.prefix().is_some_and(is_out_of_date) {
+            return Ok(());
         }
-        self.conversation.change_sandbox(&sandbox, texts)
+        let note = self.agent.say("today", json!({ "date": date }))?;
+        let is_note = |message: &Message| matches!(message, Message::User { parts } if parts.contains(note.part()));
+        if self.conversation.messages().iter().any(is_note) {
+            return Ok(());
+        }
+        self.conversation.add_note(vec![note])
     }
 
     /// Describes the grants that dispatch will use, grouping the tools that have the same ones. The
@@ -146,6 +162,11 @@ impl Turn<'_> {
         });
         Ok(self.agent.say("sandbox", values)?.quoting(descriptions))
     }
+}
+
+fn today() -> String {
+    let now = jiff::ZonedDateTime::now();
+    now.strftime("%A %Y-%m-%d").to_string()
 }
 
 /// Lists names and rules. A variable's value is never shown to the model.

@@ -110,11 +110,17 @@ impl<'a> Turn<'a> {
         streamed: bool,
     ) -> Option<Result<Completion, ModelError>> {
         let events = &self.agent.events;
+        let spend = |usage| {
+            self.shared.spend(usage);
+            events(Event::Usage(usage));
+        };
         let on_delta = |delta| match delta {
             Delta::Text(text) if streamed => events(Event::Text { text }),
             Delta::Reasoning(text) if streamed => events(Event::Reasoning { text }),
             Delta::Call if streamed && self.depth == 0 => events(Event::WritingCall),
             Delta::Text(_) | Delta::Reasoning(_) | Delta::Call => {}
+            Delta::Wasted(usage) => spend(usage),
+            Delta::Warning(text) => events(Event::Notice { text }),
             Delta::Retry { reason, wait } => events(Event::Retry {
                 reason,
                 seconds: wait.as_secs_f64(),
@@ -123,8 +129,7 @@ impl<'a> Turn<'a> {
         let completion = self.agent.model.complete(request, &on_delta);
         let completed = self.cancel().run_until_cancelled(completion).await?;
         if let Ok(Completion { usage, .. }) = completed {
-            self.shared.spend(usage);
-            events(Event::Usage(usage));
+            spend(usage);
         }
         Some(completed)
     }

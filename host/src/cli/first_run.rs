@@ -1,24 +1,14 @@
 //! Leads a newcomer at a terminal to a working model.
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use rustyline::DefaultEditor;
 use toml_edit::{Array, Item, table, value};
 
-use super::{Context, ModelFlags, session, terminal};
+use super::{Context, ModelFlags, models, session, terminal};
 use crate::config::search::DOCUMENTATION_HOSTS;
 use crate::config::{Settings, UsageError, write_atomically};
 use crate::model::{self, Choice, EMBEDDED_MODEL};
 use crate::tools::python;
-
-/// A key's variable, and a model to start from.
-const APIS: [(&str, &str); 4] = [
-    ("ANTHROPIC_API_KEY", "anthropic/claude-sonnet-4-5"),
-    ("OPENAI_API_KEY", "openai/gpt-5"),
-    ("GEMINI_API_KEY", "gemini/gemini-2.5-flash"),
-    ("OPENROUTER_API_KEY", "openrouter/openrouter/auto"),
-];
-
-const OLLAMA_MODEL: &str = "qwen3";
 
 /// With no model configured and somebody there, asks for one and stores it.
 pub async fn offer_model(context: &Context, flags: &mut ModelFlags) -> Result<()> {
@@ -26,11 +16,9 @@ pub async fn offer_model(context: &Context, flags: &mut ModelFlags) -> Result<()
     if choice.name(&context.settings).is_some() || !terminal::is_interactive() {
         return Ok(());
     }
-    let found = APIS
-        .iter()
-        .find(|(key, _)| std::env::var_os(key).is_some_and(|key| !key.is_empty()));
+    let found = model::providers_with_keys().next();
     let api = match found {
-        Some((key, _)) => format!("{key} is set"),
+        Some((_, key)) => format!("{key} is set"),
         None => "Anthropic, OpenAI, Gemini or OpenRouter; needs a key".to_owned(),
     };
     terminal::note(format!(
@@ -46,8 +34,11 @@ pub async fn offer_model(context: &Context, flags: &mut ModelFlags) -> Result<()
         ('q', "quit"),
     ];
     choice.model = match terminal::choose("Which do you want?", &choices) {
-        Some('a') => edit_name(found.unwrap_or(&APIS[0]).1),
-        Some('o') => edit_name(&suggest_from_ollama(&choice, &context.settings).await?),
+        Some('a') => {
+            let provider = found.map(|(provider, _)| provider);
+            edit_name(&suggest_from_api(provider, &choice, context).await?)
+        }
+        Some('o') => edit_name(&suggest_from_ollama(&choice, context).await?),
         Some('e') => Some(EMBEDDED_MODEL.to_owned()),
         _ => None,
     };
@@ -61,25 +52,46 @@ pub async fn offer_model(context: &Context, flags: &mut ModelFlags) -> Result<()
     Ok(())
 }
 
-/// Lists what Ollama has. Nothing is stored for a server that could not answer.
-async fn suggest_from_ollama(choice: &Choice, settings: &Settings) -> Result<String> {
-    let choice = Choice {
-        model: Some(format!("ollama/{OLLAMA_MODEL}")),
-        ..choice.clone()
-    };
-    let served = model::served_beside(&choice, settings)
-        .await
-        .context(UsageError(
-            "Ollama does not answer. Start it with `ollama serve`, or set OLLAMA_HOST".to_owned(),
-        ))?;
-    let served: Vec<_> = served.iter().map(|name| terminal::one_line(name)).collect();
-    let Some(first) = served.first() else {
-        bail!(UsageError(format!(
-            "Ollama has no model yet. Get one with `ollama pull {OLLAMA_MODEL}`"
-        )));
-    };
-    terminal::note(format!("Ollama has:\n  {}", served.join("\n  ")));
-    Ok(first.clone())
+/// A server that lists nothing may still have models, so the user is left to name one.
+async fn suggest_from_api(
+    provider: Option<&str>,
+    choice: &Choice,
+    context: &Context,
+) -> Result<String> {
+    let provider = provider.or(choice.base_url.as_ref().map(|_| "openai"));
+    let provider = provider.context(UsageError(
+        "set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, and start hotcell again".into(),
+    ))?;
+    let listed = first_served(provider, choice, context).await;
+    let first = listed.unwrap_or_else(|error| {
+        terminal::warn(format!("{error:#}"));
+        None
+    });
+    Ok(first.unwrap_or_else(|| format!("{provider}/")))
+}
+
+/// Nothing is stored for a server that could not answer.
+async fn suggest_from_ollama(choice: &Choice, context: &Context) -> Result<String> {
+    let first = first_served("ollama", choice, context).await;
+    let first = first.context(UsageError(
+        "Ollama does not answer. Start it with `ollama serve`, or set OLLAMA_HOST".to_owned(),
+    ))?;
+    first.context(UsageError(
+        "Ollama has no model yet. Choose one at https://ollama.com/search?c=tools, and get it with `ollama pull NAME`".to_owned(),
+    ))
+}
+
+/// Shows what the provider has, and gives the one to suggest.
+async fn first_served(
+    provider: &str,
+    choice: &Choice,
+    context: &Context,
+) -> Result<Option<String>> {
+    let served = model::served(provider, choice, &context.settings, &context.home).await?;
+    if !served.is_empty() {
+        models::print_first(&served, provider);
+    }
+    Ok(served.first().map(|first| terminal::one_line(&first.name)))
 }
 
 fn edit_name(suggestion: &str) -> Option<String> {

@@ -108,6 +108,9 @@ pub struct ModelFlags {
     /// With no model configured, download and use the embedded one without asking
     #[arg(long)]
     pub or_embedded: bool,
+    /// How hard the model thinks: none, minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL")]
+    pub effort: Option<String>,
     /// The model's window, in tokens
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub context_window: Option<u64>,
@@ -126,6 +129,7 @@ impl ModelFlags {
         let (choice, limits) = (&mut context.model, &mut context.settings.limits);
         choice.model = flags.model.or(choice.model.take());
         choice.base_url = flags.base_url.or(choice.base_url.take());
+        choice.effort = flags.effort.or(choice.effort.take());
         choice.context_window = flags.context_window.or(choice.context_window);
         limits.max_steps = flags.max_steps.unwrap_or(limits.max_steps);
         limits.max_tokens = flags.max_tokens.or(limits.max_tokens);

@@ -12,6 +12,7 @@ mod interrupt;
 mod learning;
 mod logging;
 mod mcp;
+mod models;
 mod record;
 mod run;
 mod session;
@@ -52,7 +53,7 @@ pub enum Exit {
     version,
     after_help = "Examples:
   hotcell
-  hotcell --model ollama/qwen3 --allow-net docs.rs
+  hotcell --model ollama/NAME --allow-net docs.rs
   hotcell run 'Summarise NOTES.md'"
 )]
 struct Arguments {
@@ -81,6 +82,7 @@ enum Command {
     Unattended(unattended::Command),
     #[command(flatten)]
     Mcp(mcp::Command),
+    Models(models::Models),
     Setup(setup::Setup),
     Doctor(doctor::Doctor),
     /// Print a shell's completion script
@@ -136,6 +138,7 @@ async fn dispatch(arguments: Arguments) -> Result<Exit> {
         Some(Command::Learning(command)) => learning::run(command, &context()?).await,
         Some(Command::Unattended(command)) => unattended::run(command, &context()?).await,
         Some(Command::Mcp(command)) => mcp::run(command, &open()?).await,
+        Some(Command::Models(command)) => command.run(&open()?).await,
         Some(Command::Setup(command)) => command.run(&context()?).await,
         Some(Command::Doctor(command)) => command.run(open()).await,
         Some(Command::Completions { shell }) => print_completions(shell),

@@ -123,13 +123,7 @@ fn print_last_events(
         Ok(turn) => (turn.answer.as_str(), json!(turn.end), turn.usage),
         Err(error) => {
             terminal::print_json_line(&json!({"type": "error", "message": format!("{error:#}")}))?;
-            let now = conversation.usage();
-            let usage = Usage {
-                input_tokens: now.input_tokens - before.input_tokens,
-                cached_tokens: now.cached_tokens - before.cached_tokens,
-                output_tokens: now.output_tokens - before.output_tokens,
-            };
-            ("", json!("failed"), usage)
+            ("", json!("failed"), conversation.usage().since(before))
         }
     };
     terminal::print_json_line(&json!({

@@ -1,5 +1,7 @@
 //! The `[model]` table.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::limits::{above_zero, some_above_zero};
@@ -17,13 +19,17 @@ pub struct ModelSettings {
     /// Tokens in one reply.
     #[serde(deserialize_with = "some_above_zero")]
     pub max_output_tokens: Option<u64>,
+    /// How hard the model thinks.
+    pub effort: Option<String>,
+    /// More headers for each request. In a value, `{{secret:NAME}}` stands for that secret.
+    pub headers: BTreeMap<String, String>,
     /// Whether the model gets the short prompt and tool list.
     pub small: Option<bool>,
     /// Further tries after throttling, overload or a dropped stream.
     pub retries: usize,
     /// The first wait between tries. It doubles each time.
     pub retry_delay_ms: u64,
-    /// How long a server may send nothing.
+    /// How long a model may write nothing.
     #[serde(deserialize_with = "above_zero")]
     pub idle_timeout_seconds: u64,
     /// More fields for each request's body, such as `temperature`.
@@ -38,6 +44,8 @@ impl Default for ModelSettings {
             api_key_env: None,
             context_window: None,
             max_output_tokens: None,
+            effort: None,
+            headers: BTreeMap::new(),
             small: None,
             retries: 5,
             retry_delay_ms: 500,

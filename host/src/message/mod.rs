@@ -55,17 +55,30 @@ pub struct ToolSpec {
     pub input_schema: Value,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// The whole prompt, its cached part included.
     pub input_tokens: u64,
     pub cached_tokens: u64,
     pub output_tokens: u64,
+    /// In US dollars, where the provider reports it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
 }
 
 impl Usage {
     pub fn total(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    /// What has been added to a running total since it stood at `before`.
+    pub fn since(&self, before: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens - before.input_tokens,
+            cached_tokens: self.cached_tokens - before.cached_tokens,
+            output_tokens: self.output_tokens - before.output_tokens,
+            cost: self.cost.map(|cost| cost - before.cost.unwrap_or_default()),
+        }
     }
 }
 
@@ -74,5 +87,10 @@ impl std::ops::AddAssign for Usage {
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cost = self
+            .cost
+            .into_iter()
+            .chain(other.cost)
+            .reduce(|sum, cost| sum + cost);
     }
 }

@@ -16,7 +16,7 @@ const LONGEST_NAME: usize = 64;
 pub enum Entry<'a> {
     User(Text<'a>),
     Assistant(&'a Reply),
-    Result { call_id: &'a str, text: Text<'a> },
+    Result { call: &'a ToolCall, text: Text<'a> },
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ pub fn entries<'a>(messages: &'a [Message], missing_result: &'a str) -> Vec<Entr
         {
             entries.push(Entry::Assistant(reply));
             entries.extend(reply.calls.iter().map(|call| Entry::Result {
-                call_id: &call.id,
+                call,
                 text: result_of(call, step).map_or(Text::Plain(missing_result), Text::Enveloped),
             }));
         }

@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub use choice::{Choice, EMBEDDED_MODEL, check, open, served_beside};
+pub use choice::{Choice, EMBEDDED_MODEL, check, open, providers_with_keys, served};
+pub use remote::Served;
 
 use crate::message::{Message, Reply, ToolSpec, Usage};
 
@@ -51,6 +52,10 @@ pub enum Delta {
     Reasoning(String),
     /// A piece of a tool call.
     Call,
+    /// A try has failed after the server took it on. This is an estimate of what it was billed.
+    Wasted(Usage),
+    /// A line for the user.
+    Warning(String),
     /// The text so far is void: the request goes again after `wait`.
     Retry {
         reason: String,
@@ -73,7 +78,7 @@ pub enum ModelError {
     Overflow(String),
     /// The server is up, and would refuse the same request again.
     Refused(anyhow::Error),
-    /// Holds a `UsageError` when the key or the model's name is at fault.
+    /// No request would do better now. Holds a `UsageError` when the user's settings are at fault.
     Failed(anyhow::Error),
 }
 

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Host, Purpose, Session, SessionOptions};
 use crate::learning::Worker;
-use crate::model::Model;
+use crate::model::{Choice, Model};
 
 impl Session {
     /// Starts the jobs that are due. Call this once the reply has been shown.
@@ -53,12 +53,11 @@ impl Session {
         command.arg("-C").arg(&self.host.context.workspace);
         command.args(["review", "run", "--due", "--model", self.model.name()]);
         command.args(["--context-window", &self.model.context_window().to_string()]);
-        command.args(
-            self.choice
-                .base_url
-                .iter()
-                .flat_map(|url| ["--base-url", url]),
-        );
+        let Choice {
+            base_url, effort, ..
+        } = &self.choice;
+        command.args(base_url.iter().flat_map(|url| ["--base-url", url]));
+        command.args(effort.iter().flat_map(|level| ["--effort", level]));
         command
             .stdin(Stdio::null())
             .stdout(Stdio::null())

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::config::{Home, Settings, UsageError};
 use crate::learning::Learning;
-use crate::model::{self, Choice, Model, OnProgress};
+use crate::model::{self, Choice, Model, OnProgress, Served};
 use crate::tasks::Store;
 use crate::tools::{Catalog, GrantOptions};
 use crate::trusted::sandbox::Journals;
@@ -58,8 +58,24 @@ impl Context {
         )
     }
 
+    pub async fn served_models(&self, provider: &str) -> Result<Vec<Served>> {
+        model::served(provider, &self.model, &self.settings, &self.home).await
+    }
+
     pub async fn open_model(&self, progress: OnProgress) -> Result<Arc<dyn Model>> {
         model::open(&self.model, &self.settings, &self.home, progress).await
+    }
+}
+
+impl super::Session {
+    /// The user's base URL and effort are for the first provider alone.
+    pub fn context_for(&self, provider: &str) -> Context {
+        let mut context = self.host.context.clone();
+        let first = context.model.name(&context.settings).unwrap_or_default();
+        if first.split('/').next() != Some(provider) {
+            context.model = Choice::default();
+        }
+        context
     }
 }
 

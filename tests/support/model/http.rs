@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde_json::json;
 
 pub struct Incoming {
+    pub method: String,
     pub path: String,
     /// Names in lower case.
     pub headers: BTreeMap<String, String>,
@@ -17,7 +18,9 @@ pub struct Incoming {
 pub fn read(connection: &TcpStream) -> Option<Incoming> {
     let mut reader = BufReader::new(connection);
     let mut lines = reader.by_ref().lines().map_while(Result::ok);
-    let path = lines.next()?.split(' ').nth(1)?.to_owned();
+    let first = lines.next()?;
+    let mut words = first.split(' ').map(String::from);
+    let (method, path) = (words.next()?, words.next()?);
     let headers: BTreeMap<_, _> = lines
         .map_while(|line| {
             let (name, value) = line.split_once(':')?;
@@ -30,6 +33,7 @@ pub fn read(connection: &TcpStream) -> Option<Incoming> {
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
     Some(Incoming {
+        method,
         path,
         headers,
         body,
@@ -44,6 +48,8 @@ pub struct Response {
     pub chunks: Vec<Vec<u8>>,
     /// Keeps the connection open until the client leaves.
     pub hangs: bool,
+    /// Sent after the chunks, again and again, until the client leaves.
+    pub endless: Option<Vec<u8>>,
 }
 
 impl Response {
@@ -53,6 +59,7 @@ impl Response {
             headers: vec![("content-type".into(), content_type.into())],
             chunks,
             hangs: false,
+            endless: None,
         }
     }
 
@@ -76,6 +83,10 @@ impl Response {
             if index > 0 {
                 std::thread::sleep(Duration::from_millis(10));
             }
+            connection.write_all(chunk)?;
+        }
+        while let Some(chunk) = &self.endless {
+            std::thread::sleep(Duration::from_millis(50));
             connection.write_all(chunk)?;
         }
         if self.hangs {

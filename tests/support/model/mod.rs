@@ -1,4 +1,4 @@
-//! A scripted model: a loopback server that speaks all three protocols, keeps the requests, and
+//! A scripted model: a loopback server that speaks all four protocols, keeps the requests, and
 //! fails the test on one that a real provider would refuse.
 
 mod http;
@@ -6,12 +6,14 @@ mod reply;
 mod request;
 mod streams;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
+
+use serde_json::{Value, json};
 
 pub use reply::Reply;
 pub use request::{ModelRequest, Role};
@@ -21,9 +23,11 @@ pub enum Protocol {
     Chat,
     Anthropic,
     Responses,
+    Ollama,
 }
 
 impl Protocol {
+    /// Those that stream server-sent events.
     pub const ALL: [Self; 3] = [Self::Chat, Self::Anthropic, Self::Responses];
 }
 
@@ -36,6 +40,8 @@ pub struct ScriptedModel {
 struct Server {
     script: Box<dyn Fn(&ModelRequest) -> Reply + Send + Sync>,
     requests: Mutex<Vec<ModelRequest>>,
+    /// What is told of the models, by path.
+    pages: Mutex<HashMap<String, Value>>,
     arrived: Condvar,
     malformed: Mutex<Vec<String>>,
     stopped: AtomicBool,
@@ -60,6 +66,7 @@ impl ScriptedModel {
             server: Arc::new(Server {
                 script: Box::new(script),
                 requests: Mutex::default(),
+                pages: Mutex::default(),
                 arrived: Condvar::new(),
                 malformed: Mutex::default(),
                 stopped: AtomicBool::new(false),
@@ -81,6 +88,15 @@ impl ScriptedModel {
     /// Sets the protocol that `name`, `base_url` and `flags` lead to. The default is Chat Completions.
     pub fn speaking(mut self, protocol: Protocol) -> Self {
         self.protocol = protocol;
+        match protocol {
+            Protocol::Ollama => self.telling("/api/tags", json!({"models": []})),
+            _ => self,
+        }
+    }
+
+    /// Answers a question about its models at `path`. Any other gets a 404, and none counts as a request.
+    pub fn telling(self, path: &str, page: Value) -> Self {
+        self.server.pages.lock().unwrap().insert(path.into(), page);
         self
     }
 
@@ -89,12 +105,13 @@ impl ScriptedModel {
             Protocol::Chat => "openai/scripted",
             Protocol::Anthropic => "anthropic/scripted",
             Protocol::Responses => "openai-responses/scripted",
+            Protocol::Ollama => "ollama/scripted",
         }
     }
 
     pub fn base_url(&self) -> String {
         match self.protocol {
-            Protocol::Anthropic => format!("http://{}", self.address),
+            Protocol::Anthropic | Protocol::Ollama => format!("http://{}", self.address),
             Protocol::Chat | Protocol::Responses => format!("http://{}/v1", self.address),
         }
     }
@@ -142,6 +159,15 @@ impl Drop for ScriptedModel {
 impl Server {
     fn serve(&self, mut connection: TcpStream) -> Option<()> {
         let incoming = http::read(&connection)?;
+        if incoming.method == "GET" || incoming.path == "/api/show" {
+            let path = incoming.path.split('?').next()?;
+            let page = self.pages.lock().unwrap().get(path).map(Value::to_string);
+            let response = match page {
+                Some(page) => http::Response::new(200, "application/json", vec![page.into()]),
+                None => http::Response::error(404, "no such page"),
+            };
+            return response.write(&mut connection).ok();
+        }
         let response = match ModelRequest::parse(incoming) {
             Ok(request) => {
                 let number = {

@@ -78,6 +78,14 @@ impl Reply {
         Self::verbatim(Response::events(chunks.collect()))
     }
 
+    /// An event stream that has `first`, and then `again` twenty times a second for ever.
+    pub fn endless(first: &str, again: &str) -> Self {
+        Self::verbatim(Response {
+            endless: Some(again.into()),
+            ..Response::events(vec![first.into()])
+        })
+    }
+
     pub fn body(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
         Self::verbatim(Response::new(status, content_type, vec![body.into()]))
     }

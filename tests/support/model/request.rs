@@ -72,7 +72,9 @@ impl ModelRequest {
     }
 
     pub(super) fn parse(incoming: Incoming) -> Checked<Self> {
-        let protocol = match incoming.path.as_str() {
+        // Azure and Bedrock have the same paths under /openai.
+        let protocol = match incoming.path.trim_start_matches("/openai") {
+            "/api/chat" => Protocol::Ollama,
             "/v1/chat/completions" => Protocol::Chat,
             "/v1/messages" => Protocol::Anthropic,
             "/v1/responses" => Protocol::Responses,
@@ -95,7 +97,7 @@ impl ModelRequest {
             tools: Vec::new(),
         };
         match protocol {
-            Protocol::Chat => request.read_chat(&body)?,
+            Protocol::Chat | Protocol::Ollama => request.read_chat(&body)?,
             Protocol::Anthropic => request.read_anthropic(&body)?,
             Protocol::Responses => request.read_responses(&body)?,
         }
@@ -118,7 +120,13 @@ impl ModelRequest {
                     require(!absent || !text.is_empty(), "an assistant message is empty")?;
                     self.push(Role::Assistant, text, None);
                     for call in calls {
-                        check_call(&call["function"])?;
+                        match self.protocol {
+                            Protocol::Ollama => {
+                                let is_object = call["function"]["arguments"].is_object();
+                                require(is_object, "arguments are not an object")?;
+                            }
+                            _ => check_call(&call["function"])?,
+                        }
                         self.push_call(string(call, "id")?);
                     }
                 }
@@ -203,7 +211,7 @@ impl ModelRequest {
         )?;
         for tool in tools {
             let (tool, schema) = match self.protocol {
-                Protocol::Chat => (&tool["function"], "parameters"),
+                Protocol::Chat | Protocol::Ollama => (&tool["function"], "parameters"),
                 Protocol::Anthropic => (tool, "input_schema"),
                 Protocol::Responses => (tool, "parameters"),
             };

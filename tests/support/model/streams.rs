@@ -28,7 +28,21 @@ pub fn write(
         Protocol::Chat => chat(reply, &calls, usage),
         Protocol::Anthropic => anthropic(reply, &calls, usage),
         Protocol::Responses => responses(reply, &calls, usage),
+        Protocol::Ollama => ollama(reply, &calls, usage),
     }
+}
+
+fn ollama(reply: &Reply, calls: &[Call], (input, output): (u64, u64)) -> (String, String) {
+    let line = |message: Value| format!("{}\n", json!({"message": message, "done": false}));
+    let pieces = halves(&reply.text).map(|piece| line(json!({"content": piece})));
+    let calls = calls.iter().map(|call| {
+        let arguments: Value = serde_json::from_str(call.arguments).unwrap();
+        let function = json!({"name": call.name, "arguments": arguments});
+        line(json!({"content": "", "tool_calls": [{"id": call.id, "function": function}]}))
+    });
+    let reason = stop_reason(reply, ["length", "stop", "stop"]);
+    let ending = json!({"done": true, "done_reason": reason, "prompt_eval_count": input, "eval_count": output});
+    (pieces.chain(calls).collect(), format!("{ending}\n"))
 }
 
 fn chat(reply: &Reply, calls: &[Call], (input, output): (u64, u64)) -> (String, String) {

@@ -7,14 +7,17 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::Parser;
 
 use super::Chat;
-use crate::cli::{GrantFlags, first_run, interrupt, learning, session, terminal};
+use crate::cli::{GrantFlags, first_run, interrupt, learning, models, session, terminal};
 use crate::conversation::{Conversation, Kind};
 use crate::trusted::policy::{Access, Grants};
 
 /// Each command's syntax and its line of help.
 const COMMANDS: [(&str, &str); 11] = [
     ("/help", "Show this list"),
-    ("/model [PROVIDER/NAME]", "Show or change the model"),
+    (
+        "/model [PROVIDER/NAME]",
+        "Change the model; with no NAME, list the provider's",
+    ),
     ("/tools", "List the tools that the model can call"),
     ("/grants", "Show what each tool can reach"),
     (
@@ -83,6 +86,10 @@ impl Chat {
     }
 
     async fn model(&mut self, name: &str) -> Result<()> {
+        let provider = name.trim_end_matches('/');
+        if !provider.is_empty() && !provider.contains('/') {
+            return self.list_models(provider).await;
+        }
         if !name.is_empty() {
             ensure!(
                 self.editor.is_some(),
@@ -102,6 +109,20 @@ impl Chat {
             model.name()
         ));
         session::warn_if_for_trying_out(model);
+        let provider = model.name().split('/').next().unwrap_or_default();
+        if name.is_empty()
+            && provider != "local"
+            && let Err(error) = self.list_models(provider).await
+        {
+            terminal::aside(format!("{error:#}"));
+        }
+        Ok(())
+    }
+
+    async fn list_models(&self, provider: &str) -> Result<()> {
+        let context = self.session.context_for(provider);
+        let served = context.served_models(provider).await?;
+        models::print_first(&served, provider);
         Ok(())
     }
 

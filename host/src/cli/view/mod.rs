@@ -227,7 +227,7 @@ impl State {
     }
 }
 
-/// Words the usage, as in `12,400 tokens in (91% cached), 310 out`.
+/// Words the usage, as in `12,400 tokens in (91% cached), 310 out, $0.0042`.
 pub fn usage(usage: Usage) -> String {
     let count = indicatif::HumanCount;
     let cached = match usage
@@ -238,8 +238,13 @@ pub fn usage(usage: Usage) -> String {
         Some(percent) => format!(" ({percent}% cached)"),
         None => String::new(),
     };
+    let cost = usage.cost.map(|cost| match cost {
+        0.1.. => format!(", ${cost:.2}"),
+        _ => format!(", ${cost:.4}"),
+    });
+    let cost = cost.unwrap_or_default();
     format!(
-        "{} tokens in{cached}, {} out",
+        "{} tokens in{cached}, {} out{cost}",
         count(usage.input_tokens),
         count(usage.output_tokens)
     )

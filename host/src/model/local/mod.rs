@@ -41,6 +41,10 @@ pub async fn open(chosen: Chosen, home: &Home, progress: OnProgress) -> Result<A
         chosen.base_url_flag.is_none(),
         UsageError("a local/ model has no server, so it takes no --base-url".into())
     );
+    ensure!(
+        chosen.settings.effort.is_none(),
+        UsageError("a local/ model does not reason, so it takes no effort".into())
+    );
     let files = Source::find(&chosen.model, home)?.prepare(progress).await?;
     let longest =
         engine::context_window(&files.weights).map_err(|error| unusable(&files, error))?;

@@ -68,6 +68,7 @@ pub fn write(
         input_tokens: tokens.len() as u64,
         cached_tokens,
         output_tokens: draft.tokens.len() as u64,
+        cost: None,
     };
     tracing::debug!(
         tokens = draft.tokens.len(),

@@ -1,20 +1,17 @@
 //! Anthropic's Messages.
 
-use reqwest::RequestBuilder;
-use reqwest::header::HeaderValue;
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::failure::Failure;
 use super::protocol::{
-    Decoder, Passage, Protocol, Stage, announce, append, arguments, count, list, text,
+    Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, fields, list, text,
 };
 use crate::message::{Reply, Status, ToolCall, ToolSpec, Usage};
-use crate::model::choice::Chosen;
+use crate::model::Completion;
 use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
-use crate::model::{Completion, Delta, OnDelta};
 
-/// The protocol has no default for it.
+/// The protocol has no default for it. This is for a server that does not tell its limit.
 const MAX_OUTPUT_TOKENS: u64 = 16_384;
 
 pub struct Anthropic;
@@ -81,21 +78,17 @@ impl Protocol for Anthropic {
         "/v1/messages"
     }
 
-    fn add_headers(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
-        let request = request.header("anthropic-version", "2023-06-01");
-        let Some(Ok(mut key)) = key.map(HeaderValue::from_str) else {
-            return request;
-        };
-        key.set_sensitive(true);
-        request.header("x-api-key", key)
+    fn options(&self, wishes: &Wishes) -> Map<String, Value> {
+        // Some models refuse a limit that might not fit, and compaction leaves a fifth of the window free.
+        let room = (wishes.context_window / 5).max(MAX_OUTPUT_TOKENS);
+        let limit = (wishes.chosen.settings.max_output_tokens)
+            .or(wishes.longest_output.map(|longest| longest.min(room)))
+            .unwrap_or(MAX_OUTPUT_TOKENS);
+        wishes.over(fields(json!({"max_tokens": limit})))
     }
 
-    fn options(&self, chosen: &Chosen) -> Map<String, Value> {
-        let limit = chosen
-            .settings
-            .max_output_tokens
-            .unwrap_or(MAX_OUTPUT_TOKENS);
-        Map::from_iter([("max_tokens".into(), limit.into())])
+    fn effort(&self, level: &str) -> Map<String, Value> {
+        fields(json!({"output_config": {"effort": level}}))
     }
 
     fn head(
@@ -160,11 +153,11 @@ fn messages<'a>(passage: &Passage<'a>) -> Vec<Message<'a>> {
                     push("assistant", block);
                 }
             }
-            Entry::Result { call_id, text } => {
+            Entry::Result { call, text } => {
                 let is_ok =
                     matches!(text, Text::Enveloped(result) if result.status() == Status::Ok);
                 let block = Block::ToolResult {
-                    tool_use_id: call_id,
+                    tool_use_id: &call.id,
                     content: text,
                     is_error: !is_ok,
                 };
@@ -221,7 +214,7 @@ struct AnthropicDecoder {
 }
 
 impl Decoder for AnthropicDecoder {
-    fn take(&mut self, event: &Value, on_delta: &OnDelta) -> Result<(), Failure> {
+    fn take(&mut self, event: &Value, output: &mut Output) -> Result<(), Failure> {
         let usage = event.get("usage").unwrap_or(&event["message"]["usage"]);
         let counts = usage.as_object().into_iter().flatten();
         let counts = counts.filter(|(_, tokens)| count(tokens) > 0);
@@ -230,18 +223,22 @@ impl Decoder for AnthropicDecoder {
         match text(&event["type"]) {
             "content_block_start" if event["content_block"].is_object() => {
                 let block = &event["content_block"];
-                announce(on_delta, Delta::Text, text(&block["text"]));
+                output.text(text(&block["text"]));
+                if block["type"] == "tool_use" {
+                    output.call(text(&block["name"]).len() + arguments(&block["input"]).len());
+                }
                 self.blocks.push((event["index"].clone(), block.clone()));
             }
-            "content_block_delta" => self.take_delta(&event["index"], &event["delta"], on_delta),
+            "content_block_delta" => self.take_delta(&event["index"], &event["delta"], output),
             "message_delta" => match text(&event["delta"]["stop_reason"]) {
                 "" => {}
                 "refusal" => return Err(Failure::filtered()),
-                reason => {
-                    self.truncated =
-                        matches!(reason, "max_tokens" | "model_context_window_exceeded");
+                "end_turn" | "tool_use" | "stop_sequence" => self.stage = Stage::Written,
+                "max_tokens" | "model_context_window_exceeded" => {
+                    self.truncated = true;
                     self.stage = Stage::Written;
                 }
+                reason => return Err(Failure::unknown_end(reason)),
             },
             "message_stop" => self.stage = Stage::Closed,
             _ => {}
@@ -251,6 +248,12 @@ impl Decoder for AnthropicDecoder {
 
     fn stage(&self) -> Stage {
         self.stage
+    }
+
+    fn is_thinking(&self) -> bool {
+        let is_open =
+            |block: &Value| block["type"] == "thinking" && text(&block["signature"]).is_empty();
+        self.stage == Stage::Writing && self.blocks.last().is_some_and(|(_, block)| is_open(block))
     }
 
     fn finish(self: Box<Self>) -> Completion {
@@ -286,6 +289,7 @@ impl Decoder for AnthropicDecoder {
                 input_tokens: uncached.saturating_add(cached_tokens),
                 cached_tokens,
                 output_tokens: tokens("output_tokens"),
+                cost: None,
             },
             truncated: self.truncated,
         }
@@ -293,7 +297,7 @@ impl Decoder for AnthropicDecoder {
 }
 
 impl AnthropicDecoder {
-    fn take_delta(&mut self, index: &Value, delta: &Value, on_delta: &OnDelta) {
+    fn take_delta(&mut self, index: &Value, delta: &Value, output: &mut Output) {
         let Some((_, block)) = self.blocks.iter_mut().rfind(|(known, _)| known == index) else {
             return;
         };
@@ -302,10 +306,10 @@ impl AnthropicDecoder {
                 append(&mut block[field], more);
             }
         }
-        announce(on_delta, Delta::Text, text(&delta["text"]));
-        announce(on_delta, Delta::Reasoning, text(&delta["thinking"]));
+        output.text(text(&delta["text"]));
+        output.reasoning(text(&delta["thinking"]));
         if delta["type"] == "input_json_delta" {
-            on_delta(Delta::Call);
+            output.call(text(&delta["partial_json"]).len());
         }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard};
 use bytes::{Bytes, BytesMut};
 use serde_json::{Map, Value};
 
-use super::protocol::{Passage, Protocol};
+use super::protocol::{Era, Passage, Protocol};
 use crate::message::Message;
 use crate::model::{Request, history};
 use crate::trusted::sync::lock;
@@ -36,6 +36,7 @@ pub struct Bodies {
 pub struct Settled {
     pub count: usize,
     pub call_ids: HashSet<String>,
+    era: Era,
     /// The first and the last. The last is a tool's result, whose nonce no other conversation has.
     ends: Option<(Message, Message)>,
     /// List items, each followed by a comma.
@@ -58,10 +59,10 @@ impl Bodies {
         }
     }
 
-    /// Hand the `Settled` back to `keep` once the request is over.
-    pub fn build(&self, request: Request) -> serde_json::Result<(Body, Settled)> {
+    /// Hand the `Settled` back to `keep` once the request has succeeded.
+    pub fn build(&self, request: Request, era: Era) -> serde_json::Result<(Body, Settled)> {
         let messages = request.messages;
-        let mut settled = self.take(messages);
+        let mut settled = self.take(messages, era);
         self.settle(&mut settled, messages)?;
 
         let mut head = self
@@ -71,7 +72,7 @@ impl Bodies {
         if !head.ends_with(b"[") {
             head.push(b',');
         }
-        let mut tail = self.items(&messages[settled.count..], true)?;
+        let mut tail = self.items(&messages[settled.count..], era, true)?;
         tail.pop();
         tail.extend(b"]}");
         Ok(([head.into(), settled.json.clone(), tail.into()], settled))
@@ -87,18 +88,23 @@ impl Bodies {
         }
     }
 
-    fn take(&self, messages: &[Message]) -> Settled {
+    fn take(&self, messages: &[Message], era: Era) -> Settled {
         let begins = |settled: &Settled| {
             let fits = |(first, last): &(Message, Message)| {
                 *last == messages[settled.count - 1] && *first == messages[0]
             };
-            settled.count < messages.len() && settled.ends.as_ref().is_some_and(fits)
+            settled.era == era
+                && settled.count < messages.len()
+                && settled.ends.as_ref().is_some_and(fits)
         };
         let mut kept = self.kept();
         let position = kept.iter().rposition(begins);
         position
             .and_then(|position| kept.remove(position))
-            .unwrap_or_default()
+            .unwrap_or_else(|| Settled {
+                era,
+                ..Settled::default()
+            })
     }
 
     /// Extends `settled` to the last boundary between a result and a reply that is far enough back.
@@ -112,7 +118,7 @@ impl Bodies {
         let added = &messages[settled.count..end];
         // Copies nothing, since the last request has let go of these bytes.
         let mut json = BytesMut::from(std::mem::take(&mut settled.json));
-        json.extend_from_slice(&self.items(added, false)?);
+        json.extend_from_slice(&self.items(added, settled.era, false)?);
         settled.json = json.freeze();
         settled
             .call_ids
@@ -123,9 +129,10 @@ impl Bodies {
     }
 
     /// List items, each followed by a comma.
-    fn items(&self, messages: &[Message], is_last: bool) -> serde_json::Result<Vec<u8>> {
+    fn items(&self, messages: &[Message], era: Era, is_last: bool) -> serde_json::Result<Vec<u8>> {
         let list = self.protocol.list(&Passage {
             model_name: &self.model_name,
+            era,
             entries: &history::entries(messages, &self.missing_result),
             is_last,
         })?;

@@ -7,13 +7,41 @@ use serde_json::{Map, Value, json};
 
 use super::chat_calls::Calls;
 use super::failure::Failure;
-use super::protocol::{Decoder, Passage, Protocol, Stage, announce, append, count, list, text};
+use super::protocol::{
+    Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, fields, list, text,
+};
 use crate::message::{Reply, ToolSpec, Usage};
-use crate::model::choice::Chosen;
+use crate::model::Completion;
 use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
-use crate::model::{Completion, Delta, OnDelta};
 
-pub struct Chat;
+/// The ways in which servers say that a reply is whole, that it was cut off, and that it was blocked.
+const WHOLE: [&str; 9] = [
+    "stop",
+    "tool_calls",
+    "function_call",
+    "end_turn",
+    "eos",
+    "eos_token",
+    "stop_sequence",
+    "tool_call",
+    "tool_use",
+];
+const CUT_OFF: [&str; 3] = ["length", "max_tokens", "model_length"];
+const FILTERED: [&str; 4] = ["content_filter", "recitation", "safety", "sensitive"];
+
+pub struct Chat {
+    /// A message of the model's that has no reasoning is sent with an empty one.
+    always_reasons: bool,
+}
+
+impl Chat {
+    pub const PLAIN: Self = Self {
+        always_reasons: false,
+    };
+    pub const WITH_REASONING: Self = Self {
+        always_reasons: true,
+    };
+}
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -26,12 +54,22 @@ struct Body<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", content = "function", rename_all = "snake_case")]
-enum Tool<'a> {
+pub enum Tool<'a> {
     Function {
         name: &'a str,
         description: &'a str,
         parameters: &'a Value,
     },
+}
+
+impl<'a> From<&'a ToolSpec> for Tool<'a> {
+    fn from(tool: &'a ToolSpec) -> Self {
+        Self::Function {
+            name: &tool.name,
+            description: &tool.description,
+            parameters: &tool.input_schema,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -49,6 +87,8 @@ enum Message<'a> {
         tool_calls: Vec<Call<'a>>,
         #[serde(flatten)]
         reasoning: Option<&'a Map<String, Value>>,
+        #[serde(rename = "reasoning_content", skip_serializing_if = "Option::is_none")]
+        empty_reasoning: Option<&'static str>,
     },
     Tool {
         tool_call_id: &'a str,
@@ -77,18 +117,27 @@ impl Protocol for Chat {
         "/chat/completions"
     }
 
-    fn options(&self, chosen: &Chosen) -> Map<String, Value> {
+    fn options(&self, wishes: &Wishes) -> Map<String, Value> {
+        let chosen = wishes.chosen;
         let mut options = Map::new();
         options.insert("stream_options".into(), json!({"include_usage": true}));
         if let Some(limit) = chosen.settings.max_output_tokens {
-            // OpenAI's reasoning models refuse the old name, and Ollama knows no other.
+            // OpenAI's reasoning models refuse the old name, and some servers know no other.
             let field = match chosen.provider.as_str() {
                 "openai" => "max_completion_tokens",
                 _ => "max_tokens",
             };
             options.insert(field.into(), limit.into());
         }
-        options
+        // Other models are cached unasked.
+        if chosen.provider == "openrouter" && chosen.model.contains("anthropic/") {
+            options.insert("cache_control".into(), json!({"type": "ephemeral"}));
+        }
+        wishes.over(options)
+    }
+
+    fn effort(&self, level: &str) -> Map<String, Value> {
+        fields(json!({"reasoning_effort": level}))
     }
 
     fn head(
@@ -97,15 +146,10 @@ impl Protocol for Chat {
         system: &str,
         tools: &[ToolSpec],
     ) -> serde_json::Result<Vec<u8>> {
-        let tools = tools.iter().map(|tool| Tool::Function {
-            name: &tool.name,
-            description: &tool.description,
-            parameters: &tool.input_schema,
-        });
         let system = (!system.is_empty()).then_some(Message::System { content: system });
         serde_json::to_vec(&Body {
             options,
-            tools: tools.collect(),
+            tools: tools.iter().map(Tool::from).collect(),
             messages: system.into_iter().collect(),
         })
     }
@@ -113,9 +157,11 @@ impl Protocol for Chat {
     fn list(&self, passage: &Passage) -> serde_json::Result<Vec<u8>> {
         let messages = passage.entries.iter().map(|entry| match *entry {
             Entry::User(content) => Message::User { content },
-            Entry::Assistant(reply) => assistant(reply, passage.state_of(reply)),
-            Entry::Result { call_id, text } => Message::Tool {
-                tool_call_id: call_id,
+            Entry::Assistant(reply) => {
+                assistant(reply, passage.state_of(reply), self.always_reasons)
+            }
+            Entry::Result { call, text } => Message::Tool {
+                tool_call_id: &call.id,
                 content: text,
             },
         });
@@ -127,7 +173,7 @@ impl Protocol for Chat {
     }
 }
 
-fn assistant<'a>(reply: &'a Reply, state: &'a Value) -> Message<'a> {
+fn assistant<'a>(reply: &'a Reply, state: &'a Value, always_reasons: bool) -> Message<'a> {
     let calls = reply.calls.iter().enumerate().map(|(index, call)| Call {
         id: &call.id,
         function: Function {
@@ -136,10 +182,12 @@ fn assistant<'a>(reply: &'a Reply, state: &'a Value) -> Message<'a> {
         },
         extra_content: &state["extra_content"][index],
     });
+    let lacks_reasoning = always_reasons && state["reasoning"].get("reasoning_content").is_none();
     Message::Assistant {
         content: Some(reply.text.as_str()).filter(|text| !text.is_empty()),
         tool_calls: calls.collect(),
         reasoning: state["reasoning"].as_object(),
+        empty_reasoning: lacks_reasoning.then_some(""),
     }
 }
 
@@ -155,21 +203,29 @@ struct ChatDecoder {
 }
 
 impl Decoder for ChatDecoder {
-    fn take(&mut self, event: &Value, on_delta: &OnDelta) -> Result<(), Failure> {
+    fn take(&mut self, event: &Value, output: &mut Output) -> Result<(), Failure> {
         if let usage @ Value::Object(_) = &event["usage"] {
             self.completion.usage = Usage {
                 input_tokens: count(&usage["prompt_tokens"]),
                 cached_tokens: count(&usage["prompt_tokens_details"]["cached_tokens"]),
                 output_tokens: count(&usage["completion_tokens"]),
+                cost: usage["cost"].as_f64().filter(|cost| *cost >= 0.0),
             };
         }
         let choice = &event["choices"][0];
-        self.take_delta(choice.get("delta").unwrap_or(&choice["message"]), on_delta);
-        match text(&choice["finish_reason"]) {
+        self.take_delta(choice.get("delta").unwrap_or(&choice["message"]), output);
+        let given = text(&choice["finish_reason"]);
+        match given.to_lowercase().as_str() {
             "" => return Ok(()),
-            "error" => return Err(Failure::from_event(&choice["error"])),
-            "content_filter" => return Err(Failure::filtered()),
-            reason => self.completion.truncated |= reason == "length",
+            "error" if !choice["error"].is_null() => {
+                return Err(Failure::from_event(&choice["error"]));
+            }
+            reason if WHOLE.contains(&reason) => {}
+            reason if CUT_OFF.contains(&reason) => self.completion.truncated = true,
+            reason if FILTERED.iter().any(|word| reason.starts_with(word)) => {
+                return Err(Failure::filtered());
+            }
+            _ => return Err(Failure::unknown_end(given)),
         }
         self.stage = Stage::Written;
         Ok(())
@@ -196,12 +252,18 @@ impl Decoder for ChatDecoder {
 }
 
 impl ChatDecoder {
-    fn take_delta(&mut self, delta: &Value, on_delta: &OnDelta) {
-        let mut fields = ["reasoning_content", "reasoning"].into_iter();
-        if let Some(field) = fields.find(|field| !text(&delta[field]).is_empty()) {
+    fn take_delta(&mut self, delta: &Value, output: &mut Output) {
+        // DeepSeek wants it back even when it is empty.
+        if delta["reasoning_content"] == "" {
+            self.reasoning
+                .entry("reasoning_content")
+                .or_insert("".into());
+        }
+        let mut names = ["reasoning_content", "reasoning"].into_iter();
+        if let Some(field) = names.find(|field| !text(&delta[field]).is_empty()) {
             let more = text(&delta[field]);
             append(self.reasoning.entry(field).or_insert(Value::Null), more);
-            announce(on_delta, Delta::Reasoning, more);
+            output.reasoning(more);
         }
         for fragment in list(&delta["reasoning_details"])
             .iter()
@@ -215,11 +277,12 @@ impl ChatDecoder {
             .map(text)
         {
             self.completion.reply.text += more;
-            announce(on_delta, Delta::Text, more);
+            output.text(more);
         }
         for call in list(&delta["tool_calls"]) {
             self.calls.take(call);
-            on_delta(Delta::Call);
+            let function = &call["function"];
+            output.call(text(&function["name"]).len() + arguments(&function["arguments"]).len());
         }
     }
 

@@ -7,10 +7,10 @@ use jiff::fmt::rfc2822;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::protocol::text;
+use super::protocol::{list, text};
 
 /// How servers word a request that is too long. None has a status for it.
-const OVERFLOW: [&str; 12] = [
+const OVERFLOW: [&str; 19] = [
     "context length",
     "context_length",
     "context window",
@@ -23,10 +23,44 @@ const OVERFLOW: [&str; 12] = [
     "reduce the length",
     "request_too_large",
     "model token limit",
+    "prompt too long",
+    "prompt exceeds max length",
+    "more than max tokens allowed",
+    "range of input length",
+    "maximum allowed input length",
+    "input too long",
+    "exceed_context",
 ];
 
+const BAD_KEY: [&str; 3] = ["api key not valid", "valid api key", "authentication_error"];
+const NO_CREDIT: [&str; 5] = [
+    "insufficient_quota",
+    "credit balance is too low",
+    "billing_error",
+    "reached your specified api usage limits",
+    "key limit exceeded",
+];
+const NO_SUCH_MODEL: [&str; 4] = [
+    "model_not_found",
+    "not a valid model",
+    "invalid model",
+    "model not exist",
+];
+const NO_TOOLS: [&str; 2] = ["does not support tools", "that support tool use"];
+/// The content is at fault, whatever the status.
+const POLICY: [&str; 4] = ["_policy", "policy_violation", "moderation", "guardrail"];
+const STALE_REASONING: [&str; 3] = [
+    "bound to a different conversation",
+    "invalid `signature` in `thinking`",
+    "invalid_encrypted_content",
+];
+const WANTS_RESPONSES: [&str; 3] = [
+    "use /v1/responses",
+    "only supported in v1/responses",
+    "use the responses api",
+];
 /// Errors inside a stream that the same request would meet again.
-const LASTING: [&str; 4] = ["invalid_", "not_found", "permission", "billing"];
+const LASTING: [&str; 4] = ["invalid_", "not_found", "permission", "data_residency"];
 
 #[derive(Debug)]
 pub struct Failure {
@@ -40,8 +74,17 @@ pub enum Kind {
     Passing(Option<Duration>),
     Overflow,
     BadKey,
+    Forbidden,
+    NoCredit,
     NotFound,
+    NoTools,
     Unreachable,
+    /// The reasoning that was sent back no longer fits the conversation.
+    StaleReasoning,
+    /// Each of the model's messages must carry `reasoning_content`, if only an empty one.
+    WantsReasoning,
+    /// The model has tools only on Responses.
+    WantsResponses,
     Lasting,
 }
 
@@ -62,13 +105,22 @@ impl Failure {
         )
     }
 
+    /// What was written may be a part of a reply, and no one can tell.
+    pub fn unknown_end(reason: &str) -> Self {
+        Self::passing(match reason {
+            "" => "the reply ended with no reason given".into(),
+            reason => format!("the reply ended for the reason {reason:?}"),
+        })
+    }
+
     pub fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Self {
+        let parsed = serde_json::from_str(body).unwrap_or(Value::Null);
+        let error = error_in(&parsed);
         let kind = match classify(Some(status), body) {
-            Kind::Passing(_) => Kind::Passing(retry_after(headers)),
+            Kind::Passing(_) => Kind::Passing(retry_after(headers).or_else(|| retry_delay(error))),
             kind => kind,
         };
-        let parsed = serde_json::from_str(body).unwrap_or(Value::Null);
-        let message = message_in(&parsed).unwrap_or(body.trim());
+        let message = message_in(error).unwrap_or_else(|| body.trim().into());
         Self::new(kind, format!("HTTP {status}: {message}"))
     }
 
@@ -79,7 +131,7 @@ impl Failure {
             .as_u64()
             .filter(|code| (400..600).contains(code));
         let kind = classify(status.map(|status| status as u16), &whole);
-        Self::new(kind, message_in(error).unwrap_or(&whole))
+        Self::new(kind, message_in(error_in(error)).unwrap_or(whole))
     }
 }
 
@@ -87,18 +139,26 @@ fn classify(status: Option<u16>, body: &str) -> Kind {
     let body = body.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
     match status {
-        Some(401 | 403) => Kind::BadKey,
+        Some(401) => Kind::BadKey,
         // Gemini's status for a bad key is 400.
-        None | Some(400)
-            if says(&["api key not valid", "valid api key", "authentication_error"]) =>
-        {
-            Kind::BadKey
-        }
-        _ if says(&["insufficient_quota"]) => Kind::Lasting,
+        None | Some(400) if says(&BAD_KEY) => Kind::BadKey,
+        Some(402) => Kind::NoCredit,
+        _ if says(&NO_CREDIT) => Kind::NoCredit,
+        None | Some(400 | 403) if says(&POLICY) => Kind::Lasting,
+        Some(403) => Kind::Forbidden,
+        // One request is larger than OpenAI's limit for a minute, so no wait would help.
+        Some(429) if says(&["request too large for"]) => Kind::Overflow,
         Some(408 | 409 | 429) => Kind::Passing(None),
         Some(413) => Kind::Overflow,
         _ if says(&OVERFLOW) => Kind::Overflow,
-        Some(404) => Kind::NotFound,
+        _ if says(&STALE_REASONING) => Kind::StaleReasoning,
+        _ if says(&WANTS_RESPONSES) => Kind::WantsResponses,
+        _ if says(&["reasoning_content"]) && says(&["must be passed back", "is missing"]) => {
+            Kind::WantsReasoning
+        }
+        _ if says(&NO_TOOLS) => Kind::NoTools,
+        Some(404 | 405) => Kind::NotFound,
+        None | Some(400) if says(&NO_SUCH_MODEL) => Kind::NotFound,
         Some(501) => Kind::Lasting,
         Some(500..) => Kind::Passing(None),
         None if !says(&LASTING) => Kind::Passing(None),
@@ -106,11 +166,31 @@ fn classify(status: Option<u16>, body: &str) -> Kind {
     }
 }
 
-fn message_in(error: &Value) -> Option<&str> {
-    let error = error.get(0).unwrap_or(error);
-    let error = error.get("error").unwrap_or(error);
+fn error_in(body: &Value) -> &Value {
+    let error = body.get(0).unwrap_or(body);
+    error.get("error").unwrap_or(error)
+}
+
+fn message_in(error: &Value) -> Option<String> {
     let places = [&error["message"], &error["detail"], error];
-    places.into_iter().map(text).find(|text| !text.is_empty())
+    let message = places.into_iter().map(text).find(|text| !text.is_empty())?;
+    // OpenRouter says only "Provider returned error", and passes that error on as a string.
+    Some(match text(&error["metadata"]["raw"]) {
+        "" => message.into(),
+        raw => {
+            let upstream = serde_json::from_str(raw).unwrap_or(Value::Null);
+            let upstream = text(&error_in(&upstream)["message"]);
+            let cause = if upstream.is_empty() { raw } else { upstream };
+            format!("{message}: {cause}")
+        }
+    })
+}
+
+/// Gemini's wait is in the body, as in `"45.8s"`.
+fn retry_delay(error: &Value) -> Option<Duration> {
+    let mut details = list(&error["details"]).iter();
+    let delay = details.find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
 }
 
 /// `Retry-After` is seconds or a date. OpenAI and Anthropic add a finer header.

@@ -4,39 +4,49 @@ mod anthropic;
 mod body;
 mod chat;
 mod chat_calls;
+mod endpoint;
+mod explain;
 mod failure;
+mod headers;
+mod ollama;
 mod protocol;
 mod provider;
 mod responses;
 mod served;
 mod stream;
+mod tokens;
+mod wire;
 
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
-use reqwest::Client;
-use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
-use secrecy::ExposeSecret;
+use reqwest::Method;
+use reqwest::header::{ACCEPT, CONTENT_LENGTH};
 use serde_json::Map;
-use tokio::sync::OnceCell;
 
-pub use provider::{Endpoint, PROVIDERS};
+pub use endpoint::{Endpoint, shown};
+pub use provider::{PROVIDERS, Provider};
+pub use served::Served;
 
-use self::body::{Bodies, Body};
+use self::chat::Chat;
 use self::failure::{Failure, Kind};
+use self::protocol::{Era, Output, Protocol};
+use self::responses::Responses;
+use self::served::Told;
+use self::wire::Wire;
 use super::choice::Chosen;
 use super::{Completion, Delta, Model, ModelError, OnDelta, Request, history};
 use crate::config::{Prompts, UsageError};
-use crate::message::Usage;
+use crate::trusted::sync::lock;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
-const LONGEST_MESSAGE: usize = 1000;
 
 /// Fields that `[model.request]` cannot set.
 const OWN_FIELDS: [&str; 6] = [
@@ -51,133 +61,138 @@ const OWN_FIELDS: [&str; 6] = [
 pub struct Remote {
     chosen: Chosen,
     endpoint: Endpoint,
-    bodies: Bodies,
-    client: OnceCell<Client>,
+    missing_result: String,
+    wire: Mutex<Arc<Wire>>,
+    /// False until the server has told of the model, or shown that it has nothing to tell.
+    has_told: AtomicBool,
     has_answered: AtomicBool,
+    has_warned: AtomicBool,
 }
 
 impl Remote {
-    pub fn new(chosen: Chosen, prompts: &Prompts) -> Result<Self> {
-        let endpoint = Endpoint::new(&chosen)?;
+    pub async fn open(chosen: Chosen, endpoint: Endpoint, prompts: &Prompts) -> Result<Self> {
         let extra = &chosen.settings.request;
         if let Some(field) = OWN_FIELDS.iter().find(|field| extra.contains_key(**field)) {
             bail!(UsageError(format!("[model.request] cannot set `{field}`")));
         }
-        let mut options = Map::new();
-        options.insert("model".into(), chosen.model.as_str().into());
-        options.insert("stream".into(), true.into());
-        options.extend(endpoint.provider.protocol.options(&chosen));
-        options.extend(extra.clone());
         let missing_result = prompts.render("model/missing-result.md", Map::new())?;
-        Ok(Self {
-            bodies: Bodies::new(
-                endpoint.provider.protocol,
-                chosen.name.clone(),
-                options,
-                missing_result,
-            ),
-            client: OnceCell::new(),
+        let wire = Wire::new(&chosen, &endpoint, Told::default(), &missing_result);
+        let needs_only_window = !matches!(endpoint.provider.name, "anthropic" | "ollama");
+        let knows_enough = needs_only_window && chosen.settings.context_window.is_some();
+        let remote = Self {
+            wire: Mutex::new(Arc::new(wire)),
+            has_told: AtomicBool::new(knows_enough),
             has_answered: AtomicBool::new(false),
+            has_warned: AtomicBool::new(false),
             chosen,
             endpoint,
-        })
-    }
-
-    async fn client(&self) -> reqwest::Result<Client> {
-        let idle = self.chosen.settings.idle_timeout_seconds;
-        self.endpoint
-            .client_builder()
-            .connect_timeout(Duration::from_secs(30))
-            .read_timeout(Duration::from_secs(idle))
-            .build()
-    }
-
-    async fn send(&self, body: &Body, on_delta: &OnDelta<'_>) -> Result<Completion, Failure> {
-        let protocol = self.endpoint.provider.protocol;
-        let pieces = body.clone().map(Ok::<_, Infallible>);
-        let client = self.client.get_or_try_init(|| self.client()).await;
-        let request = (client.map_err(|error| self.unsent(error))?)
-            .post(self.endpoint.url.clone())
-            .header(CONTENT_TYPE, "application/json")
-            .header(ACCEPT, "text/event-stream")
-            .header(CONTENT_LENGTH, length(body))
-            .body(reqwest::Body::wrap_stream(futures::stream::iter(pieces)));
-        let key = self.endpoint.key.as_ref().map(ExposeSecret::expose_secret);
-        let response = protocol.add_headers(request, key).send().await;
-        let response = response.map_err(|error| self.unsent(error))?;
-        self.has_answered.store(true, Ordering::Relaxed);
-        stream::read(response, protocol.decoder(), on_delta).await
-    }
-
-    /// A server that has never answered is more likely absent than restarting.
-    fn unsent(&self, error: reqwest::Error) -> Failure {
-        let is_absent = error.is_connect() && !self.has_answered.load(Ordering::Relaxed);
-        let kind = if is_absent || error.is_builder() {
-            Kind::Unreachable
-        } else {
-            Kind::Passing(None)
+            missing_result,
         };
-        Failure::new(kind, anyhow!(error.without_url()).root_cause().to_string())
+        remote.informed_wire().await;
+        Ok(remote)
     }
 
-    async fn send_with_retries(
+    /// A server that is away is asked again before each request, since a heartbeat may start before it.
+    async fn informed_wire(&self) -> Arc<Wire> {
+        if !self.has_told.load(Ordering::Relaxed)
+            && let Ok(told) = self.endpoint.ask_about(&self.chosen.model).await
+        {
+            self.rewire(told);
+            self.has_told.store(true, Ordering::Relaxed);
+        }
+        lock(&self.wire).clone()
+    }
+
+    fn rewire(&self, told: Told) {
+        let wire = Wire::new(&self.chosen, &self.endpoint, told, &self.missing_result);
+        *lock(&self.wire) = Arc::new(wire);
+    }
+
+    /// One try.
+    async fn send(
         &self,
-        body: &Body,
+        wire: &Wire,
+        request: Request<'_>,
+        era: Era,
         on_delta: &OnDelta<'_>,
-    ) -> Result<Completion, ModelError> {
-        let settings = &self.chosen.settings;
-        let mut backoff = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(settings.retry_delay_ms))
-            .with_max_delay(LONGEST_BACKOFF)
-            .with_max_times(settings.retries)
-            .with_jitter()
-            .build();
-        loop {
-            let Failure { kind, message } = match self.send(body, on_delta).await {
-                Ok(completion) => return Ok(completion),
-                Err(failure) => failure,
-            };
-            let mut reason = self.endpoint.without_key(&message);
-            reason.truncate(reason.floor_char_boundary(LONGEST_MESSAGE));
-            let wait = match (kind, backoff.next()) {
-                (Kind::Passing(None), Some(wait)) => wait,
-                (Kind::Passing(Some(asked)), Some(_)) if asked <= LONGEST_RETRY_AFTER => asked,
-                _ => return Err(self.explain(kind, reason)),
-            };
-            tracing::info!(?reason, ?wait, "the model's request will go again");
-            on_delta(Delta::Retry { reason, wait });
-            tokio::time::sleep(wait).await;
+    ) -> Result<Completion, Failure> {
+        let (body, settled) = (wire.bodies.build(request, era))
+            .map_err(|error| Failure::new(Kind::Lasting, error.to_string()))?;
+        let bytes: usize = body.iter().map(Bytes::len).sum();
+        tracing::debug!(model = self.name(), bytes, "asking the model");
+        let pieces = futures::stream::iter(body.map(Ok::<_, Infallible>));
+        let sent = (self
+            .endpoint
+            .request(Method::POST, wire.url.clone())
+            .await?)
+            .header(ACCEPT, wire.protocol.framing().media_type())
+            .header(CONTENT_LENGTH, bytes)
+            .body(reqwest::Body::wrap_stream(pieces))
+            .send();
+        let response = sent.await.map_err(endpoint::unsent)?;
+        self.has_answered.store(true, Ordering::Relaxed);
+
+        let was_accepted = response.status().is_success();
+        let idle = Duration::from_secs(self.chosen.settings.idle_timeout_seconds);
+        let mut output = Output::new(on_delta);
+        let read = stream::read(response, wire.protocol, idle, &mut output).await;
+        let estimate = tokens::estimate(bytes, output.bytes());
+        let mut completion = read.inspect_err(|failure| {
+            if was_accepted && matches!(failure.kind, Kind::Passing(_) | Kind::Lasting) {
+                on_delta(Delta::Wasted(estimate));
+            }
+        })?;
+        self.has_told.store(true, Ordering::Relaxed);
+        self.warn_of_dropped_tokens(completion.usage.input_tokens, request, bytes, on_delta);
+        if completion.usage.total() == 0 {
+            completion.usage += estimate;
+        }
+        let reply = &mut completion.reply;
+        let recent = &request.messages[settled.count..];
+        history::admit_calls(&mut reply.calls, recent, &settled.call_ids);
+        wire.bodies.keep(settled);
+        reply.provider_state = protocol::sign(reply.provider_state.take(), self.name(), era);
+        Ok(completion)
+    }
+
+    fn warn_of_dropped_tokens(
+        &self,
+        counted: u64,
+        request: Request,
+        bytes: usize,
+        on_delta: &OnDelta,
+    ) {
+        if !self.has_warned.load(Ordering::Relaxed)
+            && let Some(words) = tokens::words_beyond(counted, request, bytes)
+        {
+            self.has_warned.store(true, Ordering::Relaxed);
+            on_delta(Delta::Warning(format!(
+                "The server counted {counted} tokens in a request of {words} words, so the model may not have seen all of it. \
+                 Give the server a larger window (OLLAMA_CONTEXT_LENGTH for Ollama, or use ollama/NAME; --ctx-size for llama.cpp), \
+                 and tell hotcell its size with --context-window."
+            )));
         }
     }
 
-    fn explain(&self, kind: Kind, reason: String) -> ModelError {
-        let (name, endpoint) = (&self.chosen.name, &self.endpoint);
-        let variable = &endpoint.key_variable;
-        ModelError::Failed(match kind {
-            Kind::Overflow => return ModelError::Overflow(reason),
-            Kind::BadKey if endpoint.key.is_none() => {
-                UsageError(format!("{endpoint} wants a key: set {variable} ({reason})")).into()
+    /// Changes how the request is put, where the server has said what it wants. False if nothing changed.
+    fn adapt(&self, kind: Kind, wire: &Wire, era: &mut Era) -> bool {
+        let speaks_chat = wire.protocol.path() == Chat::PLAIN.path();
+        let protocol: &'static dyn Protocol = match kind {
+            Kind::WantsResponses if speaks_chat => &Responses,
+            Kind::WantsReasoning if speaks_chat => &Chat::WITH_REASONING,
+            Kind::StaleReasoning => {
+                *era = Era::fresh();
+                return true;
             }
-            Kind::BadKey => {
-                UsageError(format!("{endpoint} refused the key in {variable} ({reason})")).into()
-            }
-            Kind::NotFound => UsageError(format!(
-                "{endpoint} does not serve {name}; check the model's name and the base URL ({reason})"
-            ))
-            .into(),
-            Kind::Unreachable => anyhow!(
-                "cannot reach {endpoint}; check that the server is running and the base URL is right ({reason})"
-            ),
-            Kind::Passing(Some(wait)) if wait > LONGEST_RETRY_AFTER => anyhow!(
-                "{endpoint} asks for a wait of {} s; try again then ({reason})",
-                wait.as_secs()
-            ),
-            Kind::Passing(_) => anyhow!(
-                "gave up on {endpoint} after {} retries ({reason})",
-                self.chosen.settings.retries
-            ),
-            Kind::Lasting => return ModelError::Refused(anyhow!("{endpoint} refused the request ({reason})")),
-        })
+            _ => return false,
+        };
+        let protocol = Some(protocol);
+        self.rewire(Told {
+            protocol,
+            ..wire.told
+        });
+        self.has_told.store(true, Ordering::Relaxed);
+        true
     }
 }
 
@@ -188,7 +203,7 @@ impl Model for Remote {
     }
 
     fn context_window(&self) -> u64 {
-        (self.chosen.settings.context_window).unwrap_or(self.endpoint.provider.context_window)
+        lock(&self.wire).context_window
     }
 
     fn is_small(&self) -> bool {
@@ -200,38 +215,38 @@ impl Model for Remote {
         request: Request<'_>,
         on_delta: &OnDelta<'_>,
     ) -> Result<Completion, ModelError> {
-        let built = self.bodies.build(request);
-        let (body, settled) = built.map_err(|error| ModelError::Failed(error.into()))?;
-        tracing::debug!(
-            model = self.name(),
-            bytes = length(&body),
-            "asking the model"
-        );
-        let mut completion = self.send_with_retries(&body, on_delta).await?;
-        if completion.usage == Usage::default() {
-            completion.usage = estimate(length(&body), &completion);
+        let settings = &self.chosen.settings;
+        let mut backoff = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(settings.retry_delay_ms))
+            .with_max_delay(LONGEST_BACKOFF)
+            .with_max_times(settings.retries)
+            .with_jitter()
+            .build();
+        let mut era = Era::of(request.messages);
+        let mut adapted_to = Vec::new();
+        loop {
+            let wire = self.informed_wire().await;
+            let mut failure = match self.send(&wire, request, era, on_delta).await {
+                Ok(completion) => return Ok(completion),
+                Err(failure) => failure,
+            };
+            if !adapted_to.contains(&failure.kind) && self.adapt(failure.kind, &wire, &mut era) {
+                adapted_to.push(failure.kind);
+                continue;
+            }
+            // A server that has answered before is more likely restarting than absent.
+            if failure.kind == Kind::Unreachable && self.has_answered.load(Ordering::Relaxed) {
+                failure.kind = Kind::Passing(None);
+            }
+            let wait = match (failure.kind, backoff.next()) {
+                (Kind::Passing(None), Some(wait)) => wait,
+                (Kind::Passing(Some(asked)), Some(_)) if asked <= LONGEST_RETRY_AFTER => asked,
+                _ => return Err(self.endpoint.explain(&failure, &self.chosen, &wire.url)),
+            };
+            let reason = self.endpoint.reason(&failure);
+            tracing::info!(?reason, ?wait, "the model's request will go again");
+            on_delta(Delta::Retry { reason, wait });
+            tokio::time::sleep(wait).await;
         }
-        let reply = &mut completion.reply;
-        let recent = &request.messages[settled.count..];
-        history::admit_calls(&mut reply.calls, recent, &settled.call_ids);
-        self.bodies.keep(settled);
-        let state = reply.provider_state.take();
-        reply.provider_state = state.map(|state| protocol::sign(state, self.name()));
-        Ok(completion)
-    }
-}
-
-fn length(body: &Body) -> usize {
-    body.iter().map(Bytes::len).sum()
-}
-
-/// Keeps the token limit and compaction working with a server that counts nothing.
-fn estimate(request_bytes: usize, Completion { reply, .. }: &Completion) -> Usage {
-    let arguments: usize = reply.calls.iter().map(|call| call.arguments.len()).sum();
-    let tokens = |bytes: usize| bytes.div_ceil(4) as u64;
-    Usage {
-        input_tokens: tokens(request_bytes),
-        cached_tokens: 0,
-        output_tokens: tokens(reply.text.len() + arguments),
     }
 }

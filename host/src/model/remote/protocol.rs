@@ -1,10 +1,9 @@
-//! What one wire protocol has to supply, and the little that all three share.
+//! What one wire protocol has to supply, and the little that they all share.
 
-use reqwest::RequestBuilder;
 use serde_json::{Map, Value, json};
 
 use super::failure::Failure;
-use crate::message::{Reply, ToolSpec};
+use crate::message::{Message, Reply, ToolSpec};
 use crate::model::choice::Chosen;
 use crate::model::history::Entry;
 use crate::model::{Completion, Delta, OnDelta};
@@ -13,15 +12,15 @@ pub trait Protocol: Send + Sync {
     /// What follows the base URL.
     fn path(&self) -> &'static str;
 
-    fn add_headers(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
-        match key {
-            Some(key) => request.bearer_auth(key),
-            None => request,
-        }
+    fn framing(&self) -> Framing {
+        Framing::Events
     }
 
-    /// The fields that are the same in every request, beside `model` and `stream`.
-    fn options(&self, chosen: &Chosen) -> Map<String, Value>;
+    /// The fields that are the same in every request, beside `model` and `stream`. They include `[model.request]`.
+    fn options(&self, wishes: &Wishes) -> Map<String, Value>;
+
+    /// The fields that say how hard the model thinks.
+    fn effort(&self, level: &str) -> Map<String, Value>;
 
     /// A body without the conversation. Its last field is the list that the conversation goes in.
     fn head(
@@ -37,19 +36,58 @@ pub trait Protocol: Send + Sync {
     fn decoder(&self) -> Box<dyn Decoder>;
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Framing {
+    /// Server-sent events.
+    Events,
+    /// One JSON object a line.
+    Lines,
+}
+
+impl Framing {
+    pub fn media_type(self) -> &'static str {
+        match self {
+            Self::Events => "text/event-stream",
+            Self::Lines => "application/x-ndjson",
+        }
+    }
+}
+
+/// What the user asked for, and the limits that hold for the model.
+pub struct Wishes<'a> {
+    pub chosen: &'a Chosen,
+    pub context_window: u64,
+    /// The tokens of the longest reply, if the server told.
+    pub longest_output: Option<u64>,
+}
+
+impl Wishes<'_> {
+    /// `[model.request]`, over the protocol's own fields.
+    pub fn over(&self, mut own: Map<String, Value>) -> Map<String, Value> {
+        own.extend(self.chosen.settings.request.clone());
+        own
+    }
+}
+
 /// A run of whole steps from a conversation.
 pub struct Passage<'a> {
     /// `PROVIDER/NAME`.
     pub model_name: &'a str,
+    pub era: Era,
     pub entries: &'a [Entry<'a>],
     pub is_last: bool,
 }
 
 /// Builds a reply from a stream's events.
 pub trait Decoder: Send {
-    fn take(&mut self, event: &Value, on_delta: &OnDelta) -> Result<(), Failure>;
+    fn take(&mut self, event: &Value, output: &mut Output) -> Result<(), Failure>;
 
     fn stage(&self) -> Stage;
+
+    /// Whether the model has begun a piece of reasoning and not ended it.
+    fn is_thinking(&self) -> bool {
+        false
+    }
 
     /// The reply's `provider_state` is the protocol's own, not yet passed through `sign`.
     fn finish(self: Box<Self>) -> Completion;
@@ -64,17 +102,94 @@ pub enum Stage {
     Closed,
 }
 
+/// Passes a reply's pieces on, and counts their bytes. Nothing else in a stream is progress.
+pub struct Output<'a> {
+    on_delta: &'a OnDelta<'a>,
+    bytes: usize,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(on_delta: &'a OnDelta<'a>) -> Self {
+        Self { on_delta, bytes: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn text(&mut self, text: &str) {
+        self.pass_on(Delta::Text, text);
+    }
+
+    pub fn reasoning(&mut self, text: &str) {
+        self.pass_on(Delta::Reasoning, text);
+    }
+
+    pub fn call(&mut self, bytes: usize) {
+        self.bytes += bytes;
+        (self.on_delta)(Delta::Call);
+    }
+
+    fn pass_on(&mut self, kind: fn(String) -> Delta, text: &str) {
+        self.bytes += text.len();
+        if !text.is_empty() {
+            (self.on_delta)(kind(text.into()));
+        }
+    }
+}
+
+/// Claude's reasoning is bound to all that came before it, so a compaction or a new rule makes it stale.
+/// When a server says so, a new era begins, and only the reasoning of the latest era is sent back.
+/// Each reply stores its era, so a resumed conversation goes on in the same one.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Era(Option<u64>);
+
+impl Era {
+    pub fn fresh() -> Self {
+        Self(Some(rand::random::<u32>().into()))
+    }
+
+    pub fn of(messages: &[Message]) -> Self {
+        let latest = messages.iter().rev().find_map(|message| match message {
+            Message::Assistant(reply) => Some(&reply.provider_state),
+            _ => None,
+        });
+        Self(latest.and_then(|signed| signed.as_ref()?["era"].as_u64()))
+    }
+}
+
 /// Records whose reasoning this is, because another model would refuse its signatures.
-pub fn sign(state: Value, model_name: &str) -> Value {
-    json!({"model": model_name, "state": state})
+pub fn sign(state: Option<Value>, model_name: &str, era: Era) -> Option<Value> {
+    match era {
+        Era(Some(era)) => Some(json!({"model": model_name, "era": era, "state": state})),
+        Era(None) => Some(json!({"model": model_name, "state": state?})),
+    }
 }
 
 impl Passage<'_> {
     /// What this model asked to have sent back with `reply`, or null.
     pub fn state_of<'r>(&self, reply: &'r Reply) -> &'r Value {
-        match &reply.provider_state {
-            Some(signed) if signed["model"] == self.model_name => &signed["state"],
-            _ => &Value::Null,
+        let is_current = |signed: &&Value| {
+            signed["model"] == self.model_name && Era(signed["era"].as_u64()) == self.era
+        };
+        let signed = reply.provider_state.as_ref().filter(is_current);
+        signed.map_or(&Value::Null, |signed| &signed["state"])
+    }
+}
+
+pub fn fields(object: Value) -> Map<String, Value> {
+    match object {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
+    }
+}
+
+/// Where both have an object under one name, the two are merged in their turn.
+pub fn merge(base: &mut Map<String, Value>, over: Map<String, Value>) {
+    for (name, value) in over {
+        match (base.entry(name).or_insert(Value::Null), value) {
+            (Value::Object(base), Value::Object(over)) => merge(base, over),
+            (known, value) => *known = value,
         }
     }
 }
@@ -106,11 +221,5 @@ pub fn append(field: &mut Value, more: &str) {
     match field {
         Value::String(text) => text.push_str(more),
         _ => *field = more.into(),
-    }
-}
-
-pub fn announce(on_delta: &OnDelta, kind: fn(String) -> Delta, text: &str) {
-    if !text.is_empty() {
-        on_delta(kind(text.into()));
     }
 }

@@ -7,12 +7,12 @@ use serde_json::{Map, Value, json};
 
 use super::failure::Failure;
 use super::protocol::{
-    Decoder, Passage, Protocol, Stage, announce, append, arguments, count, list, text,
+    Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, fields, list,
+    merge, text,
 };
 use crate::message::{Reply, ToolCall, ToolSpec, Usage};
-use crate::model::choice::Chosen;
+use crate::model::Completion;
 use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
-use crate::model::{Completion, Delta, OnDelta};
 
 pub struct Responses;
 
@@ -43,6 +43,8 @@ enum Item<'a> {
     Message {
         role: &'static str,
         content: Text<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        phase: Option<&'a str>,
     },
     FunctionCall {
         /// Ties the call to the reasoning before it.
@@ -65,7 +67,8 @@ impl Protocol for Responses {
         "/responses"
     }
 
-    fn options(&self, chosen: &Chosen) -> Map<String, Value> {
+    fn options(&self, wishes: &Wishes) -> Map<String, Value> {
+        let chosen = wishes.chosen;
         let mut options = Map::from_iter([("store".into(), false.into())]);
         // The GPT-4 family does not reason, and refuses to be asked for it.
         if !chosen.model.starts_with("gpt-4") {
@@ -74,7 +77,16 @@ impl Protocol for Responses {
         if let Some(limit) = chosen.settings.max_output_tokens {
             options.insert("max_output_tokens".into(), limit.into());
         }
+        let mut options = wishes.over(options);
+        // Written for Chat Completions, where `openai/` starts out.
+        if let Some(Value::String(effort)) = options.shift_remove("reasoning_effort") {
+            merge(&mut options, self.effort(&effort));
+        }
         options
+    }
+
+    fn effort(&self, level: &str) -> Map<String, Value> {
+        fields(json!({"reasoning": {"effort": level}}))
     }
 
     fn head(
@@ -104,12 +116,13 @@ impl Protocol for Responses {
                 Entry::User(content) => input.push(Item::Message {
                     role: "user",
                     content,
+                    phase: None,
                 }),
                 Entry::Assistant(reply) => {
                     assistant(reply, list(passage.state_of(reply)), &mut input)
                 }
-                Entry::Result { call_id, text } => input.push(Item::FunctionCallOutput {
-                    call_id,
+                Entry::Result { call, text } => input.push(Item::FunctionCallOutput {
+                    call_id: &call.id,
                     output: text,
                 }),
             }
@@ -122,7 +135,8 @@ impl Protocol for Responses {
     }
 }
 
-/// `kept` is empty, or the reply's items as they came, with only the item's id for each call.
+/// `kept` is empty; or the reply's items as they came, with only the item's id for each call;
+/// or, for a reply without reasoning, the text and phase of each message.
 fn assistant<'a>(reply: &'a Reply, kept: &'a [Value], input: &mut Vec<Item<'a>>) {
     let item = |call: &'a ToolCall, id| Item::FunctionCall {
         id,
@@ -135,10 +149,18 @@ fn assistant<'a>(reply: &'a Reply, kept: &'a [Value], input: &mut Vec<Item<'a>>)
         input.push(Item::Message {
             role: "assistant",
             content,
+            phase: None,
         });
     }
     let mut calls = reply.calls.iter();
+    let has_reasoning = kept.iter().any(is_reasoning);
     input.extend(kept.iter().filter_map(|kept| match kept {
+        // Without its id, which the server would take to mean that the reasoning before it is missing.
+        Value::Object(_) if !has_reasoning => Some(Item::Message {
+            role: "assistant",
+            content: Text::Plain(text(&kept["text"])),
+            phase: kept["phase"].as_str(),
+        }),
         Value::Object(_) => Some(Item::Verbatim(kept)),
         id => calls.next().map(|call| item(call, id.as_str())),
     }));
@@ -155,24 +177,25 @@ struct ResponsesDecoder {
 }
 
 impl Decoder for ResponsesDecoder {
-    fn take(&mut self, event: &Value, on_delta: &OnDelta) -> Result<(), Failure> {
+    fn take(&mut self, event: &Value, output: &mut Output) -> Result<(), Failure> {
         let (item, delta) = (&event["item"], text(&event["delta"]));
         if item["type"] == "function_call" {
-            on_delta(Delta::Call);
+            output.call(text(&item["name"]).len());
         }
         match text(&event["type"]) {
             "response.output_text.delta" | "response.refusal.delta" => {
                 self.completion.reply.text += delta;
-                announce(on_delta, Delta::Text, delta);
+                output.text(delta);
             }
             "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
-                announce(on_delta, Delta::Reasoning, delta);
+                output.reasoning(delta);
             }
             "response.output_item.added" if item.is_object() => {
                 self.open.push(self.items.len());
                 self.items.push(item.clone());
             }
             "response.function_call_arguments.delta" => {
+                output.call(delta.len());
                 let named = self.find_open(&event["item_id"]);
                 if let Some(position) = named.or(self.open.last().copied()) {
                     append(&mut self.items[position]["arguments"], delta);
@@ -180,7 +203,7 @@ impl Decoder for ResponsesDecoder {
             }
             "response.output_item.done" if item.is_object() => self.close(item),
             "response.completed" | "response.incomplete" | "response.failed" => {
-                return self.take_end(&event["response"], on_delta);
+                return self.take_end(&event["response"], output);
             }
             _ => {}
         }
@@ -189,6 +212,13 @@ impl Decoder for ResponsesDecoder {
 
     fn stage(&self) -> Stage {
         self.stage
+    }
+
+    fn is_thinking(&self) -> bool {
+        self.open
+            .last()
+            .and_then(|&position| self.items.get(position))
+            .is_some_and(is_reasoning)
     }
 
     fn finish(mut self: Box<Self>) -> Completion {
@@ -215,12 +245,27 @@ impl Decoder for ResponsesDecoder {
                 _ => {}
             }
         }
-        let is_reasoning = |item: &Value| item["type"] == "reasoning";
         // Reasoning is refused without the item that it led to.
         while kept.pop_if(|item| is_reasoning(item)).is_some() {}
-        reply.provider_state = kept.iter().any(is_reasoning).then(|| kept.into());
+        if kept.iter().any(is_reasoning) {
+            reply.provider_state = Some(kept.into());
+        } else if kept.iter().any(|item| item["phase"].is_string()) {
+            let messages = kept.iter().filter(|item| !text_of(item).is_empty());
+            let phases =
+                messages.map(|item| json!({"text": text_of(item), "phase": item["phase"]}));
+            reply.provider_state = Some(phases.collect());
+        }
         self.completion
     }
+}
+
+fn is_reasoning(item: &Value) -> bool {
+    item["type"] == "reasoning"
+}
+
+fn text_of(message: &Value) -> String {
+    let parts = list(&message["content"]).iter();
+    parts.map(|part| text(&part["text"])).collect()
 }
 
 impl ResponsesDecoder {
@@ -245,35 +290,33 @@ impl ResponsesDecoder {
         }
     }
 
-    fn take_end(&mut self, response: &Value, on_delta: &OnDelta) -> Result<(), Failure> {
+    fn take_end(&mut self, response: &Value, output: &mut Output) -> Result<(), Failure> {
         if response["status"] == "failed" || response["error"].is_object() {
             return Err(Failure::from_event(&response["error"]));
         }
-        if response["incomplete_details"]["reason"] == "content_filter" {
-            return Err(Failure::filtered());
+        let reason = text(&response["incomplete_details"]["reason"]);
+        self.completion.truncated = match (text(&response["status"]), reason) {
+            (_, "content_filter") => return Err(Failure::filtered()),
+            (_, "max_output_tokens" | "max_tokens") => true,
+            ("completed" | "", "") => false,
+            (reason, "") | (_, reason) => return Err(Failure::unknown_end(reason)),
+        };
+        if let items @ [_, ..] = list(&response["output"]) {
+            self.items = items.to_vec();
         }
-        if let output @ [_, ..] = list(&response["output"]) {
-            self.items = output.to_vec();
-        }
-        let Completion {
-            reply,
-            usage,
-            truncated,
-        } = &mut self.completion;
+        let Completion { reply, usage, .. } = &mut self.completion;
         if reply.text.is_empty() {
             let messages = self.items.iter().filter(|item| item["type"] == "message");
-            let parts = messages.flat_map(|message| list(&message["content"]));
-            reply.text = parts.map(|part| text(&part["text"])).collect();
-            announce(on_delta, Delta::Text, &reply.text);
+            reply.text = messages.map(text_of).collect();
+            output.text(&reply.text);
         }
         let tokens = &response["usage"];
         *usage = Usage {
             input_tokens: count(&tokens["input_tokens"]),
             cached_tokens: count(&tokens["input_tokens_details"]["cached_tokens"]),
             output_tokens: count(&tokens["output_tokens"]),
+            cost: tokens["cost"].as_f64().filter(|cost| *cost >= 0.0),
         };
-        *truncated =
-            response["status"] == "incomplete" || response["incomplete_details"].is_object();
         self.stage = Stage::Closed;
         Ok(())
     }

@@ -31,6 +31,7 @@ pub use gate::Gate;
 pub use journal::{Journals, Undone};
 pub use resolve::{resolve_granted, resolve_path};
 pub use scope::{Approver, HostCall, HostInterface, Interfaces, Nobody, Scope, TurnId, Watcher};
+pub use secrets::Vault;
 
 use crate::trusted::Status;
 use crate::trusted::policy::{Effect, Grants, PageLinks, ToolId};

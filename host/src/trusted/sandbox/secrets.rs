@@ -116,7 +116,7 @@ impl Vault {
         })
     }
 
-    fn value(&self, name: &str) -> Result<SecretString> {
+    pub fn value(&self, name: &str) -> Result<SecretString> {
         let mut found = lock(&self.found);
         if let Some(value) = found.get(name) {
             return Ok(value.clone());

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
 
 use crate::conversation::BYTES_A_TOKEN;
-use crate::model::{Completion, Model, ModelError, OnDelta, Request};
+use crate::model::{Completion, Delta, Model, ModelError, OnDelta, Request};
 use crate::tasks::clock;
 use crate::tasks::store::{self, Store};
 
@@ -97,6 +98,21 @@ impl Metered {
             Ok((day.date, estimate))
         })?
     }
+
+    /// Charges a try that broke off. Fails if that leaves no room for the next, whose estimate is charged already.
+    fn charge_wasted(&self, tokens: u64) -> Result<()> {
+        self.tokens.fetch_add(tokens, Ordering::Relaxed);
+        let budget = self.store.settings.daily_tokens;
+        let spent = self.with_today(|day| {
+            day.spent = day.spent.saturating_add(tokens);
+            day.spent
+        })?;
+        if spent > budget {
+            self.ran_out.store(true, Ordering::Relaxed);
+            bail!("replies that broke off have used up the day's {budget} tokens");
+        }
+        Ok(())
+    }
 }
 
 #[async_trait]
@@ -119,7 +135,20 @@ impl Model for Metered {
         on_delta: &OnDelta<'_>,
     ) -> Result<Completion, ModelError> {
         let (date, estimate) = self.reserve(request).map_err(ModelError::Failed)?;
-        let completed = self.model.complete(request, on_delta).await;
+        let (stop, mut stopped) = mpsc::unbounded_channel();
+        let metered = |delta| {
+            if let Delta::Wasted(usage) = &delta
+                && let Err(error) = self.charge_wasted(usage.total())
+            {
+                let _ = stop.send(error);
+            }
+            on_delta(delta);
+        };
+        let completed = tokio::select! {
+            biased;
+            Some(error) = stopped.recv() => Err(ModelError::Failed(error)),
+            completed = self.model.complete(request, &metered) => completed,
+        };
         let used = match completed
             .as_ref()
             .map(|completion| completion.usage.total())
