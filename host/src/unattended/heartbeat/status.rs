@@ -18,7 +18,7 @@ pub struct Status {
     pub daily_tokens: u64,
     pub paused_until: Option<Timestamp>,
     pub goals: Vec<GoalStatus>,
-    /// Newest first.
+    /// The newest entry comes first.
     pub log: Vec<Entry>,
 }
 
