@@ -7,7 +7,7 @@ use url::Url;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct NetworkSettings {
-    /// Tools' requests go through it.
+    /// Tools' requests go through this proxy.
     #[serde(deserialize_with = "proxy_url")]
     pub proxy: Option<Url>,
 }

@@ -92,7 +92,8 @@ impl Settings {
     }
 }
 
-/// The library's error quotes the line at fault. In a file that may hold a key, it only names it.
+/// The TOML library's error quotes the line at fault. When the file may hold a key, the error gives
+/// only the line's number.
 fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     toml::from_str(text).map_err(|mut error| {
         if !text.contains("headers") && !text.contains("proxy") {
