@@ -2,18 +2,28 @@
 //! with no such work, ends the process: the next start rolls back a call that was cut off.
 
 use std::convert::Infallible;
+use std::io::{stderr, stdout};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
+use futures::future::OptionFuture;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tokio::runtime::Builder;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{Exit, terminal};
 use crate::trusted::sync::lock;
 
 const SLOW_STOP: Duration = Duration::from_secs(1);
+const STUCK_AFTER: Timespec = Timespec {
+    tv_sec: 2,
+    tv_nsec: 0,
+};
 
 static CURRENT: Mutex<Option<CancellationToken>> = Mutex::new(None);
 static TERMINATED: AtomicBool = AtomicBool::new(false);
@@ -22,22 +32,62 @@ fn current() -> MutexGuard<'static, Option<CancellationToken>> {
     lock(&CURRENT)
 }
 
-/// Takes over the signals, for the rest of the process.
+/// Takes over the signals, for the rest of the process. They get a thread of their own, since any
+/// other may be stuck in a write that nobody reads.
 pub fn listen() -> Result<()> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let entered = runtime.enter();
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    tokio::spawn(async move {
+    let mut hangup = (!is_hangup_ignored())
+        .then(|| signal(SignalKind::hangup()))
+        .transpose()?;
+    drop(entered);
+    let listen = async move {
         loop {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => TERMINATED.store(true, Ordering::Relaxed),
-                _ = hangup.recv() => TERMINATED.store(true, Ordering::Relaxed),
+                Some(_) = OptionFuture::from(hangup.as_mut().map(Signal::recv)) => {
+                    TERMINATED.store(true, Ordering::Relaxed);
+                }
             }
-            raise();
+            thread::spawn(raise);
+            thread::spawn(leave_if_output_is_stuck);
         }
-    });
+    };
+    thread::spawn(move || runtime.block_on(listen));
     Ok(())
+}
+
+/// As it is under `nohup`.
+#[allow(unsafe_code)]
+fn is_hangup_ignored() -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// A stop in good order has things to print, so it would wait for ever for a reader.
+fn leave_if_output_is_stuck() {
+    let is_stuck = |stream: BorrowedFd<'_>| {
+        poll(
+            &mut [PollFd::new(&stream, PollFlags::OUT)],
+            Some(&STUCK_AFTER),
+        ) == Ok(0)
+    };
+    loop {
+        if is_stuck(stdout().as_fd()) || is_stuck(stderr().as_fd()) {
+            std::process::exit(Exit::Interrupted as i32);
+        }
+        thread::sleep(Duration::from_millis(100));
+        if !is_terminated() && !is_pending() {
+            return;
+        }
+    }
 }
 
 /// Runs `work` to its end, with a token that a signal cancels.
@@ -61,7 +111,8 @@ async fn explain_slow_stop(token: &CancellationToken) -> Infallible {
 
 /// Does what Ctrl-C does.
 pub fn raise() {
-    match &*current() {
+    let token = current().clone();
+    match token {
         Some(token) if !token.is_cancelled() => token.cancel(),
         _ => {
             terminal::restore();

@@ -80,7 +80,7 @@ impl Run {
             bail!(UsageError("the task is empty".to_owned()));
         }
         if self.task != "-" && !std::io::stdin().is_terminal() {
-            let piped = stdin::read_all(limits).await?;
+            let piped = stdin::read_data(limits).await?;
             if !piped.trim().is_empty() {
                 return Ok(vec![task, Text::data(Origin::Piped, "stdin", &piped)]);
             }

@@ -11,8 +11,32 @@ use crate::config::{Limits, UsageError};
 
 /// Some callers leave a pipe open that they never write to. Say why nothing happens.
 const SILENT_WAIT: Duration = Duration::from_secs(2);
+const CONVERT: &str = "`iconv -f ENCODING -t UTF-8` converts it";
 
+/// For a task or a tool's arguments, where no byte may be guessed at.
 pub async fn read_all(limits: &Limits) -> Result<String> {
+    String::from_utf8(read_bytes(limits).await?).map_err(|error| {
+        let offset = error.utf8_error().valid_up_to();
+        UsageError(format!(
+            "stdin is not UTF-8 text, from byte {offset}; {CONVERT}"
+        ))
+        .into()
+    })
+}
+
+/// For data, where one stray byte in a log must not cost the rest.
+pub async fn read_data(limits: &Limits) -> Result<String> {
+    let bytes = read_bytes(limits).await?;
+    if let Err(error) = str::from_utf8(&bytes) {
+        terminal::warn(format!(
+            "stdin is not UTF-8 text, from byte {}, so the model gets \u{fffd} for such bytes; {CONVERT}",
+            error.valid_up_to()
+        ));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+async fn read_bytes(limits: &Limits) -> Result<Vec<u8>> {
     let most = mib(limits.result_mib);
     let mut reading = tokio::task::spawn_blocking(move || {
         let mut bytes = Vec::new();
@@ -35,6 +59,16 @@ pub async fn read_all(limits: &Limits) -> Result<String> {
             limits.result_mib
         )));
     }
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = bytes[..] {
+        bail!(UsageError(format!(
+            "stdin is UTF-16, not UTF-8 text; {CONVERT}"
+        )));
+    }
+    if let Some(offset) = memchr::memchr(0, &bytes) {
+        bail!(UsageError(format!(
+            "stdin is not text: byte {offset} is a NUL; save it in the workspace and name the file"
+        )));
+    }
+    let without_mark = bytes.strip_prefix("\u{feff}".as_bytes());
+    Ok(without_mark.unwrap_or(&bytes).to_vec())
 }
