@@ -18,6 +18,7 @@ mod tasks;
 mod tools;
 mod trusted;
 mod unattended;
+mod upkeep;
 
 pub use api::{Outcome, Tools};
 #[doc(hidden)]

@@ -3,19 +3,21 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use console::style;
 use serde::Serialize;
 
 use super::{Context, Exit, GrantFlags, ModelFlags, session, terminal};
 use crate::config::{Prompts, Settings};
+use crate::learning;
 use crate::message::{Message, Part};
 use crate::model::{self, Request};
 use crate::tools::{authoring, python};
+use crate::upkeep;
 
 const REPLY_WAIT: Duration = Duration::from_secs(60);
 
-/// Check the config, model, cache and toolchains, and say what to fix
+/// Check the config, model, stored data and toolchains, and say what to fix
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   hotcell doctor
@@ -116,6 +118,7 @@ impl Doctor {
             Check::needed("config", Ok(format!("{}{absent}", path.display()))),
             Check::needed("data", writable(&context.home.data, "HOTCELL_HOME")),
             Check::needed("cache", writable(&context.home.cache, "HOTCELL_CACHE")),
+            check_stores(context),
             Check::needed("model", self.check_model(context).await),
             check_tools(context),
             Check::optional(
@@ -169,11 +172,38 @@ fn writable(folder: &Path, variable: &str) -> Result<String> {
     Ok(folder.display().to_string())
 }
 
+/// It fails for what it finds now. What was set aside earlier is only listed.
+fn check_stores(context: &Context) -> Check {
+    let Context {
+        home, workspace, ..
+    } = context;
+    let earlier = upkeep::set_aside_earlier(home, workspace);
+    let examine = || {
+        let mut findings = upkeep::examine(home, workspace, &context.journals())?;
+        findings.extend(learning::Store::repair(home)?);
+        findings.extend(context.tasks().repair()?);
+        ensure!(findings.is_empty(), findings.join("\n"));
+        Ok("the journals, conversations, memory, board and compiled code are sound".to_owned())
+    };
+    match examine() {
+        Ok(_) if !earlier.is_empty() => {
+            let paths = earlier.iter().map(|path| format!("\n{}", path.display()));
+            let advice =
+                "these were damaged and set aside; delete them once you have what you need:";
+            Check::optional(
+                "stores",
+                Err(anyhow!("{advice}{}", String::from_iter(paths))),
+            )
+        }
+        found => Check::needed("stores", found),
+    }
+}
+
 fn check_tools(context: &Context) -> Check {
     let toolbox = session::toolbox(context, &GrantFlags::default());
     match toolbox.and_then(|toolbox| toolbox.uncompiled_builtins()) {
         Ok(names) if !names.is_empty() => {
-            let advice = anyhow::anyhow!(
+            let advice = anyhow!(
                 "{} will be compiled at first use; `hotcell setup` does it now",
                 names.len()
             );

@@ -1,4 +1,4 @@
-//! `tracing` logs on stderr, when `HOTCELL_LOG` asks for them.
+//! Notices of repairs on stderr, and `tracing` logs too when `HOTCELL_LOG` asks for them.
 
 use std::io::{self, Write};
 
@@ -7,8 +7,10 @@ use tracing_subscriber::prelude::*;
 
 use super::terminal;
 use crate::config::UsageError;
+use crate::trusted::damage;
 
 pub fn start() -> Result<(), UsageError> {
+    damage::set_notifier(|text| terminal::warn(text));
     let Some(wanted) = std::env::var("HOTCELL_LOG")
         .ok()
         .filter(|wanted| !wanted.is_empty())

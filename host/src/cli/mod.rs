@@ -23,6 +23,7 @@ mod tool;
 mod unattended;
 mod view;
 
+use std::cell::OnceCell;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -31,6 +32,7 @@ use console::style;
 
 use crate::config::UsageError;
 pub use crate::session::Context;
+use crate::upkeep::{Upkeep, database};
 use flags::GlobalFlags;
 pub use flags::{GrantFlags, ModelFlags};
 use session::{AgentFlags, ResumeFlags};
@@ -125,7 +127,18 @@ async fn dispatch(arguments: Arguments) -> Result<Exit> {
     if let Some(command) = &mut command {
         place_leading_flags(command, &resume, &agent)?;
     }
-    let open = || global.open().map(|context| agent.model.apply(&context));
+    let looks_back = resume != ResumeFlags::default()
+        || matches!(
+            command,
+            Some(Command::History(_) | Command::Record(_) | Command::Unattended(_))
+        );
+    let upkeep = OnceCell::new();
+    let open = || {
+        let context = agent.model.apply(&global.open()?);
+        let limits = &context.settings.limits;
+        upkeep.get_or_init(|| Upkeep::start(&context.home, &context.workspace, limits, looks_back));
+        anyhow::Ok(context)
+    };
     // A `Host` rolls back killed calls when it opens. Commands that open none do it here.
     let context = || open().and_then(recovered);
     match command {
@@ -187,6 +200,9 @@ fn report(error: &anyhow::Error) -> Exit {
         "{label} {}",
         terminal::clean(&format!("{error:#}"))
     ));
+    if database::is_damage(error) {
+        terminal::note("`hotcell doctor` replaces a damaged database, and keeps what can be read.");
+    }
     // `is` sees a UsageError given as context; the chain sees one that is a source.
     if error.is::<UsageError>() || error.chain().any(|cause| cause.is::<UsageError>()) {
         Exit::Usage

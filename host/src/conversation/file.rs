@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::record::{Header, Kind, Record, VERSION};
+use super::store::Salvaged;
 use super::{Transcript, store};
 use crate::config::{Home, UsageError};
 use crate::message::Part;
@@ -144,6 +145,37 @@ fn title(first: &Record) -> String {
 /// Takes no lock, so it also reads a conversation that is going on.
 pub fn read(path: &Path) -> Result<Transcript> {
     Ok(read_records(path, &open_to_read(path)?)?.0)
+}
+
+/// For showing only: a line that is left out may have held marks, so nothing may go on from this.
+pub fn salvage(path: &Path) -> Salvaged {
+    let mut salvaged = Salvaged::default();
+    let read = |salvaged: &mut Salvaged| {
+        let (mut reader, mut line) = (BufReader::new(open_to_read(path)?), Vec::new());
+        for number in 1.. {
+            line.clear();
+            reader.read_until(b'\n', &mut line)?;
+            let parsed = match number {
+                1 if !line.is_empty() => {
+                    parse_header(path, &line).map(|it| salvaged.header = Some(it))
+                }
+                _ if !line.ends_with(b"\n") => break,
+                _ => parse(path, number, &line).map(|record| {
+                    if let Record::Call(call) = record {
+                        salvaged.calls.push(call);
+                    }
+                }),
+            };
+            salvaged
+                .damage
+                .extend(parsed.err().map(|error| error.to_string()));
+        }
+        anyhow::Ok(())
+    };
+    if let Err(error) = read(&mut salvaged) {
+        salvaged.damage.push(format!("{error:#}"));
+    }
+    salvaged
 }
 
 pub fn read_header(path: &Path) -> Result<Header> {

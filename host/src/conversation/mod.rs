@@ -4,6 +4,7 @@
 //! conversation is the one that was left.
 
 mod call_log;
+mod changes;
 mod file;
 mod record;
 mod store;

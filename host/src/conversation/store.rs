@@ -1,5 +1,7 @@
-//! Finds conversations. Each workspace has a folder of them, with one file each.
+//! Finds conversations. Each workspace has a folder of them, with one file each. One that was killed
+//! before its first record has no file, and is known by its changes in the journal.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -10,7 +12,9 @@ use serde::Serialize;
 
 use super::record::{CallRecord, Header, Kind, Record};
 use super::{Conversation, file};
-use crate::config::{Home, UsageError};
+use crate::config::{Home, Limits, UsageError};
+use crate::trusted::damage::notify;
+use crate::trusted::sandbox::journal::{Journals, Log, turn_and_time};
 
 const FOLDER: &str = "conversations";
 
@@ -31,13 +35,11 @@ pub struct Transcript {
     pub records: Vec<Record>,
 }
 
-impl Transcript {
-    pub fn calls(&self) -> impl Iterator<Item = &CallRecord> {
-        self.records.iter().filter_map(|record| match record {
-            Record::Call(call) => Some(call),
-            _ => None,
-        })
-    }
+#[derive(Default)]
+pub struct Salvaged {
+    pub header: Option<Header>,
+    pub calls: Vec<CallRecord>,
+    pub damage: Vec<String>,
 }
 
 impl Conversation {
@@ -45,14 +47,14 @@ impl Conversation {
     pub fn list(home: &Home, workspace: &Path) -> Result<Vec<Summary>> {
         let readable = |summary: Result<Summary>| {
             summary
-                .inspect_err(|error| tracing::warn!("{error:#}"))
+                .inspect_err(|error| notify(&format!("Left out: {error:#}")))
                 .ok()
         };
         Ok(summaries(home, workspace)?.filter_map(readable).collect())
     }
 
     /// The ID of the one last written to, among those of a wanted kind. A newer file that cannot be
-    /// read is an error, or `undo` would silently take an older conversation for the latest.
+    /// read is an error, or an older conversation would silently be taken for the latest.
     pub fn latest(
         home: &Home,
         workspace: &Path,
@@ -65,6 +67,30 @@ impl Conversation {
             }
         }
         Ok(None)
+    }
+
+    /// The ID that starts with `start`, or else the latest. It reads no file, so damage cannot stop it.
+    pub fn choose(home: &Home, workspace: &Path, start: Option<&str>) -> Result<String> {
+        let mut ids = dated(home, workspace)?.into_iter().map(|(_, id)| id);
+        match start {
+            Some(start) => only_match(ids, start, workspace),
+            None => ids.next().ok_or_else(|| {
+                let workspace = workspace.display();
+                UsageError(format!("there is no conversation in {workspace} yet")).into()
+            }),
+        }
+    }
+
+    /// What can be read of one, and what is wrong with the rest. `None` when it has no file.
+    pub fn salvage(home: &Home, workspace: &Path, id: &str) -> Option<Salvaged> {
+        Some(path(home, workspace, id))
+            .filter(|path| path.exists())
+            .map(|path| file::salvage(&path))
+    }
+
+    /// Where the conversation that is stored in `file` took place.
+    pub fn workspace_of(file: &Path) -> Option<PathBuf> {
+        Some(file::read_header(file).ok()?.workspace)
     }
 
     /// Reads without a lock. `id` may be the start of an ID.
@@ -83,12 +109,16 @@ impl Conversation {
             .map(|path| file::read(&path))
     }
 
-    /// Deletes all but the newest `keep` of one kind.
+    /// Deletes all but the newest `keep` of one kind, and those whose changes can still be undone.
     pub fn prune(home: &Home, workspace: &Path, kind: Kind, keep: usize) -> Result<()> {
         let of_kind = summaries(home, workspace)?
             .flatten()
             .filter(|summary| summary.kind == kind);
+        let journals = journals(home, workspace);
         for old in of_kind.skip(keep) {
+            if !journals.calls_of(&old.id)?.is_empty() {
+                continue;
+            }
             let path = path(home, workspace, &old.id);
             fs::remove_file(&path).with_context(|| format!("cannot delete {}", path.display()))?;
         }
@@ -106,11 +136,16 @@ pub fn id_of(path: &Path) -> &str {
 }
 
 pub fn find(home: &Home, workspace: &Path, id: &str) -> Result<PathBuf> {
+    let files = files(&folder(home, workspace))?;
+    let ids = files.iter().map(|path| id_of(path).to_owned());
+    Ok(path(home, workspace, &only_match(ids, id, workspace)?))
+}
+
+fn only_match(ids: impl Iterator<Item = String>, id: &str, workspace: &Path) -> Result<String> {
     let start = id.trim().to_ascii_lowercase();
-    let mut found = files(&folder(home, workspace))?;
-    found.retain(|path| !start.is_empty() && id_of(path).starts_with(&start));
+    let found = Vec::from_iter(ids.filter(|id| !start.is_empty() && id.starts_with(&start)));
     match found.as_slice() {
-        [path] => Ok(path.clone()),
+        [id] => Ok(id.clone()),
         [] => bail!(UsageError(format!(
             "there is no conversation `{id}` in {}; `hotcell history` lists this workspace's, and \
              -C DIR chooses another",
@@ -138,29 +173,54 @@ fn files(folder: &Path) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
-/// Newest first. Opens a file only when the iterator reaches it.
-fn summaries(
-    home: &Home,
-    workspace: &Path,
-) -> Result<impl Iterator<Item = Result<Summary>> + use<>> {
-    let date = |path: &Path| {
+fn journals(home: &Home, workspace: &Path) -> Journals {
+    Journals::new(home, workspace, &Limits::default())
+}
+
+/// Each ID with the time of its last record or change, newest first.
+fn dated(home: &Home, workspace: &Path) -> Result<Vec<(Timestamp, String)>> {
+    let recorded = |path: PathBuf| {
         // An empty file is one that another process has only just made.
         let metadata = path.metadata().ok().filter(|file| file.len() > 0)?;
-        Timestamp::try_from(metadata.modified().ok()?).ok()
+        let time = Timestamp::try_from(metadata.modified().ok()?).ok()?;
+        Some((id_of(&path).to_owned(), time))
+    };
+    let changed = |call: PathBuf| {
+        let time = Timestamp::from_nanosecond(turn_and_time(&call)?.1).ok()?;
+        Some((id_of(call.parent()?).to_owned(), time))
     };
     let files = files(&folder(home, workspace))?.into_iter();
-    let mut dated: Vec<_> = files
-        .filter_map(|path| Some((date(&path)?, path)))
-        .collect();
-    dated.sort();
-    Ok(dated.into_iter().rev().map(|(updated, path)| {
-        let header = file::read_header(&path)?;
+    let mut times = BTreeMap::from_iter(files.filter_map(recorded));
+    let calls = journals(home, workspace).finished_calls()?;
+    for (id, time) in calls.into_iter().filter_map(changed) {
+        let latest = times.entry(id).or_insert(time);
+        *latest = time.max(*latest);
+    }
+    let mut dated = Vec::from_iter(times.into_iter().map(|(id, time)| (time, id)));
+    dated.sort_by(|one, other| other.cmp(one));
+    Ok(dated)
+}
+
+/// Newest first. Opens a file only when the iterator reaches it.
+fn summaries(home: &Home, workspace: &Path) -> Result<impl Iterator<Item = Result<Summary>>> {
+    let summary = |(updated, id): (Timestamp, String)| {
+        let path = path(home, workspace, &id);
+        let (kind, title, created) = if path.metadata().is_ok_and(|file| file.len() > 0) {
+            let header = file::read_header(&path)?;
+            (header.kind, header.title, header.created)
+        } else {
+            let calls = journals(home, workspace).calls_of(&id)?;
+            let first = calls.first().and_then(|call| Log::read(call).ok());
+            let tool = first.as_ref().map_or("", Log::tool);
+            (Kind::Call, tool.to_owned(), updated)
+        };
         Ok(Summary {
-            id: id_of(&path).to_owned(),
-            kind: header.kind,
-            title: header.title,
-            created: header.created,
+            id,
+            kind,
+            title,
+            created,
             updated,
         })
-    }))
+    };
+    Ok(dated(home, workspace)?.into_iter().map(summary))
 }

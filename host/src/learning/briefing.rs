@@ -31,6 +31,35 @@ impl Learning {
         memory_only: bool,
         input: &mut Input,
     ) -> Result<Vec<String>> {
+        let mut brief = || {
+            let mut briefed = input.clone();
+            let notices = self.brief_or_fail(conversation, model, memory_only, &mut briefed)?;
+            *input = briefed;
+            anyhow::Ok(notices)
+        };
+        let is_from_store =
+            |error: &anyhow::Error| error.chain().any(|it| it.is::<rusqlite::Error>());
+        // A store that cannot be read must stop no turn.
+        let briefed = brief().or_else(|error| match is_from_store(&error) {
+            true => Store::repair(&self.home)
+                .and_then(|notice| Ok(notice.into_iter().chain(brief()?).collect())),
+            false => Err(error),
+        });
+        briefed.or_else(|error| match is_from_store(&error) {
+            true => Ok(vec![format!(
+                "This turn goes without memory, rules and skills, since learning.db cannot be read: {error:#}"
+            )]),
+            false => Err(error),
+        })
+    }
+
+    fn brief_or_fail(
+        &self,
+        conversation: &Conversation,
+        model: &dyn Model,
+        memory_only: bool,
+        input: &mut Input,
+    ) -> Result<Vec<String>> {
         let mut briefing = TurnInput {
             learning: self,
             store: self.store()?,

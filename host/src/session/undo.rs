@@ -1,5 +1,7 @@
 //! Taking a turn back.
 
+use std::fmt;
+
 use anyhow::Result;
 
 use super::Context;
@@ -15,5 +17,18 @@ impl Context {
             true => journals.force_undo(conversation),
             false => journals.undo(conversation),
         }
+    }
+}
+
+impl fmt::Display for Undone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(turn) = self.turn else {
+            return f.write_str("Nothing to undo.");
+        };
+        write!(f, "Undid turn {turn}:")?;
+        for path in &self.paths {
+            write!(f, "\n  {}", path.escape_debug())?;
+        }
+        self.restored.fmt(f)
     }
 }

@@ -14,7 +14,9 @@ use serde_json::Value;
 
 use crate::config::unattended::HeartbeatSettings;
 use crate::config::{Home, Prompts, UsageError};
+use crate::trusted::damage::notify;
 use crate::trusted::sync::lock;
+use crate::upkeep::database;
 
 const VERSION: u32 = 1;
 const FILE: &str = "unattended.sqlite";
@@ -52,12 +54,26 @@ impl Store {
             .exists()
     }
 
+    /// If it is damaged, replaces it and gives what to tell the user.
+    pub fn repair(&self) -> Result<Option<String>> {
+        let path = self.home.workspace_data(&self.workspace).join(FILE);
+        database::repair(&path, |damaged| {
+            let mut new = open(&path)?;
+            let transaction = new.transaction()?;
+            database::copy_rows(damaged, &transaction)?;
+            super::actions::forget_writers(&transaction)?;
+            Ok(transaction.commit()?)
+        })
+    }
+
     /// Runs `work` while no other process can, and keeps all of its changes or none.
     pub fn transact<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let mut slot = lock(&self.connection);
         let connection = match &mut *slot {
             Some(connection) => connection,
             empty => {
+                // It is small, so each process can afford to check all of it.
+                self.repair()?.inspect(|notice| notify(notice));
                 let path = self.file(FILE)?;
                 empty
                     .insert(open(&path).with_context(|| format!("cannot open {}", path.display()))?)

@@ -72,7 +72,7 @@ impl Commands {
         let words = declared_words(command, gate)?;
         let subject = Subject::Command {
             command: command.to_owned(),
-            changed: self.0.changed(&gate.scope().turn.conversation)?,
+            changed: self.0.changed_by_anyone()?,
         };
         if !gate.ask(subject).await {
             bail!("the command was not run");

@@ -3,6 +3,7 @@
 mod caller;
 pub mod command;
 mod control_tokens;
+pub mod damage;
 pub mod embedded;
 mod envelope;
 mod home;

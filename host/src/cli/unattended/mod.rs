@@ -6,8 +6,6 @@ mod columns;
 mod heartbeat;
 mod work;
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 pub use actions::open_actions_notice;
@@ -43,12 +41,6 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
         Command::Actions(arguments) => actions::run(arguments, context),
         Command::Board(arguments) => board::run(arguments, context).await,
     }
-}
-
-/// Hold the result during an undo. Otherwise the older STATE.md would look as if a person had
-/// deleted the newer rows.
-pub fn keep_table(context: &Context, changed: &[PathBuf]) -> Result<Vec<Box<dyn Send>>> {
-    context.tasks().keep_tables(changed)
 }
 
 /// A service manager ends a long-running process with SIGTERM, so that counts as success.

@@ -211,6 +211,18 @@ impl Store {
         self.record(change, settles)
     }
 
+    /// For rows that were copied in. One that cannot be read is left out.
+    pub(super) fn index_all(&self) -> Result<()> {
+        let sql = "SELECT row FROM entries WHERE state = 'live'";
+        for row in self.rows(sql, [], |found| found.get(0))? {
+            if self.set_entry_state(row, "live").is_err() {
+                self.db
+                    .execute("DELETE FROM entries WHERE row = ?", [row])?;
+            }
+        }
+        Ok(())
+    }
+
     fn set_entry_state(&self, row: i64, state: &str) -> Result<()> {
         let sql = "UPDATE entries SET state = ? WHERE row = ?";
         self.db.prepare_cached(sql)?.execute((state, row))?;

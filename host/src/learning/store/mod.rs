@@ -22,8 +22,11 @@ pub use files::{Files, archive_of, list_files, read_text};
 
 use super::mistake;
 use crate::config::Home;
+use crate::trusted::damage::notify;
+use crate::upkeep::database;
 
 const VERSION: u32 = 1;
+const FILE_NAME: &str = "learning.db";
 
 pub struct Store {
     pub(super) db: Connection,
@@ -33,7 +36,26 @@ pub struct Store {
 
 impl Store {
     pub(super) fn open(home: &Home, workspace: &Path) -> Result<Self> {
-        let path = home.data.join("learning.db");
+        Self::connect(home, workspace).or_else(|error| {
+            Self::repair(home)?.inspect(|notice| notify(notice));
+            // Another process may just have repaired it.
+            Self::connect(home, workspace).map_err(|_| error)
+        })
+    }
+
+    /// Reads all of it. If it is damaged, replaces it and gives what to tell the user.
+    pub fn repair(home: &Home) -> Result<Option<String>> {
+        database::repair(&home.data.join(FILE_NAME), |damaged| {
+            let new = Self::connect(home, Path::new(""))?;
+            new.transaction(|| {
+                database::copy_rows(damaged, &new.db)?;
+                new.index_all()
+            })
+        })
+    }
+
+    fn connect(home: &Home, workspace: &Path) -> Result<Self> {
+        let path = home.data.join(FILE_NAME);
         let open = || {
             fs::create_dir_all(&home.data)?;
             // Closing another handle on an open database would drop SQLite's locks on it.

@@ -74,6 +74,13 @@ impl NotesDigest {
     }
 }
 
+/// For a store that has lost rows: what has been written into STATE.md is then unknown.
+pub fn forget_writers(db: &Connection) -> Result<()> {
+    let mut file: FileRecord = store::load(db, KEY).unwrap_or_default();
+    file.marks = Marks::BOTH;
+    store::save(db, KEY, &file)
+}
+
 impl Store {
     /// A change is committed before the file shows it, so a crash between the two loses and doubles nothing.
     pub fn with_actions<T>(&self, work: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {

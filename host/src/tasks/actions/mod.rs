@@ -14,6 +14,7 @@ mod tool;
 
 pub use filing::Filed;
 pub use ledger::Ledger;
+pub use ledger::forget_writers;
 pub use row::{Row, Verdict};
 pub(super) use tool::HumanActions;
 

@@ -26,6 +26,11 @@ impl Clock {
         })))
     }
 
+    pub fn restart(&self, limit: Duration) {
+        self.left();
+        lock(&self.0).left = limit;
+    }
+
     pub fn left(&self) -> Duration {
         self.advance(|_| ())
     }

@@ -16,6 +16,7 @@ use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
 use super::instance::State;
 use super::{Sandbox, Shared, linker};
+use crate::trusted::damage::{COMPILED_SUFFIX, has_sound_checksum, notify, set_aside};
 use crate::trusted::embedded::GUESTS;
 use crate::trusted::limits::mib;
 use crate::trusted::sync::lock;
@@ -108,21 +109,28 @@ fn component(shared: &Shared, code: &Code) -> Result<Component> {
         .and_then(|()| File::create(file.with_extension("lock")))
         .with_context(|| format!("cannot write to the cache {}", shared.home.cache.display()))?;
     turn.lock()?;
+    if has_sound_checksum(&file).is_ok_and(|is_sound| !is_sound) {
+        let kept = set_aside(&file, &shared.home.cache)?;
+        notify(&format!(
+            "Compiled code was damaged, and is compiled again. The damaged file is {}",
+            kept.display()
+        ));
+    }
     load_compiled(engine, &file).or_else(|_| {
         let compiled = engine.precompile_component(&read(code, shared.limits.component_mib)?);
-        write_atomically(
-            &file,
-            &compiled
-                .map_err(anyhow::Error::from)
-                .context("it is not a valid component")?,
-        )?;
+        let mut compiled =
+            (compiled.map_err(anyhow::Error::from)).context("it is not a valid component")?;
+        compiled.extend(crc32fast::hash(&compiled).to_le_bytes());
+        write_atomically(&file, &compiled)?;
         load_compiled(engine, &file)
     })
 }
 
 #[allow(unsafe_code)]
 fn load_compiled(engine: &Engine, file: &Path) -> Result<Component> {
-    // SAFETY: this is native code. Only `component` writes it, whole, and no grant reaches the cache.
+    ensure!(has_sound_checksum(file)?, "{} is damaged", file.display());
+    // SAFETY: this is native code. Only `component` writes it, whole, no grant reaches the cache,
+    // and the checksum shows that it is as it was written.
     Ok(unsafe { Component::deserialize_file(engine, file) }?)
 }
 
@@ -138,7 +146,7 @@ fn cache_file(shared: &Shared, code: &Code) -> Result<PathBuf> {
         .engine
         .precompile_compatibility_hash()
         .hash(&mut hasher);
-    let name = format!("{}-{:016x}.cwasm", code.sha256, hasher.finish());
+    let name = format!("{}-{:016x}{COMPILED_SUFFIX}", code.sha256, hasher.finish());
     Ok(shared.home.cache.join("compiled").join(name))
 }
 

@@ -43,6 +43,8 @@ struct Record {
     more_reads: BTreeMap<PathBuf, (Basis, u64)>,
     refusals: usize,
     said_no: bool,
+    /// It has sent, asked or used a host interface, which no rollback takes back.
+    has_reached_out: bool,
     /// The flags that an "always" has stored since the call got its grants.
     stored: Vec<String>,
 }
@@ -97,6 +99,11 @@ impl Gate {
 
     pub fn record(&self, effect: Effect) {
         let mut record = lock(&self.record);
+        record.has_reached_out |= effect.is_allowed()
+            && matches!(
+                effect.action,
+                Action::Request { .. } | Action::Interface { .. }
+            );
         // Each request and command that goes is an event of its own. The rest is said once.
         let repeats = effect.is_allowed()
             && matches!(
@@ -177,9 +184,20 @@ impl Gate {
         effects
     }
 
+    pub(super) fn can_run_again(&self) -> bool {
+        !lock(&self.record).has_reached_out
+    }
+
+    /// Forgets an attempt that was rolled back. The marks that it brought stay.
+    pub(super) fn start_again(&self) {
+        *lock(&self.record) = Record::default();
+        (self.clock).restart(Duration::from_secs_f64(self.limits().timeout_seconds));
+    }
+
     /// Gets a yes or does not, and records which.
     pub async fn ask(&self, subject: Subject) -> bool {
         let _paused = self.pause_clock();
+        lock(&self.record).has_reached_out = true;
         let action = subject.action();
         let verdict = self
             .stop

@@ -1,6 +1,8 @@
 //! One call, from a fresh instance to its commit or its rollback.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,10 +17,15 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use super::files::Files;
 use super::network::Network;
 use super::output::{Capture, check_result_size, visit};
+use super::secrets::Secrets;
 use super::{End, Finished, Function, Gate, Invocation};
 use crate::trusted::Status;
 use crate::trusted::limits::mib;
 
+/// A call that keeps losing after this many attempts is losing to a program outside hotcell.
+const ATTEMPTS: u32 = 8;
+/// After this many lost attempts, a call holds the whole workspace, and not just what it lost over.
+const HOLDS_ALL_AFTER: u32 = 3;
 const HANDLES: usize = 2048;
 const RANDOM_BYTES_AT_ONCE: u64 = 1 << 20;
 /// What a host interface gets to put its own work in order after the call is cut off.
@@ -35,6 +42,8 @@ pub struct State {
     pub host_task: Option<JoinHandle<Result<String, String>>>,
     wasi: WasiCtx,
     http: WasiHttpCtx,
+    /// A request may then be on its way, though the record does not show it yet.
+    used_http: bool,
     network: Network,
     memory_mib: u64,
     memory_used: u64,
@@ -42,13 +51,63 @@ pub struct State {
 
 /// Polling it may block: see `Sandbox::call`.
 pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
-    let gate = &gate;
-    let runtime = gate.shared.runtime()?;
     let secrets = {
         let _paused = gate.pause_clock();
         Arc::new(gate.shared.vault.open(&gate.grants().secrets)?)
     };
-    let (stdout, stderr, files) = (Capture::new(gate), Capture::new(gate), Files::new(gate));
+    let mut held = Vec::new();
+    let mut attempt = 0;
+    loop {
+        attempt += 1;
+        let files = Files::new(&gate);
+        if !held.is_empty() {
+            // The wait blocks, so a call that started on its caller's thread must leave it.
+            tokio::task::yield_now().await;
+            if let Err(error) = files.hold(&held) {
+                gate.cut_off(Status::Trap, format!("it could not run again: {error}"));
+            }
+        }
+        let ran = run_once(&call, &gate, &files, &secrets).await?;
+        let may_run_again = attempt < ATTEMPTS && !ran.used_http && gate.can_run_again();
+        let (stdout, mut stderr) = (ran.stdout, ran.stderr);
+        let mut end = match settle(ran.end, &gate, &files, may_run_again, &mut stderr) {
+            ControlFlow::Break(end) => end,
+            ControlFlow::Continue(path) => {
+                held.push(path);
+                held.extend((attempt == HOLDS_ALL_AFTER).then(|| gate.scope().workspace.clone()));
+                gate.start_again();
+                continue;
+            }
+        };
+        if let End::CutOff { reason, .. } = &mut end {
+            secrets.redact_text(reason);
+        }
+        return Ok(Finished {
+            end,
+            stdout,
+            stderr,
+            effects: secrets.redact_effects(gate.take_effects()),
+        });
+    }
+}
+
+/// What one instance came to, before its changes are settled.
+struct Attempt {
+    /// `None` when it was cut off, or lost a conflict.
+    end: Option<End>,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    used_http: bool,
+}
+
+async fn run_once(
+    call: &Invocation,
+    gate: &Arc<Gate>,
+    files: &Files,
+    secrets: &Arc<Secrets>,
+) -> Result<Attempt> {
+    let runtime = gate.shared.runtime()?;
+    let (stdout, stderr) = (Capture::new(gate), Capture::new(gate));
     let mut env = gate.grants().env.clone();
     env.extend(secrets.placeholders());
     let state = State {
@@ -56,11 +115,11 @@ pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
         table: ResourceTable::new(),
         files: files.clone(),
         env,
-        args: call.args,
+        args: call.args.clone(),
         knows_cwd: false,
         host_task: None,
         wasi: WasiCtx::builder()
-            .stdin(MemoryInputPipe::new(call.stdin))
+            .stdin(MemoryInputPipe::new(call.stdin.clone()))
             .stdout(stdout.clone())
             .stderr(stderr.clone())
             .max_random_size(RANDOM_BYTES_AT_ONCE)
@@ -69,7 +128,8 @@ pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
             .allow_ip_name_lookup(false)
             .build(),
         http: WasiHttpCtx::new(),
-        network: Network::new(gate, &secrets),
+        used_http: false,
+        network: Network::new(gate, secrets),
         memory_mib: call
             .memory_mib
             .unwrap_or(u64::MAX)
@@ -87,14 +147,16 @@ pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
     if let Some(task) = store.data_mut().host_task.take() {
         let _ = tokio::time::timeout(HOST_GRACE, task).await;
     }
+    let used_http = store.data().used_http;
     // Nothing of the guest's may be alive when its changes are settled.
     drop((store, ticking));
 
     let (stdout, stderr) = (secrets.redact(stdout.take()), secrets.redact(stderr.take()));
-    let mut end = returned.map_or_else(
-        |error| end_of(&error, gate),
-        |value| Some(End::Returned(value)),
-    );
+    let mut end = match returned {
+        Ok(value) => Some(End::Returned(value)),
+        Err(_) if files.lost().is_some() => None,
+        Err(error) => end_of(&error, gate),
+    };
     let mut size = stdout.len() + stderr.len();
     if let Some(End::Returned(Some(value))) = &mut end {
         visit(value, &mut |value| match value {
@@ -106,19 +168,11 @@ pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
             _ => size += 1,
         });
     }
-    let mut end = settle(
-        end.filter(|_| check_result_size(gate, size).is_ok()),
-        gate,
-        &files,
-    );
-    if let End::CutOff { reason, .. } = &mut end {
-        secrets.redact_text(reason);
-    }
-    Ok(Finished {
-        end,
+    Ok(Attempt {
+        end: end.filter(|_| check_result_size(gate, size).is_ok()),
         stdout,
         stderr,
-        effects: secrets.redact_effects(gate.take_effects()),
+        used_http,
     })
 }
 
@@ -176,29 +230,57 @@ fn end_of(error: &wasmtime::Error, gate: &Gate) -> Option<End> {
     None
 }
 
-/// Keeps the changes of a call that returned, and takes back those of one that did not.
-fn settle(end: Option<End>, gate: &Gate, files: &Files) -> End {
+/// Keeps the changes of a call that returned, and takes back those of one that did not. One that
+/// has lost a conflict goes on to another attempt if it may, with the path that it lost over.
+fn settle(
+    end: Option<End>,
+    gate: &Gate,
+    files: &Files,
+    may_run_again: bool,
+    stderr: &mut Vec<u8>,
+) -> ControlFlow<End, PathBuf> {
+    let mut reason = "the tool crashed".to_owned();
     if let Some(end) = end.filter(|_| gate.cut().is_none()) {
         match files.commit() {
-            Ok(()) => return end,
-            Err(error) => gate.cut_off(
-                Status::Trap,
-                format!("its changes could not be kept: {error}"),
-            ),
+            Ok(remark) => {
+                stderr.extend(remark.unwrap_or_default().bytes());
+                return ControlFlow::Break(end);
+            }
+            Err(error) => reason = format!("its changes could not be kept: {error}"),
         };
     }
-    let (status, reason) = gate
-        .cut()
-        .cloned()
-        .unwrap_or((Status::Trap, "the tool crashed".to_owned()));
-    let reason = match files.roll_back() {
+    // The commit itself may have asked a question.
+    let may_run_again = may_run_again && gate.can_run_again() && !files.is_entangled();
+    let (lost, rolled_back) = (files.lost(), files.roll_back());
+    let (status, reason) = match (gate.cut().cloned(), lost) {
+        (None, Some(path)) if may_run_again && rolled_back.is_ok() => {
+            return ControlFlow::Continue(path);
+        }
+        (None, Some(path)) => {
+            let advice = "while this call ran, and the call cannot safely run again by itself";
+            let path = path.display();
+            (
+                Status::Trap,
+                format!("another call or program changed {path} {advice}"),
+            )
+        }
+        (Some((status, reason)), Some(path)) => {
+            let path = path.display();
+            (
+                status,
+                format!("{reason} while another call was changing {path}"),
+            )
+        }
+        (cut, None) => cut.unwrap_or((Status::Trap, reason)),
+    };
+    let reason = match rolled_back {
         Ok(None) => reason,
         Ok(Some(restored)) => format!("{reason}; its changes to files were rolled back.{restored}"),
         Err(error) => format!(
             "{reason}; rolling back its changes failed, and the next start tries again: {error}"
         ),
     };
-    End::CutOff { status, reason }
+    ControlFlow::Break(End::CutOff { status, reason })
 }
 
 impl State {
@@ -246,6 +328,7 @@ impl WasiView for State {
 
 impl WasiHttpView for State {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
+        self.used_http = true;
         WasiHttpCtxView {
             ctx: &mut self.http,
             table: &mut self.table,

@@ -8,7 +8,7 @@ mod files;
 mod gate;
 mod http_message;
 mod instance;
-mod journal;
+pub mod journal;
 mod linker;
 mod network;
 mod no_links;

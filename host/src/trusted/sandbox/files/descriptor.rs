@@ -98,14 +98,15 @@ impl super::preopens::Host for State {
 }
 
 impl types::Host for State {
-    /// An error of the system's goes to the guest. Any other, or a call that was cut off, traps.
+    /// An error of the system's goes to the guest. Any other, or a call that must end, traps.
     fn convert_error_code(&mut self, error: wasmtime::Error) -> Result<ErrorCode> {
         let error = match error.downcast::<Errno>() {
             Ok(errno) => errno.into(),
             Err(error) => error.downcast::<io::Error>()?,
         };
-        self.files.cut_off_if_full(&error);
-        self.gate.check()?;
+        if self.files.ends_the_call(&error) {
+            return Err(error.into());
+        }
         Ok(error_code(&error))
     }
 
@@ -269,11 +270,8 @@ impl types::HostDescriptor for State {
         flags: PathFlags,
         path: String,
     ) -> Result<MetadataHashValue> {
-        Ok(identity(
-            &self
-                .files
-                .stat(self.path(&folder, &path)?, follows(flags))?,
-        ))
+        let path = self.path(&folder, &path)?;
+        Ok(identity(&self.files.identify(path, follows(flags))?))
     }
 
     fn is_same_object(&mut self, one: Handle, other: Handle) -> Result<bool> {

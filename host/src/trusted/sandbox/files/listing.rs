@@ -24,7 +24,10 @@ impl Files {
     pub(super) fn list(&self, spelled: PathBuf) -> io::Result<Listing> {
         let place = self.locate(spelled, true, Access::Read)?;
         match place.zone {
-            Zone::Granted(permit) => self.gate().record_read(&place.real, permit),
+            Zone::Granted(permit) => {
+                self.see_names(&place.real)?;
+                self.gate().record_read(&place.real, permit);
+            }
             Zone::Above => return Err(self.refuse(&place.real, Access::Read, Refusal::Outside)),
             Zone::Scratch => {}
         }

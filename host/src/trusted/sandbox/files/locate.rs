@@ -60,7 +60,7 @@ impl Files {
         follow: bool,
         access: Access,
     ) -> io::Result<Place<'_>> {
-        let mut place = self.place_of(spelled, follow, access)?;
+        let mut place = self.seen(self.place_of(spelled, follow, access)?)?;
         if let (Zone::Granted(permit), Access::Write) = (&mut place.zone, access) {
             // It is staged, and its content then decides whether it needs a yes.
             permit.protected |= self.guards_head(&place.real);
@@ -70,10 +70,23 @@ impl Files {
 
     /// For making a folder, and for a delete or a rename.
     pub(super) fn locate_name(&self, spelled: PathBuf) -> io::Result<Place<'_>> {
-        self.place_of(spelled, false, Access::Write)
+        self.seen(self.place_of(spelled, false, Access::Write)?)
     }
 
-    fn place_of(&self, spelled: PathBuf, follow: bool, access: Access) -> io::Result<Place<'_>> {
+    fn seen<'a>(&self, place: Place<'a>) -> io::Result<Place<'a>> {
+        if let Zone::Granted(_) = place.zone {
+            self.see(&place.real)?;
+        }
+        Ok(place)
+    }
+
+    /// Like `locate`, but it does not wait for a call that is changing the place.
+    pub(super) fn place_of(
+        &self,
+        spelled: PathBuf,
+        follow: bool,
+        access: Access,
+    ) -> io::Result<Place<'_>> {
         self.gate().check()?;
         if spelled.as_os_str().len() > PATH_BYTES {
             return Err(Errno::NAMETOOLONG.into());

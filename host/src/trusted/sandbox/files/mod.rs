@@ -14,16 +14,17 @@ mod wasi_types;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use rustix::fs::Stat;
 use wasmtime::component::{HasSelf, Linker};
 
 pub use survey::{Survey, is_read_only_workspace};
 
 use super::Gate;
 use super::instance::State;
-use super::journal::{Journal, Journals, Restored};
+use super::journal::{Claims, Journal, Journals, Restored};
 use crate::trusted::Status;
 use crate::trusted::limits::mib;
 use crate::trusted::policy::FilePolicy;
@@ -65,6 +66,7 @@ struct Inner {
     /// Holds the private /tmp and the staged writes.
     spare: OnceLock<tempfile::TempDir>,
     changes: Mutex<Changes>,
+    claims: Arc<Mutex<Claims>>,
     /// Cloned by each open file, to count them.
     open_files: Arc<()>,
 }
@@ -77,6 +79,8 @@ struct Changes {
     originals: BTreeMap<PathBuf, Arc<Mutex<original::Original>>>,
     pending: protected::Pending,
     watches: Vec<Box<dyn Send>>,
+    /// The file that the call stopped short of, since the user had saved it.
+    spared: Option<PathBuf>,
 }
 
 impl Changes {
@@ -97,7 +101,11 @@ impl Changes {
 
 impl Files {
     pub fn new(gate: &Arc<Gate>) -> Self {
+        // A call that can run again waits before it does, with nothing held that others want.
+        let waiter = gate.clone();
+        let may_wait = move || !waiter.can_run_again() && waiter.check().is_ok();
         Self(Arc::new(Inner {
+            claims: Arc::new(Mutex::new(Claims::new(&gate.shared.home.data, may_wait))),
             gate: gate.clone(),
             policy: OnceLock::new(),
             spare: OnceLock::new(),
@@ -106,30 +114,85 @@ impl Files {
         }))
     }
 
-    /// Asks about the protected writes, then files the call's changes under its turn.
-    pub fn commit(&self) -> io::Result<()> {
-        let committed = self.settle_protected().and_then(|()| {
+    /// Waits its turn for `paths`, which no later call then changes.
+    pub fn hold(&self, paths: &[PathBuf]) -> io::Result<()> {
+        let held =
+            self.with_journal(|journal| journal.hold(paths, &|| self.gate().check().is_ok()));
+        held.inspect_err(|error| self.cut_off_if_full(error))
+    }
+
+    /// Asks about the protected writes, then files the call's changes under its turn. Gives what
+    /// the caller should be told.
+    pub fn commit(&self) -> io::Result<Option<String>> {
+        let commit = || {
+            self.check()?;
+            self.settle_protected()?;
             let mut changes = self.changes();
             let disturbed = changes.disturbed();
             changes.watches.clear();
-            let turn = &self.gate().scope().turn;
-            changes
-                .journal
-                .as_mut()
-                .map_or(Ok(()), |journal| journal.commit(turn, &disturbed))
-        });
-        committed.inspect_err(|error| self.cut_off_if_full(error))
+            let Some(journal) = &mut changes.journal else {
+                return Ok(None);
+            };
+            self.check()?;
+            let remark = journal.freed_nothing();
+            journal.commit(&self.gate().scope().turn, &disturbed)?;
+            changes.journal = None;
+            Ok(remark)
+        };
+        commit().inspect_err(|error| self.cut_off_if_full(error))
     }
 
     /// `None` when there was nothing to take back.
     pub fn roll_back(&self) -> io::Result<Option<Restored>> {
         let mut changes = std::mem::take(&mut *self.changes());
-        let saves_all = !changes.disturbed().is_empty();
-        changes
-            .journal
-            .take()
-            .map(|journal| journal.roll_back(saves_all))
-            .transpose()
+        let mut disturbed = changes.disturbed();
+        disturbed.retain(|path| Some(path) != changes.spared.as_ref());
+        match changes.journal.take() {
+            Some(journal) => journal.roll_back(!disturbed.is_empty(), changes.spared.take()),
+            None => Ok(None),
+        }
+    }
+
+    /// The path over which the call has lost to another call, or to the user.
+    pub fn lost(&self) -> Option<PathBuf> {
+        lock(&self.0.claims).lost().map(Path::to_owned)
+    }
+
+    /// Whether the user has saved a file that holds the call's bytes too, which no rollback can part.
+    pub fn is_entangled(&self) -> bool {
+        let changes = self.changes();
+        let is_unwritten = |path: &PathBuf| {
+            (changes.originals.get(path)).is_some_and(|original| !lock(original).is_written)
+        };
+        !changes.disturbed().iter().all(is_unwritten)
+    }
+
+    /// Comes before any look at a granted path.
+    fn see(&self, real: &Path) -> io::Result<()> {
+        lock(&self.0.claims).see(real)
+    }
+
+    /// Comes before a granted folder's names are read.
+    fn see_names(&self, real: &Path) -> io::Result<()> {
+        lock(&self.0.claims).see_names(real)
+    }
+
+    /// The call may later change `real` only if it is still as it was found.
+    fn note(&self, real: &Path, found: Option<Stat>) {
+        if self.gate().grants().can_write() && self.staged_or_real(real) == real {
+            lock(&self.0.claims).note(real, found);
+        }
+    }
+
+    /// Fails unless all that the call has seen still holds.
+    fn check(&self) -> io::Result<()> {
+        lock(&self.0.claims).check()
+    }
+
+    /// Ends the call, and leaves the user's version of a file where it is.
+    fn spare_users_save(&self, path: &Path) -> io::Error {
+        self.changes().spared = Some(path.to_owned());
+        lock(&self.0.claims).lose(path)
     }
 
     fn gate(&self) -> &Arc<Gate> {
@@ -156,7 +219,7 @@ impl Files {
         let journal = match changes.journal.take() {
             Some(journal) => journal,
             None => Journals::new(&gate.shared.home, &gate.scope().workspace, gate.limits())
-                .begin(gate.tool())?,
+                .begin(gate.tool(), self.0.claims.clone())?,
         };
         work(changes.journal.insert(journal))
     }
@@ -189,6 +252,11 @@ impl Files {
             return Err(self.gate().cut_off(Status::Limit, reason));
         }
         Ok(self.0.open_files.clone())
+    }
+
+    fn ends_the_call(&self, error: &io::Error) -> bool {
+        self.cut_off_if_full(error);
+        self.gate().check().is_err() || self.lost().is_some()
     }
 
     /// A tool that went on after a failed write would leave half a file behind.

@@ -58,11 +58,19 @@ impl Files {
                 .map(|(file, original)| (file, Some(original)))?,
             _ => {
                 let open = || no_links::open(&self.staged_or_real(&place.real), OFlags::RDONLY);
-                let file = plain.map_or_else(open, Ok)?;
-                match no_links::kind(&fstat(&file)?) {
+                let file = plain.map_or_else(open, Ok).inspect_err(|error| {
+                    if error.kind() == io::ErrorKind::NotFound {
+                        self.note(&place.real, None);
+                    }
+                })?;
+                let found = fstat(&file)?;
+                match no_links::kind(&found) {
                     FileType::Directory => return Ok(Descriptor::Folder(place.spelled)),
                     FileType::RegularFile if how.folder => return Err(Errno::NOTDIR.into()),
-                    FileType::RegularFile => (file, None),
+                    FileType::RegularFile => {
+                        self.note(&place.real, Some(found));
+                        (file, None)
+                    }
                     _ => return Err(self.refuse_special(Action::Read { path: place.real })),
                 }
             }
@@ -89,6 +97,7 @@ impl Files {
             return None;
         }
         let zone = Zone::Granted(self.policy().decide(spelled, spelled, Access::Read).ok()?);
+        self.see(spelled).ok()?;
         let file = no_links::open(spelled, OFlags::RDONLY).ok()?;
         Some((
             Place {
@@ -118,6 +127,7 @@ impl Files {
             None if !how.create => return Err(Errno::NOENT.into()),
             None => self.charge(NAME_BYTES)?,
             Some(_) if how.create && how.exclusive => return Err(Errno::EXIST.into()),
+            Some(FileType::RegularFile) if how.read => self.note(&place.real, found),
             Some(FileType::RegularFile) => {}
             Some(FileType::Directory) => return Err(Errno::ISDIR.into()),
             Some(FileType::Symlink) => return Err(Errno::LOOP.into()),
@@ -189,7 +199,7 @@ impl Files {
             .or_insert(Arc::new(Mutex::new(original)))
             .clone();
         if truncate {
-            self.save_before_change_at(0, &file, &shared)?;
+            self.save_before_change_at(Some(0), &file, &shared)?;
             lock(&shared).change(&file, || file.set_len(0))?;
         }
         Ok((file, shared))
@@ -197,12 +207,7 @@ impl Files {
 
     fn create(&self, path: &Path) -> io::Result<File> {
         self.refuse_if_above_own(path)?;
-        self.journalled(
-            Action::Write {
-                path: path.to_owned(),
-            },
-            |journal| journal.create(path),
-        )
+        self.with_journal(|journal| journal.create(path))
     }
 
     /// A write through a hard link would reach the file's other names, so this name gets a file of its own.
@@ -243,9 +248,10 @@ impl Files {
         }
     }
 
+    /// With no offset, the change harms no byte that is there.
     fn save_before_change_at(
         &self,
-        offset: u64,
+        offset: Option<u64>,
         file: &File,
         original: &Mutex<Original>,
     ) -> io::Result<()> {
@@ -253,21 +259,23 @@ impl Files {
         let path = original.path.clone();
         let action = || Action::Write { path: path.clone() };
         if original.saved == Saved::Nothing {
-            original.saved = Saved::Length(
-                self.journalled(action(), |journal| journal.save_length(&path, file))?,
-            );
+            original.look_for_disturbance(file)?;
+            original.saved =
+                Saved::Length(self.with_journal(|journal| journal.save_length(&path, file))?);
         }
         match original.saved {
             Saved::Closed => return Err(Errno::STALE.into()),
-            Saved::Length(length) if offset < length => {
+            Saved::Length(length) if offset.is_some_and(|offset| offset < length) => {
                 self.charge(length)?;
                 self.make_room(length, action())?;
-                self.journalled(action(), |journal| {
-                    journal.save_content(&path, file, length)
-                })?;
+                self.with_journal(|journal| journal.save_content(&path, file, 0, length))?;
                 original.saved = Saved::Content;
             }
             _ => {}
+        }
+        if offset.is_some() && original.look_for_disturbance(file)? {
+            drop(original);
+            return Err(self.spare_users_save(&path));
         }
         self.record_write(&mut original);
         Ok(())
@@ -306,31 +314,36 @@ impl OpenFile {
             rustix::buffer::spare_capacity(&mut bytes),
             offset,
         )?;
-        Ok(bytes)
+        // Another call may have begun to change the file since it was opened.
+        self.files.check().map(|()| bytes)
     }
 
     /// With no offset, at the end.
     pub fn write_at(&self, offset: Option<u64>, bytes: &[u8]) -> io::Result<()> {
-        let length = self.length()?;
-        let offset = offset.unwrap_or(length);
-        let cost = offset
-            .saturating_sub(length)
-            .saturating_add(bytes.len() as u64);
-        self.change(offset, cost, || self.file.write_all_at(bytes, offset))
+        let gap = offset.map_or(Ok(0), |offset| self.past_the_end(offset))?;
+        self.change(offset, gap.saturating_add(bytes.len() as u64), || {
+            let offset = offset.map_or_else(|| self.length(), Ok)?;
+            self.file.write_all_at(bytes, offset)
+        })
     }
 
     pub fn set_length(&self, length: u64) -> io::Result<()> {
-        self.change(length, length.saturating_sub(self.length()?), || {
+        self.change(Some(length), self.past_the_end(length)?, || {
             self.file.set_len(length)
         })
     }
 
     pub fn set_times(&self, times: &Timestamps) -> io::Result<()> {
-        self.change(u64::MAX, 0, || Ok(rustix::fs::futimens(&self.file, times)?))
+        self.change(None, 0, || Ok(rustix::fs::futimens(&self.file, times)?))
     }
 
-    pub fn cut_off_if_full(&self, error: &io::Error) {
-        self.files.cut_off_if_full(error);
+    /// Whether the call ends here, or the tool gets to hear of the error.
+    pub fn ends_the_call(&self, error: &io::Error) -> bool {
+        self.files.ends_the_call(error)
+    }
+
+    fn past_the_end(&self, offset: u64) -> io::Result<u64> {
+        Ok(offset.saturating_sub(self.length()?))
     }
 
     fn length(&self) -> io::Result<u64> {
@@ -339,7 +352,7 @@ impl OpenFile {
 
     fn change(
         &self,
-        offset: u64,
+        offset: Option<u64>,
         cost: u64,
         change: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {

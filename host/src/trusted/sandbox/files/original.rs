@@ -12,9 +12,10 @@ pub struct Original {
     pub saved: Saved,
     /// Taken when the write is recorded.
     pub by: Option<Basis>,
-    /// How the call's own last change left the file.
+    /// How the call last found or left the file.
     left: Option<Stamp>,
     was_disturbed: bool,
+    pub is_written: bool,
 }
 
 /// What the journal holds of it.
@@ -44,6 +45,7 @@ impl Original {
             by,
             left: None,
             was_disturbed: false,
+            is_written: false,
         }
     }
 
@@ -53,14 +55,21 @@ impl Original {
         file: &File,
         change: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
-        let before = stamp(file.metadata()?);
-        self.was_disturbed |= self.left.is_some_and(|left| left != before);
+        self.look_for_disturbance(file)?;
+        self.is_written = true;
         let changed = change();
         self.left = Some(stamp(file.metadata()?));
         changed
     }
 
-    /// Whether the user has changed the file since the call first did.
+    /// Like `is_disturbed`, for the file behind a handle. The first look only takes note.
+    pub fn look_for_disturbance(&mut self, file: &File) -> io::Result<bool> {
+        let now = stamp(file.metadata()?);
+        self.was_disturbed |= *self.left.get_or_insert(now) != now;
+        Ok(self.was_disturbed)
+    }
+
+    /// Whether the user has changed the file since the call set about changing it.
     pub fn is_disturbed(&self) -> bool {
         self.was_disturbed
             || self

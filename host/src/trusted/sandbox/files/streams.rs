@@ -27,7 +27,7 @@ impl InputStream for Reader {
         let bytes = self
             .file
             .read_at(self.offset, size as u64)
-            .map_err(failed)?;
+            .map_err(|error| failed(&self.file, error))?;
         if bytes.is_empty() && size > 0 {
             return Err(StreamError::Closed);
         }
@@ -42,9 +42,7 @@ impl OutputStream for Writer {
             return Ok(());
         }
         let written = self.file.write_at(self.offset, &bytes);
-        written
-            .inspect_err(|error| self.file.cut_off_if_full(error))
-            .map_err(failed)?;
+        written.map_err(|error| failed(&self.file, error))?;
         self.offset = self.offset.map(|offset| offset + bytes.len() as u64);
         Ok(())
     }
@@ -68,6 +66,9 @@ impl Pollable for Writer {
     async fn ready(&mut self) {}
 }
 
-fn failed(error: io::Error) -> StreamError {
-    StreamError::LastOperationFailed(error.into())
+fn failed(file: &OpenFile, error: io::Error) -> StreamError {
+    match file.ends_the_call(&error) {
+        true => StreamError::Trap(error.into()),
+        false => StreamError::LastOperationFailed(error.into()),
+    }
 }

@@ -11,14 +11,26 @@ use super::original::Saved;
 use super::{Files, NAME_BYTES};
 use crate::trusted::Status;
 use crate::trusted::policy::{Access, Action, Permit, Refusal};
-use crate::trusted::sandbox::journal::{Journal, take_under};
+use crate::trusted::sandbox::journal::take_under;
 use crate::trusted::sandbox::no_links;
 use crate::trusted::sync::lock;
 
 impl Files {
     pub(super) fn stat(&self, spelled: PathBuf, follow: bool) -> io::Result<Stat> {
-        let place = self.locate(spelled, follow, Access::Read)?;
-        let stat = existing(&self.staged_or_real(&place.real))?;
+        self.stat_at(self.locate(spelled, follow, Access::Read)?)
+    }
+
+    /// For a file's identity alone, which a change to its content leaves as it is. WASI's libc
+    /// asks for that of every name in a listing.
+    pub(super) fn identify(&self, spelled: PathBuf, follow: bool) -> io::Result<Stat> {
+        self.stat_at(self.place_of(spelled, follow, Access::Read)?)
+    }
+
+    fn stat_at(&self, place: Place<'_>) -> io::Result<Stat> {
+        let Some(stat) = no_links::stat(&self.staged_or_real(&place.real))? else {
+            self.note(&place.real, None);
+            return Err(Errno::NOENT.into());
+        };
         // A file's size and time are the user's too.
         if matches!(place.zone, Zone::Granted(_)) && no_links::kind(&stat) != FileType::Directory {
             self.gate().mark_private();
@@ -42,6 +54,9 @@ impl Files {
                 .policy()
                 .decide(&spelled, &spelled, Access::Read)
                 .is_ok();
+        if is_visible {
+            self.see(&spelled)?;
+        }
         if is_visible && no_links::stat(&spelled).is_ok_and(|found| found.is_some()) {
             return Err(Errno::EXIST.into());
         }
@@ -54,7 +69,7 @@ impl Files {
             return no_links::create_folder(&real);
         };
         let action = Action::Write { path: real.clone() };
-        self.journalled(action.clone(), |journal| journal.create_folder(&real))?;
+        self.with_journal(|journal| journal.create_folder(&real))?;
         if permit.protected {
             self.changes().pending.folders.push(real);
         } else {
@@ -76,12 +91,13 @@ impl Files {
         self.refuse_unless_empty(&real)?;
         let protected = permit.protected.then(|| (real.clone(), None));
         self.change(action.clone(), permit, protected.as_slice(), || {
-            self.journalled(action, |journal| journal.remove_folder(&real))
+            self.with_journal(|journal| journal.remove_folder(&real))
         })
     }
 
     /// A listing leaves out what is hidden, so a folder can look empty and not be.
     fn refuse_unless_empty(&self, folder: &Path) -> io::Result<()> {
+        self.see_names(folder)?;
         let Some(entry) = std::fs::read_dir(folder)?.next().transpose()? else {
             return if self.staged_in(folder).is_empty() {
                 Ok(())
@@ -136,6 +152,7 @@ impl Files {
         if from == to {
             return Ok(());
         }
+        self.charge(NAME_BYTES)?;
         let is_folder = no_links::kind(&moved) == FileType::Directory;
         // Where letter case does not count, a file can be renamed onto itself.
         let is_respelled = |found: &Stat| {
@@ -168,12 +185,13 @@ impl Files {
         self.change(action.clone(), target, &protected, || {
             match replaced {
                 Some(_) if is_folder => {
-                    self.journalled(action.clone(), |journal| journal.remove_folder(to))?
+                    self.see_names(to)?;
+                    self.with_journal(|journal| journal.remove_folder(to))?
                 }
                 Some(_) => self.keep_and_remove(to, target, action.clone())?,
                 None => {}
             }
-            let renamed = self.journalled(action, |journal| journal.rename(from, to, is_folder));
+            let renamed = self.with_journal(|journal| journal.rename(from, to, is_folder));
             renamed.map_err(|error| {
                 if replaced.is_some() {
                     self.abandon(&error)
@@ -213,6 +231,9 @@ impl Files {
         action: Action,
     ) -> io::Result<()> {
         let original = self.changes().originals.get(path).cloned();
+        if original.as_ref().is_some_and(|it| lock(it).is_disturbed()) {
+            return Err(self.spare_users_save(path));
+        }
         let stat = existing(path)?;
         match no_links::kind(&stat) {
             _ if original
@@ -223,7 +244,7 @@ impl Files {
             }
             FileType::RegularFile | FileType::Symlink => {
                 self.make_room(stat.st_size.unsigned_abs(), action.clone())?;
-                self.journalled(action, |journal| journal.remove(path, &stat, permit.root()))?;
+                self.with_journal(|journal| journal.remove(path, &stat, permit.root()))?;
                 // The file now is the journal's copy.
                 original.inspect(|original| lock(original).saved = Saved::Closed);
             }
@@ -233,23 +254,11 @@ impl Files {
         Ok(())
     }
 
-    pub(super) fn journalled<T>(
-        &self,
-        action: Action,
-        work: impl FnOnce(&mut Journal) -> io::Result<T>,
-    ) -> io::Result<T> {
-        self.with_journal(work).map_err(|error| match error.kind() {
-            io::ErrorKind::ResourceBusy => {
-                self.gate()
-                    .refuse(action, "another call is changing it; try again", None)
-            }
-            _ => error,
-        })
-    }
-
     /// An operation failed half way, and only a rollback puts that right.
     pub(super) fn abandon(&self, error: &io::Error) -> io::Error {
-        self.cut_off_if_full(error);
+        if self.ends_the_call(error) {
+            return Errno::CANCELED.into();
+        }
         self.gate().cut_off(
             Status::Trap,
             format!("a file could not be replaced: {error}"),

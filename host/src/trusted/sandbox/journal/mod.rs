@@ -2,33 +2,44 @@
 //! the originals: under `open/` while it runs, and under `done/CONVERSATION/` once it has returned.
 
 mod claims;
-mod diff;
+mod claims_file;
+mod content;
+mod entry;
+mod keep;
 mod log;
+mod notes;
+mod path_set;
+mod recover;
 mod restore;
 mod space;
+mod steps;
 mod undo;
 mod writer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-pub use diff::{Content, unified_diff};
+pub(super) use claims::Claims;
+pub use content::{Content, unified_diff};
+pub use entry::{Entry, tail_hash};
+pub use log::Log;
 pub use restore::Restored;
 pub use undo::Undone;
-pub use writer::Journal;
+pub(super) use writer::Journal;
 
 use crate::trusted::limits::mib;
-use crate::trusted::{Home, Limits};
-use log::Log;
+use crate::trusted::{Home, Limits, damage};
 
 /// The journals of one workspace.
 #[derive(Clone)]
 pub struct Journals {
+    /// The data folder.
+    data: PathBuf,
     root: PathBuf,
     workspace: PathBuf,
     days: u32,
@@ -37,83 +48,126 @@ pub struct Journals {
 
 impl Journals {
     pub fn new(home: &Home, workspace: &Path, limits: &Limits) -> Self {
-        let root = home.workspace_data(workspace).join("journal");
+        Self::stored_in(home, &home.workspace_data(workspace), workspace, limits)
+    }
+
+    /// `store` is the workspace's folder in the data folder.
+    pub fn stored_in(home: &Home, store: &Path, workspace: &Path, limits: &Limits) -> Self {
+        let root = store.join("journal");
         Self {
-            root: super::resolve_path(&root, Path::new("")).unwrap_or(root),
+            data: home.data.clone(),
+            root: match super::no_links::is_surely_plain(&root) {
+                true => root,
+                false => super::resolve_path(&root, Path::new("")).unwrap_or(root),
+            },
             workspace: workspace.to_owned(),
             days: limits.journal_days,
             space: mib(limits.journal_mib),
         }
     }
 
-    /// Rolls back the calls that a killed host left open. Returns what to tell the user.
-    pub fn recover(&self) -> Result<Vec<String>> {
-        if !self.root.exists() {
-            return Ok(Vec::new());
+    /// Enough of the journals that hold an open call's folder to roll that call back.
+    fn holding(call: &Path, workspace: &Path) -> Self {
+        Self {
+            data: PathBuf::new(),
+            root: call.ancestors().nth(2).unwrap_or(call).to_owned(),
+            workspace: workspace.to_owned(),
+            days: u32::MAX,
+            space: 0,
         }
-        let recover = || -> io::Result<Vec<String>> {
-            let _lock = self.lock()?;
-            self.prune_if_due()?;
-            let folders = folders_in(&self.root.join("open"))?;
-            Ok(folders
-                .iter()
-                .filter_map(|folder| self.recover_one(folder))
-                .collect())
-        };
-        recover()
-            .with_context(|| format!("cannot read the undo journal in {}", self.root.display()))
     }
 
-    /// Leaves alone a journal whose host is alive, as that holds its lock.
-    fn recover_one(&self, folder: &Path) -> Option<String> {
-        let rolled_back = Log::take_over(folder).transpose()?.and_then(|log| {
-            let (tool, paths) = (log.tool.clone(), log.paths());
-            Ok((tool, paths, self.roll_back(log, true)?))
-        });
-        Some(match rolled_back {
-            Ok((_, paths, _)) if paths.is_empty() => return None,
-            Ok((tool, paths, restored)) => {
-                let first = self.shown(paths.first()?);
-                let more = if paths.len() > 1 {
-                    format!(" and {} more", paths.len() - 1)
-                } else {
-                    String::new()
-                };
-                format!("Rolled back an unfinished {tool} call: {first}{more}.{restored}")
-            }
-            Err(error) => format!(
-                "Cannot roll back the unfinished call in {}: {error}",
-                folder.display()
-            ),
-        })
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
-    /// Held for moments only, while journals are opened, added to or moved.
+    /// The folders of a conversation's finished calls, oldest first.
+    pub fn calls_of(&self, conversation: &str) -> io::Result<Vec<PathBuf>> {
+        folders_in(&self.folder_of(conversation))
+    }
+
+    /// The calls that `undo` would take back, oldest first.
+    pub fn calls_of_last_turn(&self, conversation: &str) -> io::Result<Vec<PathBuf>> {
+        let mut calls = self.calls_of(conversation)?;
+        let turn_of = |call: &PathBuf| turn_and_time(call).map(|(turn, _)| turn);
+        let last = calls.iter().filter_map(turn_of).max();
+        calls.retain(|call| last.is_some() && turn_of(call) == last);
+        Ok(calls)
+    }
+
+    /// The folders of every conversation's finished calls.
+    pub fn finished_calls(&self) -> io::Result<Vec<PathBuf>> {
+        let conversations = folders_in(&self.root.join("done"))?;
+        let calls = conversations.iter().map(|folder| folders_in(folder));
+        Ok(calls.collect::<io::Result<Vec<_>>>()?.concat())
+    }
+
+    /// Every path that any tool call in this workspace has changed, and that has not been undone.
+    /// It reads the logs alone, and of a damaged one, the sound part.
+    pub fn changed_by_anyone(&self) -> Result<Vec<PathBuf>> {
+        // In this order, a call that commits meanwhile is found in one place or the other.
+        let mut paths = paths_of(&folders_in(&self.root.join("open"))?);
+        paths.extend(paths_of(&self.finished_calls()?));
+        Ok(paths.into_iter().collect())
+    }
+
+    /// Every path that the conversation changed and that has not been undone.
+    pub fn changed(&self, conversation: &str) -> Result<Vec<PathBuf>> {
+        Ok(Vec::from_iter(paths_of(&self.calls_of(conversation)?)))
+    }
+
+    /// The paths that `undo` would put back.
+    pub fn changed_by_last_turn(&self, conversation: &str) -> Result<Vec<PathBuf>> {
+        let calls = self.calls_of_last_turn(conversation)?;
+        Ok(Vec::from_iter(paths_of(&calls)))
+    }
+
+    /// From the workspace, if it lies in it.
+    pub fn shown(&self, path: &Path) -> String {
+        let inside = path.strip_prefix(&self.workspace);
+        inside.unwrap_or(path).display().to_string()
+    }
+
+    /// Held for moments only, while journals are made, moved or pruned.
     fn lock(&self) -> io::Result<File> {
-        let path = self.root.join("lock");
-        let file = File::create(&path).or_else(|_| {
-            create_private_folder(&self.root.join("open"))?;
-            File::create(&path)
-        })?;
-        file.lock()?;
-        Ok(file)
+        lock_file(&self.root.join("lock"))
     }
 
-    /// A conversation's calls, oldest first.
-    fn calls_of(&self, conversation: &str) -> io::Result<Vec<PathBuf>> {
-        folders_in(&self.root.join("done").join(folder_name(conversation)))
+    fn undo_lock(&self) -> PathBuf {
+        self.root.join("undo.lock")
     }
 
-    fn shown(&self, path: &Path) -> String {
-        path.strip_prefix(&self.workspace)
-            .unwrap_or(path)
-            .display()
-            .to_string()
+    fn folder_of(&self, conversation: &str) -> PathBuf {
+        let name = conversation.replace(['/', '.'], "_");
+        self.root.join("done").join(name)
+    }
+
+    fn set_aside(&self, path: &Path) -> io::Result<PathBuf> {
+        damage::set_aside(path, self.root.parent().unwrap_or(&self.root))
     }
 }
 
-fn folder_name(conversation: &str) -> String {
-    conversation.replace(['/', '.'], "_")
+/// From the name of a finished call's folder. The time is in nanoseconds.
+pub fn turn_and_time(call: &Path) -> Option<(u32, i128)> {
+    let (turn, time) = call.file_name()?.to_str()?.split_once('-')?;
+    Some((turn.parse().ok()?, time.parse().ok()?))
+}
+
+fn paths_of(calls: &[PathBuf]) -> BTreeSet<PathBuf> {
+    let logs = calls.iter().filter_map(|call| Log::read(call).ok());
+    logs.flat_map(|log| log.paths()).collect()
+}
+
+/// Waits for the lock, which ends with the file or its process.
+fn lock_file(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    options.read(true).write(true).create(true).truncate(false);
+    let file = options.open(path).or_else(|_| {
+        create_private_folder(path.parent().unwrap_or(path))?;
+        options.open(path)
+    })?;
+    file.lock()?;
+    Ok(file)
 }
 
 fn create_private_folder(path: &Path) -> io::Result<()> {

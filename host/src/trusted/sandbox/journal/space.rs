@@ -1,5 +1,4 @@
 //! How much the originals weigh, and their pruning. Age alone prunes them, never weight.
-//! All of it runs with the workspace's lock held.
 
 use std::fs::{self, File};
 use std::io;
@@ -7,10 +6,14 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
+use super::entry::Entry;
 use super::log::Log;
-use super::{Journals, folders_in};
+use super::{Journal, Journals, folders_in, lock_file, turn_and_time};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
+/// Room that an undo on a full disk takes back, for its own journal.
+const RESERVE_BYTES: usize = 256 << 10;
+const NEARLY_FULL_BYTES: u64 = 64 << 20;
 
 impl Journals {
     /// A running total, which each pruning counts again.
@@ -19,58 +22,89 @@ impl Journals {
         text.parse().unwrap_or(0)
     }
 
-    pub(super) fn add_used(&self, bytes: i64) -> io::Result<()> {
-        if bytes == 0 {
-            Ok(())
-        } else {
-            self.set_used(self.used().saturating_add_signed(bytes))
+    pub(super) fn add_used(&self, bytes: i64) {
+        if bytes != 0 {
+            let _ = self.set_used(|| self.used().saturating_add_signed(bytes));
         }
     }
 
     /// In place and at one width, so that it works on a full disk.
-    fn set_used(&self, bytes: u64) -> io::Result<()> {
-        let file = File::options()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(self.root.join("used"))?;
-        file.write_all_at(format!("{bytes:020}").as_bytes(), 0)
+    fn set_used(&self, bytes: impl FnOnce() -> u64) -> io::Result<()> {
+        let file = lock_file(&self.root.join("used"))?;
+        file.write_all_at(format!("{:020}", bytes()).as_bytes(), 0)
     }
 
-    pub(super) fn prune_if_due(&self) -> io::Result<()> {
-        let (stamp, age) = (self.root.join("pruned"), DAY * self.days);
-        let since = stamp
-            .metadata()
-            .and_then(|found| found.modified())
-            .ok()
-            .and_then(|time| time.elapsed().ok());
-        if since.is_some_and(|since| since < age.min(DAY)) {
+    pub(super) fn free_reserve(&self) {
+        let _ = fs::remove_file(self.data.join("reserve"));
+    }
+
+    pub(super) fn keep_reserve(&self) {
+        let path = self.data.join("reserve");
+        if !(path.metadata()).is_ok_and(|found| found.len() == RESERVE_BYTES as u64) {
+            let _ = fs::write(path, vec![1; RESERVE_BYTES]);
+        }
+    }
+
+    /// For the journals of a workspace in which no command runs.
+    pub fn prune(&self) -> io::Result<()> {
+        let _lock = self.lock()?;
+        self.prune_now()
+    }
+
+    /// Call it with the lock held. A failure stops no other work, and the next call tries again.
+    pub(super) fn prune_if_due(&self) {
+        let pruned = (self.root.join("pruned").metadata()).and_then(|found| found.modified());
+        let since = pruned.ok().and_then(|time| time.elapsed().ok());
+        if since.is_none_or(|since| since >= DAY * self.days.min(1))
+            && let Err(error) = self.prune_now()
+        {
+            tracing::warn!("cannot prune {}: {error}", self.root.display());
+        }
+    }
+
+    fn prune_now(&self) -> io::Result<()> {
+        let undoing = File::create(self.undo_lock())?;
+        if undoing.try_lock().is_err() {
             return Ok(());
         }
-        let oldest = jiff::Timestamp::now().as_nanosecond() - age.as_nanos().cast_signed();
-        let mut used = 0;
+        let age = (DAY * self.days).as_nanos().cast_signed();
+        let (oldest, mut used) = (jiff::Timestamp::now().as_nanosecond() - age, 0);
         for conversation in folders_in(&self.root.join("done"))? {
-            // A log that cannot be read, such as a newer hotcell's, is left alone.
-            for log in folders_in(&conversation)?
-                .iter()
-                .filter_map(|call| Log::read(call).ok())
-            {
-                if turn_and_time(&log.folder).is_some_and(|(_, time)| time < oldest) {
-                    log.discard()?;
-                } else {
-                    used += log.size();
+            for call in folders_in(&conversation)? {
+                let is_old = turn_and_time(&call).is_some_and(|(_, time)| time < oldest);
+                match Log::read(&call) {
+                    Ok(log) if is_old && log.is_sealed() => log.discard()?,
+                    Ok(log) => used += log.size(),
+                    // Like the one below, it fails unless the folder is empty.
+                    Err(_) => drop(fs::remove_dir(call)),
                 }
             }
-            // Fails unless it is empty.
             let _ = fs::remove_dir(conversation);
         }
-        self.set_used(used)?;
-        File::create(stamp).map(drop)
+        self.set_used(|| used)?;
+        File::create(self.root.join("pruned")).map(drop)
     }
 }
 
-/// From the name of a finished call's folder.
-pub fn turn_and_time(call: &Path) -> Option<(u32, i128)> {
-    let (turn, time) = call.file_name()?.to_str()?.split_once('-')?;
-    Some((turn.parse().ok()?, time.parse().ok()?))
+impl Journal {
+    /// What to say when the call has deleted files from a disk that is short of room.
+    pub fn freed_nothing(&self) -> Option<String> {
+        let is_short = |entry: &Entry| {
+            let Entry::Removed { path, kept, .. } = entry else {
+                return None;
+            };
+            let disk = |path: &Path| rustix::fs::statvfs(path).ok();
+            let keeper = disk(&self.log.folder.join(kept))?;
+            let is_same = path.ancestors().find_map(disk)?.f_fsid == keeper.f_fsid;
+            let free = keeper.f_bavail.saturating_mul(keeper.f_frsize);
+            Some(is_same && free < NEARLY_FULL_BYTES.max(self.kept_bytes))
+        };
+        self.log.entries().find_map(is_short)?.then(|| {
+            format!(
+                "[hotcell] This freed no space: deleted files are kept for undo for {} days, in {}\n",
+                self.journals.days,
+                self.journals.root.join("done").display()
+            )
+        })
+    }
 }

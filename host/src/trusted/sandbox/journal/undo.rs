@@ -1,74 +1,207 @@
-//! Takes back a conversation's last turn, unless the user has changed its files since.
+//! Takes back a conversation's last turn, unless the user has changed its files since. An undo has
+//! a journal like any call, so it is whole or nothing.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
-use rustix::fs::{FileType, OFlags};
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
 
-use super::Journals;
-use super::claims::overlaps;
-use super::log::{Entry, Log, Time};
-use super::space::turn_and_time;
-use crate::trusted::sandbox::no_links;
+use super::claims::Claims;
+use super::entry::{Entry, Fingerprint};
+use super::keep::tidy_undo_folder;
+use super::log::Log;
+use super::path_set::PathSet;
+use super::restore::{Restored, Restorer};
+use super::{Journal, Journals, lock_file, turn_and_time};
+use crate::trusted::damage::notify;
 
-/// A larger file is known by its length and time, so that an append need not read it.
-const HASHED_AT_MOST: u64 = 4 << 20;
+const WAIT_FOR_CALLS: Duration = Duration::from_secs(10);
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Fingerprint {
-    Missing,
-    /// A file stands in the place of a folder above it.
-    Blocked,
-    Folder,
-    Link(String),
-    Sha256(String),
-    Large(u64, Time),
-    Other,
+#[derive(Default, Serialize)]
+pub struct Undone {
+    /// `None` when there was nothing to take back.
+    pub turn: Option<u32>,
+    pub paths: BTreeSet<String>,
+    #[serde(flatten)]
+    pub restored: Restored,
 }
 
-impl Fingerprint {
-    pub fn of(path: &Path) -> Self {
-        Self::read(path).unwrap_or(Self::Other)
+impl Journals {
+    pub fn undo(&self, conversation: &str) -> Result<Undone> {
+        self.undo_turn(conversation, false)
     }
 
-    fn read(path: &Path) -> io::Result<Self> {
-        Ok(match no_links::stat(path)?.as_ref().map(no_links::kind) {
-            None if is_blocked(path)? => Self::Blocked,
-            None => Self::Missing,
-            Some(FileType::Directory) => Self::Folder,
-            Some(FileType::Symlink) => Self::Link(no_links::read_link(path)?),
-            Some(FileType::RegularFile) => {
-                let mut file = no_links::open(path, OFlags::RDONLY)?;
-                let found = file.metadata()?;
-                if found.len() > HASHED_AT_MOST {
-                    return Ok(Self::Large(
-                        found.len(),
-                        (found.mtime(), found.mtime_nsec()),
-                    ));
-                }
-                let mut hasher = Sha256::new();
-                io::copy(&mut file, &mut hasher)?;
-                Self::Sha256(hex::encode(hasher.finalize()))
-            }
-            Some(_) => Self::Other,
+    /// Goes ahead over the user's own changes, and saves them.
+    pub fn force_undo(&self, conversation: &str) -> Result<Undone> {
+        self.undo_turn(conversation, true)
+    }
+
+    fn undo_turn(&self, conversation: &str, force: bool) -> Result<Undone> {
+        let _one_at_a_time = lock_file(&self.undo_lock())?;
+        // An undo that was killed may have this turn's originals.
+        self.recover()?.iter().for_each(|notice| notify(notice));
+        let calls = self.calls_of_last_turn(conversation)?;
+        let Some((turn, _)) = calls.last().and_then(|call| turn_and_time(call)) else {
+            return Ok(Undone::default());
+        };
+        let logs = calls.iter().rev().map(|call| self.checked(call));
+        let logs = (logs.collect::<Result<Vec<Log>>>()).context("nothing was undone")?;
+        let paths: BTreeSet<PathBuf> = logs.iter().flat_map(Log::paths).collect();
+        let shown = paths.iter().map(|path| self.shown(path)).collect();
+        let size: u64 = logs.iter().map(Log::size).sum();
+
+        let started = Instant::now();
+        let may_wait = move || started.elapsed() < WAIT_FOR_CALLS;
+        let claims = Arc::new(Mutex::new(Claims::new(&self.data, may_wait)));
+        self.free_reserve();
+        let mut journal = (self.clone().begin("undo", claims)).context("nothing was undone")?;
+        journal.syncs_before_removing = false;
+        let undo = || {
+            journal.hold(&Vec::from_iter(paths), &may_wait)?;
+            let restored = self.take_back(&logs, &mut journal, force)?;
+            journal.commit_undo(calls)?;
+            anyhow::Ok(restored)
+        };
+        let restored = match undo() {
+            Ok(restored) => restored,
+            Err(error) => match journal.roll_back(false, None) {
+                Ok(_) => return Err(error.context("nothing was undone")),
+                Err(next) => bail!("{error:#}. The next start puts back what was undone: {next}"),
+            },
+        };
+        // The undo is whole by now, and the next start finishes what fails here.
+        let _ = self.discard_undone(&journal.log);
+        self.add_used(-size.cast_signed());
+        self.keep_reserve();
+        Ok(Undone {
+            turn: Some(turn),
+            paths: shown,
+            restored,
         })
     }
+
+    /// Reads a finished call's log, and checks it and its originals. Damage is set aside.
+    pub fn checked(&self, call: &Path) -> Result<Log> {
+        let log = match Log::read(call) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            read => {
+                Some(read.with_context(|| format!("cannot read the journal {}", call.display()))?)
+            }
+        };
+        let Some(log) = log.filter(Log::is_sealed) else {
+            bail!(
+                "a call's log is damaged, so that call cannot be undone. The log and its originals \
+                 are now in {}, and `hotcell undo` goes on with the calls that are left",
+                self.set_aside(call)?.display()
+            );
+        };
+        let mut damaged = Vec::new();
+        for entry in log.entries() {
+            if let (Some(kept), [path]) = (entry.kept(), entry.paths().as_slice())
+                && entry.has_damaged_original(call)?
+            {
+                let (path, kept) = (self.shown(path), self.set_aside(&call.join(kept))?);
+                let kept = kept.display();
+                damaged.push(format!(
+                    "the original of {path} is damaged, and is now in {kept}"
+                ));
+            }
+        }
+        let damaged = damaged.join("; ");
+        ensure!(
+            damaged.is_empty(),
+            "{damaged}. `hotcell undo --force` takes back the rest"
+        );
+        Ok(log)
+    }
+
+    /// `logs` are newest first.
+    fn take_back(&self, logs: &[Log], journal: &mut Journal, force: bool) -> Result<Restored> {
+        let mut restorer = Restorer::journalled(self, journal, force);
+        for (index, log) in logs.iter().enumerate() {
+            // What lies between two calls shows only once the later one is taken back.
+            if !force {
+                self.refuse_if_changed(if index == 0 {
+                    logs
+                } else {
+                    &logs[index..=index]
+                })?;
+            }
+            restorer.spared.clear();
+            for entry in log.entries().rev() {
+                if log.lacks_original_of(entry) {
+                    restorer.give_up(entry);
+                }
+                restorer.take_back(entry, &log.folder)?;
+            }
+        }
+        Ok(restorer.finish())
+    }
+
+    /// `logs` are newest first. A path is checked against the last call that touched it.
+    fn refuse_if_changed(&self, logs: &[Log]) -> Result<()> {
+        let (mut later, mut changed) = (PathSet::default(), Vec::new());
+        for log in logs {
+            let Some(Entry::Sealed { left }) = log.last() else {
+                continue;
+            };
+            let differ = left
+                .iter()
+                .filter(|(path, left)| !later.overlaps(path) && Fingerprint::of(path) != **left);
+            changed.extend(differ.map(|(path, _)| self.shown(path)));
+            let is_the_turns = |path: &Path| left.contains_key(path) || later.overlaps(path);
+            let others = in_the_way(log, is_the_turns);
+            changed.extend(others.iter().map(|path| self.shown(path)));
+            if let Some(gone) = log.entries().find(|entry| log.lacks_original_of(entry)) {
+                bail!(
+                    "the original of {} is gone from the journal; `hotcell undo --force` takes back the rest",
+                    self.shown(gone.paths()[0])
+                );
+            }
+            for path in log.paths() {
+                later.insert(&path);
+            }
+        }
+        ensure!(
+            changed.is_empty(),
+            "changed since that turn: {}. `hotcell undo --force` goes ahead, and saves what it replaces",
+            changed.join(", ")
+        );
+        Ok(())
+    }
+
+    /// Deletes the journals of the calls that an undo took back, and then its own.
+    pub(super) fn discard_undone(&self, undo: &Log) -> io::Result<()> {
+        if let Some(Entry::Undid { calls }) = undo.last() {
+            for call in calls.iter().filter(|call| call.exists()) {
+                match Log::read(call) {
+                    Ok(log) => log.discard()?,
+                    Err(_) => fs::remove_dir_all(call)?,
+                }
+            }
+        }
+        undo.entries()
+            .flat_map(Entry::paths)
+            .for_each(tidy_undo_folder);
+        undo.discard()?;
+        Ok(())
+    }
 }
 
-fn is_blocked(path: &Path) -> io::Result<bool> {
-    let nearest = path
-        .ancestors()
-        .skip(1)
-        .find_map(|above| no_links::stat(above).transpose());
-    Ok(nearest
-        .transpose()?
-        .is_some_and(|found| no_links::kind(&found) != FileType::Directory))
+impl Journal {
+    /// The turn's originals are deleted next, so their new names must be on the disk first.
+    fn commit_undo(&mut self, calls: Vec<PathBuf>) -> io::Result<()> {
+        let paths = self.log.paths();
+        for folder in BTreeSet::from_iter(paths.iter().filter_map(|path| path.parent())) {
+            File::open(folder).map_or(Ok(()), |folder| folder.sync_all())?;
+        }
+        self.apply(Entry::Undid { calls }, Self::sync)
+    }
 }
 
 /// What others have put in a folder that the call made where something else has to go back.
@@ -95,159 +228,4 @@ fn in_the_way(log: &Log, is_the_turns: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
         }
     }
     found
-}
-
-#[derive(Default, Serialize)]
-pub struct Undone {
-    /// `None` when there was nothing to take back.
-    pub turn: Option<u32>,
-    pub paths: BTreeSet<String>,
-    /// Folders that hold what was replaced.
-    pub saved: Vec<PathBuf>,
-    /// Appended files that were rewritten since.
-    pub left_alone: Vec<String>,
-}
-
-impl Journals {
-    pub fn undo(&self, conversation: &str) -> Result<Undone> {
-        self.undo_turn(conversation, false)
-    }
-
-    /// Goes ahead over the user's own changes, and saves them.
-    pub fn force_undo(&self, conversation: &str) -> Result<Undone> {
-        self.undo_turn(conversation, true)
-    }
-
-    /// The last turn that changed a file.
-    fn undo_turn(&self, conversation: &str, force: bool) -> Result<Undone> {
-        let _lock = self.lock()?;
-        let calls = self.calls_of(conversation)?;
-        let turn_of = |call: &PathBuf| turn_and_time(call).map(|(turn, _)| turn);
-        let mut undone = Undone {
-            turn: calls.last().and_then(turn_of),
-            ..Undone::default()
-        };
-        let mut logs = Vec::new();
-        for call in calls
-            .iter()
-            .rev()
-            .take_while(|call| turn_of(call) == undone.turn)
-        {
-            logs.push(
-                Log::read(call)
-                    .with_context(|| format!("cannot read the journal {}", call.display()))?,
-            );
-        }
-        if force {
-            self.refuse_if_behind_a_link(&logs)?;
-        } else {
-            self.refuse_if_changed(&logs, "Nothing was undone")?;
-        }
-        for log in logs {
-            if !force {
-                self.refuse_if_changed(
-                    std::slice::from_ref(&log),
-                    "The turn's later calls were undone",
-                )?;
-            }
-            undone
-                .paths
-                .extend(log.paths().iter().map(|path| self.shown(path)));
-            // Under open/, the next start finishes it if this process is killed.
-            let open = self
-                .root
-                .join("open")
-                .join(log.folder.file_name().unwrap_or_default());
-            self.add_used(-log.size().cast_signed())?;
-            fs::rename(&log.folder, &open)?;
-            let log = Log::take_over(&open)?
-                .context("the call's own process has not yet let go of it")?;
-            let restored = self.roll_back(log, force)?;
-            undone.saved.extend(restored.saved);
-            undone.left_alone.extend(restored.left_alone);
-        }
-        Ok(undone)
-    }
-
-    /// An undo that stopped there would hold its paths, and finish at some later start.
-    fn refuse_if_behind_a_link(&self, logs: &[Log]) -> Result<()> {
-        let mut later = BTreeSet::new();
-        for log in logs {
-            if let Some(Entry::Sealed { left }) = log.entries().next_back() {
-                let reachable = left
-                    .iter()
-                    .filter(|(path, left)| **left != Fingerprint::Other && !overlaps(&later, path));
-                for (path, _) in reachable {
-                    no_links::stat(path).with_context(|| {
-                        format!("nothing was undone, since {} cannot be reached; is a folder above it now a link?", self.shown(path))
-                    })?;
-                }
-            }
-            later.extend(log.paths());
-        }
-        Ok(())
-    }
-
-    /// `logs` are newest first. A path is checked against the last call that touched it.
-    fn refuse_if_changed(&self, logs: &[Log], state: &str) -> Result<()> {
-        let (mut later, mut changed) = (BTreeSet::new(), Vec::new());
-        for log in logs {
-            let Some(Entry::Sealed { left }) = log.entries().next_back() else {
-                bail!(
-                    "the journal {} is incomplete; `undo --force` takes back what it has",
-                    log.folder.display()
-                );
-            };
-            let differ = left
-                .iter()
-                .filter(|(path, left)| !overlaps(&later, path) && Fingerprint::of(path) != **left);
-            changed.extend(differ.map(|(path, _)| self.shown(path)));
-            let is_the_turns = |path: &Path| left.contains_key(path) || overlaps(&later, path);
-            changed.extend(
-                in_the_way(log, is_the_turns)
-                    .iter()
-                    .map(|path| self.shown(path)),
-            );
-            for entry in log.entries() {
-                if let Entry::Removed { path, kept } | Entry::Overwritten { path, kept } = entry
-                    && !log.folder.join(kept).exists()
-                {
-                    bail!(
-                        "the original of {} is gone from the journal; `undo --force` takes back the rest",
-                        self.shown(path)
-                    );
-                }
-            }
-            later.extend(log.paths());
-        }
-        if !changed.is_empty() {
-            bail!(
-                "changed since that turn: {}. {state}. `hotcell undo --force` goes ahead, and saves what it replaces",
-                changed.join(", ")
-            );
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Display for Undone {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(turn) = self.turn else {
-            return f.write_str("Nothing to undo.");
-        };
-        write!(f, "Undid turn {turn}:")?;
-        self.paths
-            .iter()
-            .try_for_each(|path| write!(f, "\n  {}", path.escape_debug()))?;
-        self.left_alone.iter().try_for_each(|path| {
-            write!(
-                f,
-                "\n{} was rewritten since, and is left as it is",
-                path.escape_debug()
-            )
-        })?;
-        self.saved
-            .iter()
-            .try_for_each(|saved| write!(f, "\nWhat it replaced is saved in {}", saved.display()))
-    }
 }
