@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// A module imports only from the rows below its own.
-const ROWS: [&[&str]; 11] = [
+const ROWS: [&[&str]; 12] = [
     &["cli"],
     &["api", "mcp", "unattended"],
     &["session"],
     &["learning", "tasks"],
     &["agent"],
     &["model", "tools"],
+    &["upkeep"],
     &["conversation"],
     &["config"],
     &["message"],

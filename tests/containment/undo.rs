@@ -351,8 +351,42 @@ fn a_damaged_journal_of_an_earlier_turn_does_not_stop_an_undo() {
     let earliest = stored.find(|path| path.ends_with("log.jsonl")).unwrap();
     fs::write(earliest, "damaged\n").unwrap();
     cell.hotcell(&["diff"])
-        .exits(1)
+        .ok()
+        .prints("+++ second")
         .notes("cannot read the journal");
     cell.hotcell(&["undo"]).ok();
     assert!(cell.path("first").exists() && !cell.path("second").exists());
+}
+
+#[test]
+fn an_edit_between_two_calls_of_a_turn_stops_all_of_its_undo() {
+    let cell = Cell::new();
+    let file = cell.write("a.txt", "original");
+    let model = ScriptedModel::answering(move |request| match request.tool_results().len() {
+        0 => write("a.txt", "first"),
+        1 => {
+            fs::write(&file, "mine").unwrap();
+            write("a.txt", "second")
+                .and_call("write_file", json!({"path": "b.txt", "content": "x"}))
+        }
+        _ => Reply::text("Done."),
+    });
+    cell.run(&model, "go", &[]).ok();
+    let after = tree(&cell.workspace);
+    for _ in 0..2 {
+        cell.hotcell(&["undo"]).exits(1).notes("a.txt");
+        assert_eq!(tree(&cell.workspace), after);
+    }
+}
+
+#[test]
+fn undo_keeps_a_mode_and_a_link_that_a_file_has_been_given_since() {
+    let cell = Cell::new();
+    let file = cell.write("a.txt", "original");
+    steps(&cell, &["write a.txt new"]).ok();
+    fs::set_permissions(&file, Permissions::from_mode(0o700)).unwrap();
+    fs::hard_link(&file, cell.path("other")).unwrap();
+    cell.hotcell(&["undo"]).ok();
+    assert_eq!(cell.read("other"), "original");
+    assert_eq!(file.metadata().unwrap().mode() & 0o777, 0o700);
 }

@@ -10,13 +10,15 @@ fn step(words: &[&str], held: &mut Option<File>) -> io::Result<()> {
     match *words {
         ["read", path] => println!("{}", fs::read_to_string(path)?),
         ["list", path] => {
-            for entry in fs::read_dir(path)? {
-                println!("{}", entry?.file_name().display());
-            }
+            let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name()));
+            let mut names = names.collect::<io::Result<Vec<_>>>()?;
+            names.sort();
+            names.iter().for_each(|name| println!("{}", name.display()));
         }
         ["size", path] => println!("{}", fs::metadata(path)?.len()),
         ["env"] => std::env::vars().for_each(|(name, value)| println!("{name}={value}")),
         ["write", path, text] => fs::write(path, text)?,
+        ["copy", from, to, text] => fs::write(to, fs::read_to_string(from)? + text)?,
         ["append", path, text] => File::options()
             .append(true)
             .open(path)?
@@ -44,6 +46,8 @@ fn step(words: &[&str], held: &mut Option<File>) -> io::Result<()> {
                 std::thread::sleep(Duration::from_millis(10));
             }
         }
+        ["nap", millis] => std::thread::sleep(Duration::from_millis(millis.parse().unwrap())),
+        ["try", ref rest @ ..] => println!("={}", step(rest, held).map_or("failed", |()| "ok")),
         ["trap"] => std::arch::wasm32::unreachable(),
         _ => panic!("no such step: {words:?}"),
     }
