@@ -23,11 +23,11 @@ const TITLE_CHARS: usize = 100;
 pub struct Writer {
     path: PathBuf,
     header: Header,
-    /// Made by the first record, so that an empty conversation leaves nothing.
+    /// The first record creates the file, so that an empty conversation leaves nothing behind.
     file: Option<File>,
     /// The bytes of the whole lines in the file.
     length: u64,
-    /// Notes from before the first turn, which alone make no conversation.
+    /// Notes from before the first turn wait here, since notes alone are not worth a file.
     held: String,
 }
 
@@ -188,7 +188,8 @@ fn open_to_read(path: &Path) -> Result<File> {
     File::open(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Also gives the bytes of the whole lines. A last line with no end was cut off by a kill.
+/// Also returns the length of the whole lines. A last line without a line end was cut off by a
+/// kill.
 fn read_records(path: &Path, file: &File) -> Result<(Transcript, u64)> {
     let mut reader = BufReader::new(file);
     let mut line = Vec::new();

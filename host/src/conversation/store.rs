@@ -28,7 +28,7 @@ pub struct Summary {
     pub updated: Timestamp,
 }
 
-/// Everything that was stored of a conversation, with what compaction has since replaced.
+/// Everything that was stored of a conversation, including what compaction has since replaced.
 #[derive(Clone, Debug)]
 pub struct Transcript {
     pub header: Header,
@@ -43,7 +43,8 @@ pub struct Salvaged {
 }
 
 impl Conversation {
-    /// Newest first. A file that cannot be read is left out, with a warning.
+    /// Lists the conversations, newest first. A file that cannot be read is left out, with a
+    /// warning.
     pub fn list(home: &Home, workspace: &Path) -> Result<Vec<Summary>> {
         let readable = |summary: Result<Summary>| {
             summary
@@ -98,7 +99,7 @@ impl Conversation {
         file::read(&find(home, workspace, id)?)
     }
 
-    /// Those of every workspace, read one at a time.
+    /// Reads the conversations of every workspace, one at a time.
     pub fn everywhere(home: &Home) -> impl Iterator<Item = Result<Transcript>> + use<> {
         let workspaces = fs::read_dir(home.data.join("workspaces"))
             .into_iter()
@@ -201,7 +202,7 @@ fn dated(home: &Home, workspace: &Path) -> Result<Vec<(Timestamp, String)>> {
     Ok(dated)
 }
 
-/// Newest first. Opens a file only when the iterator reaches it.
+/// Yields the newest first, and opens a file only when the iterator reaches it.
 fn summaries(home: &Home, workspace: &Path) -> Result<impl Iterator<Item = Result<Summary>>> {
     let summary = |(updated, id): (Timestamp, String)| {
         let path = path(home, workspace, &id);
