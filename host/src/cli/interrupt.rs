@@ -1,5 +1,6 @@
-//! Ctrl-C, SIGTERM and SIGHUP. The first stops the work under way in good order. Another, or one
-//! with no such work, ends the process: the next start rolls back a call that was cut off.
+//! Handles Ctrl-C, SIGTERM and SIGHUP. The first signal cancels the work under way. A second
+//! signal, or one that finds no work, ends the process, and the next start rolls back any call that
+//! was cut off.
 
 use std::convert::Infallible;
 use std::io::{stderr, stdout};

@@ -37,7 +37,7 @@ pub fn start() -> Result<(), UsageError> {
     Ok(())
 }
 
-/// Logged values can be a model's or a tool's.
+/// Spells out control characters, since a logged value may come from a model or a tool.
 struct CleanStderr;
 
 impl Write for CleanStderr {

@@ -9,7 +9,8 @@ use super::terminal;
 use crate::config::limits::mib;
 use crate::config::{Limits, UsageError};
 
-/// Some callers leave a pipe open that they never write to. Say why nothing happens.
+/// Some callers leave a pipe open and never write to it. After this long, the user is told why
+/// nothing happens.
 const SILENT_WAIT: Duration = Duration::from_secs(2);
 const CONVERT: &str = "`iconv -f ENCODING -t UTF-8` converts it";
 
