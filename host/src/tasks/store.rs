@@ -40,7 +40,7 @@ impl Store {
         }
     }
 
-    /// The answer called `what` in prompts/unattended/replies.md.
+    /// Renders the reply called `what` in prompts/unattended/replies.md.
     pub(super) fn reply(&self, what: &str, mut values: Value) -> Result<String> {
         values["what"] = what.into();
         let text = Prompts::new(&self.home).render("unattended/replies.md", values)?;
