@@ -2,7 +2,11 @@
 
 mod bare;
 mod calls;
+mod documents;
 mod in_process;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/files/made.rs"]
+mod made;
 mod mcp;
 mod measure;
 mod model;
@@ -20,7 +24,7 @@ fn main() {
     if wanted == [bare::SERVE] {
         return bare::serve();
     }
-    let pairs: [(&str, fn()); 10] = [
+    let pairs: [(&str, fn()); 11] = [
         ("mcp", mcp::read_file),
         ("in-process", in_process::read_file),
         ("search", calls::search),
@@ -30,6 +34,7 @@ fn main() {
         ("memory", mcp::resident_memory),
         ("write", mcp::journalled_write),
         ("scripts", mcp::one_line_scripts),
+        ("documents", documents::first_pages),
         ("recall", recall::among_many),
     ];
     println!("| work | hotcell | against | ratio | goal |\n| --- | --- | --- | --- | --- |");

@@ -13,6 +13,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const TARGET: &str = "wasm32-wasip2";
 const INTERPRETERS: [&str; 2] = ["shell", "javascript"];
+const PARSERS: [&str; 2] = ["documents", "images"];
 
 fn main() {
     if let Err(error) = embed() {
@@ -48,14 +49,21 @@ fn embed() -> Result<()> {
     Ok(fs::write(out.join("embedded.rs"), code)?)
 }
 
-/// One guest for each world in wit/tools. Python is built by `hotcell setup python`.
+/// One guest for each world in wit/tools, and the parsers. Python is built by `hotcell setup python`.
 fn guest_names(root: &Path) -> Result<Vec<String>> {
     let with_interpreters = env::var_os("CARGO_FEATURE_INTERPRETERS").is_some();
+    let with_parsers = env::var_os("CARGO_FEATURE_DOCUMENTS").is_some();
     Ok(files_under(&root.join("wit/tools"))?
         .iter()
         .filter_map(|file| Some(file.file_stem()?.to_str()?.to_owned()))
         .filter(|name| name != "python")
         .filter(|name| with_interpreters || !INTERPRETERS.contains(&name.as_str()))
+        .chain(
+            PARSERS
+                .map(String::from)
+                .into_iter()
+                .filter(|_| with_parsers),
+        )
         .collect())
 }
 

@@ -75,6 +75,22 @@ fn ignore_files_above_the_path_apply_but_a_named_folder_is_entered() {
 }
 
 #[test]
+fn the_rules_of_a_repository_that_begins_above_the_workspace_apply() {
+    let cell = Cell::new();
+    cell.write("../.git/info/exclude", "*.log\n");
+    for path in ["app.js", "a.log", "node_modules/dep.js", "built/a.js"] {
+        cell.write(path, "");
+    }
+    cell.write(
+        "../.gitignore",
+        "\u{feff}node_modules/\r\n/workspace/built\r\n/app.js",
+    );
+    assert_eq!(lines(&cell, "list_files", json!({})), ["app.js"]);
+    cell.write("../.gitignore", "*");
+    assert_eq!(lines(&cell, "list_files", json!({"glob": "*.js"})).len(), 3);
+}
+
+#[test]
 fn a_nested_repository_has_only_its_own_rules() {
     let cell = repository();
     cell.write("vendor/.git", "gitdir: elsewhere");

@@ -1,13 +1,14 @@
 //! The built-in file tools.
 
 mod change;
+mod documents;
 mod edit;
 mod encodings;
 mod find;
+mod images;
+mod in_a_turn;
+pub mod made;
 mod read;
-
-use std::io::{Seek, Write};
-use std::process::Command;
 
 /// What a model is shown of a result.
 const SHOWN_BYTES: usize = 32 << 10;
@@ -18,18 +19,6 @@ fn utf16(text: &str, bytes_of: fn(u16) -> [u8; 2]) -> Vec<u8> {
         .encode_utf16()
         .flat_map(bytes_of)
         .collect()
-}
-
-/// With a header of 10 bytes, and the checksum and the length as the last 8.
-pub fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut file = tempfile::tempfile().unwrap();
-    file.write_all(bytes).and(file.rewind()).unwrap();
-    Command::new("gzip")
-        .arg("-n")
-        .stdin(file)
-        .output()
-        .unwrap()
-        .stdout
 }
 
 #[track_caller]

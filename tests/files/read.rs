@@ -133,8 +133,7 @@ fn bytes_that_are_not_utf8_are_pointed_out_and_still_fit_a_page() {
 #[test]
 fn a_binary_file_is_named_and_not_dumped() {
     for (bytes, named) in [
-        (&b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"[..], "image/png, 16 bytes"),
-        (b"%PDF-1.4\n1 0 obj", "application/pdf, 16 bytes"),
+        (&b"\x1f\x8b\x08\0\0"[..], "application/gzip, 5 bytes"),
         (b"words\0words", "application/octet-stream, 11 bytes"),
     ] {
         assert_eq!(

@@ -12,7 +12,8 @@ fn authority(entry: &Value) -> BTreeSet<String> {
     let imports = entry["imports"].as_array().unwrap().iter();
     imports
         .filter(|import| {
-            !["clock", "random", "stdio", "environment"].contains(&import["kind"].as_str().unwrap())
+            !["clock", "random", "stdio", "environment", "parser"]
+                .contains(&import["kind"].as_str().unwrap())
         })
         .map(|import| {
             import["interface"]
@@ -36,6 +37,7 @@ fn needs(world: &str) -> BTreeSet<String> {
         "fetch" | "web-search" => ["wasi:http/types", "wasi:http/outgoing-handler"]
             .map(String::from)
             .into(),
+        "download" => &needs("fetch") | &needs("change-files"),
         own => [format!("hotcell:host/{own}")].into(),
     }
 }

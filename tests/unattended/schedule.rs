@@ -86,6 +86,26 @@ fn quiet_hours_are_in_local_time_and_span_midnight() {
 }
 
 #[test]
+fn a_daily_beat_that_falls_in_quiet_hours_comes_when_they_end() {
+    let (office, model) = (Office::with_goals("Dig."), idle_model());
+    office.clock.set("2026-03-02T23:00:00Z".parse().unwrap());
+    let mut heartbeat = office.start(
+        &model,
+        &[
+            "heartbeat",
+            "--every",
+            "24h",
+            "--quiet-hours",
+            "22:00-07:00",
+        ],
+    );
+    let (_, wakes) = heartbeat.tick().unwrap();
+    assert_eq!(wakes, "2026-03-03T07:00:00Z".parse().unwrap());
+    office.clock.set(wakes);
+    assert_eq!(heartbeat.tick().unwrap().0["type"], "beat");
+}
+
+#[test]
 fn idle_beats_back_off_until_there_is_news_but_once_always_runs() {
     let (office, model) = (Office::with_goals("Keep watch."), idle_model());
     office.configure("[heartbeat]\nidle_backoff = 4");

@@ -106,10 +106,10 @@ fn the_declared_charset_is_used() {
 
 #[test]
 fn binary_content_is_named_and_not_dumped() {
-    let png = Reply::new("text/plain", *b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR");
+    let archive = Reply::new("text/plain", *b"\x1f\x8b\x08\0\0");
     assert_eq!(
-        shown(png),
-        "[Binary content, not shown: image/png, 16 bytes.]\n"
+        shown(archive),
+        "[Binary content, not shown: application/gzip, 5 bytes.]\n"
     );
 }
 

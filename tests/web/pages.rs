@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::fetch::{fetch, shown};
-use crate::files::{assert_says, gzip};
+use crate::files::assert_says;
+use crate::files::made::gzip;
 use crate::support::web::{Reply, Web};
 
 /// Without the rule under the first row.

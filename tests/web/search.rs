@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
-use crate::files::{assert_says, gzip};
+use crate::files::assert_says;
+use crate::files::made::gzip;
 use crate::support::cell::{Called, Cell};
 use crate::support::model::{self, ScriptedModel};
 use crate::support::web::{Reply, Web};

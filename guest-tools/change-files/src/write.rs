@@ -12,12 +12,16 @@ use crate::encoding::{BYTE_ORDER_MARK, Coding};
 /// Gives the number of bytes written.
 pub fn write(file: &Path, content: &str, named: Option<&'static Encoding>) -> io::Result<usize> {
     let mut bytes = encode(content, named.unwrap_or(UTF_8), false)?;
-    // A new file is made without a look at the disk, which would count as a read.
-    match making_folders(file, || File::create_new(file)) {
+    match making_folders(file, || {
+        File::options().write(true).create_new(true).open(file)
+    }) {
         Ok(mut new) => new.write_all(&bytes)?,
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             // read_file hides the mark, so the model cannot write it back.
-            if let Some(marked) = named.is_none().then(|| marked_encoding(file)).flatten() {
+            if let Some(marked) = (named.is_none() && may_read())
+                .then(|| marked_encoding(file))
+                .flatten()
+            {
                 bytes = encode(content, marked, true)?;
             }
             fs::write(file, &bytes)?;
@@ -25,6 +29,11 @@ pub fn write(file: &Path, content: &str, named: Option<&'static Encoding>) -> io
         Err(error) => return Err(error),
     }
     Ok(bytes.len())
+}
+
+/// A read makes a conversation private, so the host says when one would change nothing.
+fn may_read() -> bool {
+    std::env::args().any(|argument| argument == "--may-read")
 }
 
 fn marked_encoding(file: &Path) -> Option<&'static Encoding> {

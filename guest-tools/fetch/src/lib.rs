@@ -9,7 +9,7 @@ use guest_common::http::{Request, parse_url};
 use guest_common::redirect;
 
 wit_bindgen::generate!({
-    path: ["../../wit/wasi", "../../wit/tools/fetch.wit"],
+    path: ["../../wit/wasi", "../../wit/parse", "../../wit/tools/fetch.wit"],
     world: "hotcell:fetch/fetch",
     generate_all,
 });

@@ -1,6 +1,7 @@
 //! A response as a page of text.
 
 use encoding_rs::{Encoding, UTF_8};
+use guest_common::documents::{is_document, is_image};
 use guest_common::http::{Request, Response};
 use guest_common::text::{PAGE_BYTES, add_note, binary_kind, head};
 use mime::Mime;
@@ -24,8 +25,8 @@ impl Reply {
     pub fn show(&self, offset: usize, is_repeatable: bool) -> Result<String, String> {
         let summary = self.summary();
         let summary = head(summary.trim_end(), SUMMARY_BYTES);
-        let text = self
-            .text()
+        let (text, is_whole) = self
+            .text(offset.saturating_add(PAGE_BYTES))
             .map_err(|cause| format!("{summary}\n\n{cause}"))?;
         if !self.response.is_success() {
             return Err(format!("{summary}\n\n{}", head(&text, ERROR_BODY_BYTES)));
@@ -46,9 +47,14 @@ impl Reply {
             } else {
                 "The rest is not shown.".into()
             };
+            let whole = if is_whole {
+                length.to_string()
+            } else {
+                "the document's text".into()
+            };
             add_note(
                 &mut result,
-                &format!("Bytes {start}-{end} of {length}. {way_on}"),
+                &format!("Bytes {start}-{end} of {whole}. {way_on}"),
             );
         }
         Ok(result)
@@ -67,8 +73,26 @@ impl Reply {
         summary
     }
 
-    fn text(&self) -> Result<String, String> {
-        let body = &self.response.bytes()?;
+    /// The text, and whether that is all of it. A document is parsed only as far as `wanted` bytes.
+    fn text(&self, wanted: usize) -> Result<(String, bool), String> {
+        let body = self.response.bytes()?;
+        if binary_kind(&body).is_some_and(is_image) {
+            let shown = crate::hotcell::parse::images::show(&body);
+            return Ok((
+                shown.map_err(|cause| format!("The image cannot be shown: {cause}."))?,
+                true,
+            ));
+        }
+        if !is_document(self.request.url.path(), &body) {
+            return Ok((self.decode(&body)?, true));
+        }
+        let text = crate::hotcell::parse::documents::text(&body, 0, wanted as u32)
+            .map_err(|cause| format!("The document cannot be read: {cause}."))?;
+        let is_whole = text.len() <= wanted;
+        Ok((text, is_whole))
+    }
+
+    fn decode(&self, body: &[u8]) -> Result<String, String> {
         let media: Option<Mime> = self
             .response
             .header("content-type")

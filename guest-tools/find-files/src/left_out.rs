@@ -14,6 +14,7 @@ pub enum Reason {
     Link,
     Binary,
     NotUtf8,
+    NoTime,
     Unreadable,
 }
 
@@ -41,6 +42,10 @@ impl LeftOut {
                 Reason::NotUtf8 => (
                     "file",
                     format!(" Each is not UTF-8, so only its ASCII can match. {HOW_TO_NAME}."),
+                ),
+                Reason::NoTime => (
+                    "document",
+                    " There was no time to search all of each. Narrow `path` or `glob`.".into(),
                 ),
                 Reason::Unreadable => ("unreadable path", String::new()),
             };

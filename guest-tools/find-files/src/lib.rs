@@ -12,7 +12,7 @@ use glob::Glob;
 use walk::Walk;
 
 wit_bindgen::generate!({
-    path: ["../../wit/wasi", "../../wit/tools/find-files.wit"],
+    path: ["../../wit/wasi", "../../wit/parse", "../../wit/tools/find-files.wit"],
     world: "hotcell:find-files/find-files",
     generate_all,
 });

@@ -1,10 +1,12 @@
 //! `search`.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
+use std::time::{Duration, Instant};
 
 use encoding_rs::Encoding;
 use grep_matcher::{LineTerminator, Matcher};
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkMatch};
+use guest_common::documents;
 use guest_common::files::cannot;
 use guest_common::text::{PAGE_BYTES, add_note, binary_kind};
 
@@ -18,6 +20,10 @@ const SHOWN_LINE_BYTES: usize = 400;
 const BYTES_BEFORE_MATCH: usize = 100;
 /// A file with a longer line is named as unreadable, and the search goes on.
 const LONGEST_LINE_BYTES: usize = 128 << 20;
+/// Documents that come after this much parsing are named, so that a folder of them still gets an answer.
+const PARSING_TIME: Duration = Duration::from_secs(20);
+/// How much of a document's text is asked for at once. It fits the limit on a result.
+const DOCUMENT_BYTES: u32 = 12 << 20;
 
 pub fn search(
     pattern: &str,
@@ -34,15 +40,18 @@ pub fn search(
             .build(),
         encoding,
         needs_decoding: !pattern.is_ascii(),
+        parsing_time: Duration::ZERO,
         found: Found {
             matcher: &matcher,
             file: String::new(),
             lines: String::new(),
+            lines_before: 0,
             is_full: false,
         },
     };
     while let Some(entry) = walk.next().filter(|_| !search.found.is_full) {
         walk.shown(&entry.path).clone_into(&mut search.found.file);
+        search.found.lines_before = 0;
         let searched = match entry.kind {
             Kind::File => search.file(&walk.disk, &entry.path),
             Kind::Link => Ok(Some(Reason::Link)),
@@ -70,6 +79,7 @@ struct Search<'a> {
     encoding: Option<&'static Encoding>,
     /// Whether the pattern could miss in a file that is not UTF-8.
     needs_decoding: bool,
+    parsing_time: Duration,
     found: Found<'a>,
 }
 
@@ -79,6 +89,9 @@ impl Search<'_> {
     fn file(&mut self, disk: &Disk, path: &str) -> io::Result<Option<Reason>> {
         let mut file = disk.read(path)?;
         let start = file.fill_buf()?;
+        if documents::is_document(path, start) {
+            return self.document(file);
+        }
         let encoding = Encoding::for_bom(start)
             .map(|(marked, _)| marked)
             .or(self.encoding);
@@ -92,6 +105,35 @@ impl Search<'_> {
             .search_reader(self.found.matcher, file, &mut self.found)?;
         Ok(may_miss.then_some(Reason::NotUtf8))
     }
+
+    /// Lines are numbered as `read_file` numbers them.
+    fn document(&mut self, file: impl Read) -> io::Result<Option<Reason>> {
+        let mut searcher = SearcherBuilder::new()
+            .line_terminator(LineTerminator::crlf())
+            .build();
+        if self.parsing_time > PARSING_TIME {
+            return Ok(Some(Reason::NoTime));
+        }
+        let content = documents::content(file)?;
+        loop {
+            let began = Instant::now();
+            let text = crate::hotcell::parse::documents::text(
+                &content,
+                self.found.lines_before,
+                DOCUMENT_BYTES,
+            );
+            self.parsing_time += began.elapsed();
+            let text = text.map_err(io::Error::other)?;
+            searcher.search_slice(self.found.matcher, text.as_bytes(), &mut self.found)?;
+            if self.found.is_full || text.len() <= DOCUMENT_BYTES as usize {
+                return Ok(None);
+            }
+            if self.parsing_time > PARSING_TIME {
+                return Ok(Some(Reason::NoTime));
+            }
+            self.found.lines_before += text.lines().count() as u64;
+        }
+    }
 }
 
 struct Found<'a> {
@@ -99,6 +141,8 @@ struct Found<'a> {
     /// The one being searched.
     file: String,
     lines: String,
+    /// How many lines of it came before the part that is being searched.
+    lines_before: u64,
     is_full: bool,
 }
 
@@ -109,7 +153,7 @@ impl Sink for Found<'_> {
         let line = format!(
             "{}:{}:{}\n",
             self.file.replace('\n', "\\n"),
-            found.line_number().unwrap_or_default(),
+            self.lines_before + found.line_number().unwrap_or_default(),
             self.excerpt(found.bytes().trim_ascii_end())
                 .replace('\0', ""),
         );

@@ -1,11 +1,12 @@
 //! Walks a tree by name, shallowest first, so that a result that is cut short still shows the top.
 //!
 //! `ignore::Walk` would look for ignore files in every folder up to `/`, where each look is a
-//! refusal on the record. This reads only those inside the workspace or the walked folder.
+//! refusal on the record. This reads only those inside the workspace or the walked folder,
+//! and gets the repository's others from the host.
 
 use std::collections::VecDeque;
 use std::fs;
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -74,7 +75,11 @@ impl Walk {
             .ancestors()
             .skip(1)
             .take_while(|folder| folder.starts_with(&workspace));
-        let mut rules = Rules::new();
+        let mut rules = if root.starts_with(&workspace) {
+            rules_above(&workspace)
+        } else {
+            Rules::new()
+        };
         for folder in above.collect::<Vec<_>>().into_iter().rev() {
             add_rules(&mut rules, folder, |name| folder.join(name).exists());
         }
@@ -150,6 +155,36 @@ impl Iterator for Walk {
         }
         self.ready.pop_front()
     }
+}
+
+/// The host sends those of a repository that begins above the workspace, as pairs of a folder and a content.
+fn rules_above(workspace: &Path) -> Rules {
+    let mut sent = Vec::new();
+    let _ = io::stdin().read_to_end(&mut sent);
+    let sent = String::from_utf8_lossy(&sent);
+    let parse = |[folder, content]: &[&str; 2]| {
+        let mut builder = GitignoreBuilder::new(folder);
+        for line in content.trim_start_matches('\u{feff}').lines() {
+            let _ = builder.add_line(None, line);
+        }
+        builder.build().ok().map(Rc::new)
+    };
+    let mut rules: Rules = sent
+        .split('\0')
+        .collect::<Vec<_>>()
+        .as_chunks()
+        .0
+        .iter()
+        .filter_map(parse)
+        .collect();
+    // Rules that leave out the workspace itself, as a home folder's `*` does, are not meant for it.
+    rules.retain(|file| {
+        workspace.starts_with(file.path())
+            && !file
+                .matched_path_or_any_parents(workspace, true)
+                .is_ignore()
+    });
+    rules
 }
 
 fn add_rules(rules: &mut Rules, folder: &Path, has: impl Fn(&str) -> bool) {

@@ -1,22 +1,26 @@
-//! `read_file`: one page of a text file, in constant memory.
+//! `read_file`: one page of a text file or a document, or an image.
+
+mod page;
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::io::{self, BufReader, ErrorKind, Read};
 use std::path::Path;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use guest_common::encoding::{self, HOW_TO_NAME};
 use guest_common::files::{cannot, resolve};
 use guest_common::look_alike;
-use guest_common::text::{PAGE_BYTES, add_note, binary_kind, counted, head};
+use guest_common::text::{add_note, binary_kind};
+use guest_common::{documents, encoding};
+
+use page::{LOOKED_AT_BYTES, Place, page};
 
 /// A larger file is not read to its end just to count its lines.
 const COUNTED_BYTES: u64 = 32 << 20;
 const BUFFER_BYTES: u64 = 64 << 10;
 
 wit_bindgen::generate!({
-    path: ["../../wit/wasi", "../../wit/tools/read-file.wit"],
+    path: ["../../wit/wasi", "../../wit/parse", "../../wit/tools/read-file.wit"],
     world: "hotcell:read-file/read-file",
     generate_all,
 });
@@ -59,13 +63,6 @@ impl exports::hotcell::read_file::tools::Guest for Tools {
     }
 }
 
-/// Both count from 1. A column is a byte of the line as UTF-8.
-#[derive(Clone, Copy)]
-struct Place {
-    line: u64,
-    column: u64,
-}
-
 fn read(
     path: &Path,
     encoding: Option<&'static Encoding>,
@@ -89,7 +86,14 @@ fn read(
     (&mut decoded)
         .take(BUFFER_BYTES)
         .read_to_end(&mut opening)?;
+    if documents::is_document(&path.to_string_lossy(), &opening) {
+        return read_document(path, start, limit);
+    }
     if let Some(kind) = binary_kind(&opening) {
+        if documents::is_image(kind) {
+            let content = documents::content(File::open(path)?)?;
+            return hotcell::parse::images::show(&content).map_err(io::Error::other);
+        }
         return Ok(format!(
             "[A binary file, not shown: {kind}, {size} bytes.]\n"
         ));
@@ -98,127 +102,24 @@ fn read(
         return Ok("[The file is empty.]\n".into());
     }
 
-    let mut text = opening.chain(BufReader::with_capacity(capacity, decoded));
-    skip_to(&mut text, start)?;
-    let mut bytes = Vec::with_capacity(capacity.min(PAGE_BYTES) + 4);
-    // A few bytes more than a page show whether anything follows it.
-    (&mut text)
-        .take(PAGE_BYTES as u64 + 4)
-        .read_to_end(&mut bytes)?;
-    let (shown, rest) = bytes.split_at(page_length(&bytes, limit));
-    let mut page = str::from_utf8(shown).map_or_else(|_| lossy(shown), str::to_owned);
-    if rest.is_empty() {
-        return Ok(page);
-    }
-
-    let next = start.line + memchr::memchr_iter(b'\n', shown).count() as u64;
-    let note = if next == start.line {
-        let column = start.column + shown.len() as u64;
-        format!("Line {next} is longer than a page. Go on with offset={next}, column={column}.")
-    } else {
-        let whole = if size <= COUNTED_BYTES {
-            (next - 1 + skip_lines(&mut rest.chain(text), u64::MAX)?).to_string()
-        } else {
-            format!("a file of {size} bytes")
-        };
-        format!(
-            "Lines {}-{} of {whole}. Go on with offset={next}.",
-            start.line,
-            next - 1
-        )
-    };
-    add_note(&mut page, &note);
-    Ok(page)
+    let text = opening.chain(BufReader::with_capacity(capacity, decoded));
+    let whole = (size > COUNTED_BYTES).then(|| format!("a file of {size} bytes"));
+    page(text, 1, start, limit, whole)
 }
 
-fn lossy(bytes: &[u8]) -> String {
-    let mut text = String::from_utf8_lossy(bytes).into_owned();
-    add_note(
-        &mut text,
-        &format!(
-            "The file is not UTF-8: \u{FFFD} stands for each byte that is not. {HOW_TO_NAME}."
-        ),
-    );
-    text
-}
-
-fn skip_to(text: &mut impl BufRead, start: Place) -> io::Result<()> {
-    let lines = skip_lines(text, start.line - 1)?;
-    if text.fill_buf()?.is_empty() {
-        let lines = counted(lines, "line");
-        return Err(io::Error::other(format!(
-            "`offset` is past its end: it has {lines}"
-        )));
+/// The parser goes only as far as this page needs.
+fn read_document(path: &Path, start: Place, limit: u64) -> io::Result<String> {
+    let content = documents::content(File::open(path)?)?;
+    let wanted = start
+        .column
+        .saturating_add(LOOKED_AT_BYTES)
+        .try_into()
+        .unwrap_or(u32::MAX);
+    let text = hotcell::parse::documents::text(&content, start.line - 1, wanted)
+        .map_err(io::Error::other)?;
+    if text.is_empty() {
+        return Err(io::Error::other("`offset` is past the end of its text"));
     }
-    // The dot makes a second line if the skipped bytes hold a line end, even as their last.
-    let mut before = text.take(start.column - 1).chain(&b"."[..]);
-    let lines = skip_lines(&mut before, 2)?;
-    if lines > 1 || text.fill_buf()?.is_empty() {
-        return Err(io::Error::other(format!(
-            "`column` is past the end of line {}",
-            start.line
-        )));
-    }
-    Ok(())
-}
-
-/// Skips up to `wanted` lines, and says how many there were. The last needs no line end.
-fn skip_lines(text: &mut impl BufRead, wanted: u64) -> io::Result<u64> {
-    let mut skipped = 0;
-    let mut is_inside_line = false;
-    while skipped < wanted {
-        let buffer = text.fill_buf()?;
-        let Some(&last) = buffer.last() else {
-            return Ok(skipped + u64::from(is_inside_line));
-        };
-        is_inside_line = last != b'\n';
-        let ends = (memchr::memchr_iter(b'\n', buffer).count() as u64).min(wanted - skipped);
-        skipped += ends;
-        let used = if skipped == wanted {
-            length_of_lines(buffer, ends)
-        } else {
-            buffer.len()
-        };
-        text.consume(used);
-    }
-    Ok(skipped)
-}
-
-/// The bytes in the first `count` lines that end within `bytes`.
-fn length_of_lines(bytes: &[u8], count: u64) -> usize {
-    let ends = memchr::memchr_iter(b'\n', bytes).take(count.try_into().unwrap_or(usize::MAX));
-    ends.last().map_or(0, |end| end + 1)
-}
-
-/// Whole lines where any fit, or else as much of the first as fits.
-fn page_length(bytes: &[u8], limit: u64) -> usize {
-    let fitting = &bytes[..fitting_length(bytes)];
-    let is_all = fitting.len() == bytes.len()
-        && (memchr::memchr_iter(b'\n', fitting).count() as u64) < limit;
-    if is_all {
-        return fitting.len();
-    }
-    match length_of_lines(fitting, limit) {
-        0 => fitting.len(),
-        length => length,
-    }
-}
-
-/// How many bytes fill a page, given that a byte that is not UTF-8 is shown as three.
-fn fitting_length(bytes: &[u8]) -> usize {
-    // `from_utf8` takes a word at a time, and `utf8_chunks` a byte.
-    if let Ok(text) = str::from_utf8(bytes) {
-        return head(text, PAGE_BYTES).len();
-    }
-    let (mut length, mut room) = (0, PAGE_BYTES);
-    for chunk in bytes.utf8_chunks() {
-        let valid = head(chunk.valid(), room).len();
-        length += valid;
-        match (room - valid).checked_sub(char::REPLACEMENT_CHARACTER.len_utf8()) {
-            Some(left) if valid == chunk.valid().len() => room = left,
-            _ => break,
-        }
-        length += chunk.invalid().len();
-    }
-    length
+    let whole = (text.len() > wanted as usize).then(|| "the document's text".to_owned());
+    page(text.as_bytes(), start.line, start, limit, whole)
 }

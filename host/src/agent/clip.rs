@@ -1,7 +1,7 @@
 //! Cuts a long text down to its head and tail, around a note of what is missing.
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Agent;
 use crate::config::Prompts;
@@ -29,14 +29,15 @@ impl Agent {
 
 pub fn clip_envelope(prompts: &Prompts, envelope: &Envelope, room: usize) -> Result<Envelope> {
     let text = clip(prompts, envelope.text(), room, None)?;
-    Ok(Envelope::new(envelope.tool(), envelope.status(), &text))
+    let clipped = Envelope::new(envelope.tool(), envelope.status(), &text);
+    Ok(clipped.with_images(envelope.images().to_vec()))
 }
 
 /// A tool's result as a model gets it, in at most `room` bytes.
 pub fn show(
     prompts: &Prompts,
     room: usize,
-    tool: &str,
+    (tool, arguments): (&str, &Value),
     status: Status,
     text: &str,
 ) -> Result<Envelope> {
@@ -44,12 +45,17 @@ pub fn show(
     if whole.text().len() <= room {
         return Ok(whole);
     }
-    let text = clip(prompts, whole.text(), room, Some(tool))?;
+    let text = clip(prompts, whole.text(), room, Some((tool, arguments)))?;
     Ok(Envelope::new(tool, status, &text))
 }
 
-/// When `tool` is given, the note says how to get the rest from that tool.
-fn clip(prompts: &Prompts, text: &str, room: usize, tool: Option<&str>) -> Result<String> {
+/// Given the tool and arguments of a call, the note says how to get the rest from that tool.
+fn clip(
+    prompts: &Prompts,
+    text: &str,
+    room: usize,
+    call: Option<(&str, &Value)>,
+) -> Result<String> {
     let room = room.max(SMALLEST);
     if text.len() <= room {
         return Ok(text.to_owned());
@@ -57,8 +63,22 @@ fn clip(prompts: &Prompts, text: &str, room: usize, tool: Option<&str>) -> Resul
     let note = |head: &str, tail: &str| {
         let missing = &text[head.len()..text.len() - tail.len()];
         let first_line = head.matches('\n').count() + 1;
+        // Where a line is cut in two, a file can be read on only from a byte of that line.
+        let asked = |name: &str| {
+            let given = call.and_then(|(_, arguments)| arguments.get(name));
+            given
+                .and_then(|value| value.to_string().trim_matches('"').parse().ok())
+                .unwrap_or(1_usize)
+                .max(1)
+        };
+        let column = match head.rfind('\n') {
+            Some(end) => head.len() - end,
+            None => asked("column") + head.len(),
+        };
         let values = json!({
-            "tool": tool,
+            "tool": call.map(|(tool, _)| tool),
+            "offset": asked("offset").saturating_add(first_line - 1),
+            "column": column,
             "bytes": missing.len(),
             "first_line": first_line,
             "last_line": first_line + missing.lines().count() - 1,

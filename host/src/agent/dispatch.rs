@@ -166,7 +166,7 @@ impl Dispatcher {
 
     fn not_run(&self, tool: &str, status: Status, why: &str) -> Result<(CallRecord, Envelope)> {
         let room = self.agent.result_room();
-        let result = show(&self.agent.prompts, room, tool, status, why)?;
+        let result = show(&self.agent.prompts, room, (tool, &Value::Null), status, why)?;
         let record = CallRecord::not_run(self.scope.turn.turn, &self.scope.flow, &result);
         Ok((record, result))
     }

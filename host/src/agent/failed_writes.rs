@@ -13,7 +13,8 @@ use crate::trusted::sandbox::resolve_path;
 
 /// These tools can fail before they touch their file, so only the named parameter says which file
 /// it was.
-const FILE_CHANGERS: [(&str, &str); 4] = [
+const FILE_CHANGERS: [(&str, &str); 5] = [
+    ("download", "path"),
     ("write_file", "path"),
     ("edit_file", "path"),
     ("delete_file", "path"),

@@ -1,6 +1,7 @@
 //! `hotcell run`.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde_json::json;
@@ -24,6 +25,9 @@ use crate::session::Purpose;
 pub struct Run {
     /// What to do; `-` reads it from stdin. Otherwise piped input is attached as untrusted data
     task: String,
+    /// Give the model a file, a document or an image, as untrusted data; may be repeated
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
     /// Print each event as a line of JSON
     #[arg(long)]
     json: bool,
@@ -36,7 +40,7 @@ pub struct Run {
 impl Run {
     pub async fn run(mut self, context: &Context) -> Result<Exit> {
         interrupt::listen()?;
-        let texts = self.message(context).await?;
+        let mut texts = self.message(context).await?;
         let conversation = self.resume.conversation(context, Kind::Run)?;
         first_run::offer_model(context, &mut self.flags.model).await?;
         let host = self.flags.host(context)?;
@@ -53,6 +57,12 @@ impl Run {
             .start(host, conversation, Purpose::Unasked, &view);
         let mut session = opening.await?;
         session::warn_if_for_trying_out(session.model());
+
+        for file in &self.attach {
+            texts.push(
+                interrupt::cancellable(async |cancel| session.attach(file, cancel).await).await?,
+            );
+        }
 
         let before = session.conversation().usage();
         let turn =

@@ -99,6 +99,13 @@ pub struct QuietHours {
 }
 
 impl QuietHours {
+    /// How long they still last, if `time` is within them.
+    pub fn left_at(self, time: Time) -> Option<SignedDuration> {
+        let left = time.duration_until(self.end);
+        let day = SignedDuration::from_hours(if left.is_negative() { 24 } else { 0 });
+        self.contains(time).then(|| left + day)
+    }
+
     pub fn contains(self, time: Time) -> bool {
         if self.start < self.end {
             self.start <= time && time < self.end

@@ -95,7 +95,11 @@ async fn find(
 }
 
 fn reply(tool: &str, called: anyhow::Result<CallResult>) -> CallToolResult {
-    let (status, texts) = match called {
+    let images = called.iter().flat_map(|result| &result.outcome.images);
+    let images: Vec<_> = images
+        .map(|image| ContentBlock::image(&*image.base64, &image.media_type))
+        .collect();
+    let (status, texts): (_, Vec<String>) = match called {
         Ok(result) => {
             let delivered = result.delivered.iter().map(ToString::to_string);
             let envelope = result.envelope.iter().map(ToString::to_string);
@@ -106,7 +110,11 @@ fn reply(tool: &str, called: anyhow::Result<CallResult>) -> CallToolResult {
             (Status::Error, vec![envelope.to_string()])
         }
     };
-    let content = texts.into_iter().map(ContentBlock::text).collect();
+    let content = texts
+        .into_iter()
+        .map(ContentBlock::text)
+        .chain(images)
+        .collect();
     match status {
         Status::Ok => CallToolResult::success(content),
         _ => CallToolResult::error(content),

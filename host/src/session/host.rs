@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Context;
 use super::questions::StoresAlways;
+use super::seen_files::SeenFiles;
 use crate::agent::{self, Called, ToolHost};
 use crate::config::Prompts;
 use crate::conversation::CallRecord;
@@ -52,6 +53,7 @@ pub struct Host {
     toolbox: Arc<Toolbox>,
     sandbox: Sandbox,
     read_only: bool,
+    seen_files: SeenFiles,
 }
 
 impl Host {
@@ -90,6 +92,7 @@ impl Host {
             toolbox: Arc::new(toolbox),
             sandbox,
             read_only,
+            seen_files: SeenFiles::default(),
         }))
     }
 
@@ -144,6 +147,14 @@ impl Host {
     ) -> Result<Called> {
         let (started, id) = (Instant::now(), tool.id());
         let (flow, turn) = (scope.flow.clone(), scope.turn.turn);
+        let (conversation, is_built_in) = (scope.turn.conversation.clone(), id.component.is_none());
+        let is_stale = is_built_in && self.seen_files.is_stale(&id.name, arguments, &scope);
+        if is_stale && id.name == "write_file" {
+            bail!(
+                self.prompts
+                    .render("agent/stale.md", json!({ "path": arguments["path"] }))?
+            );
+        }
         if !tool.grants.commands.is_empty() {
             self.declare_secrets()?;
         }
@@ -156,14 +167,28 @@ impl Host {
         let (outcome, links) = match scope.cancel.run_until_cancelled(loading).await {
             Some(invocation) => {
                 let is_command = tool.export().is_command();
+                let mut invocation = invocation?;
+                // write_file then keeps a byte-order mark. Otherwise its look would make the conversation private.
+                if is_built_in
+                    && id.name == "write_file"
+                    && (room.is_none() || flow.marks().private)
+                {
+                    invocation.args.push("--may-read".to_owned());
+                }
                 let call = Call {
                     tool: id.clone(),
                     grants: tool.grants,
                     scope,
-                    invocation: invocation?,
+                    invocation,
                 };
-                let (finished, links) = self.sandbox.call(call).await?;
-                (Outcome::of(finished, is_command), links)
+                let (finished, links, images) = self.sandbox.call(call).await?;
+                (
+                    Outcome {
+                        images,
+                        ..Outcome::of(finished, is_command)
+                    },
+                    links,
+                )
             }
             None => {
                 let outcome = Outcome::error("the call was interrupted before it started");
@@ -171,14 +196,24 @@ impl Host {
                 (Outcome { status, ..outcome }, PageLinks::default())
             }
         };
+        // An edit does not show the model what else has changed in the file.
+        if !is_stale {
+            self.seen_files.note(conversation, &id.name, &outcome);
+        }
         let show = |room| {
-            agent::show(
+            let mut text = outcome.text();
+            // Colours mean nothing to a model. A file's own escapes stay, since an edit must match them.
+            if is_built_in && id.name.starts_with("run_") {
+                text = console::strip_ansi_codes(&text).into_owned();
+            }
+            let envelope = agent::show(
                 &self.prompts,
                 room,
-                &id.name,
+                (&id.name, arguments),
                 outcome.status,
-                &outcome.text(),
-            )
+                &text,
+            )?;
+            anyhow::Ok(envelope.with_images(outcome.images.clone()))
         };
         let envelope = room.map(show).transpose()?;
         let shown = envelope.as_ref().filter(|_| !flow.marks().private);

@@ -1,11 +1,13 @@
 //! The only place where the parts meet. A front end parses, prints and asks; a `Host` runs its
 //! tools, and a `Session` runs its turns.
 
+mod attach;
 mod background;
 mod calls;
 mod context;
 mod host;
 mod questions;
+mod seen_files;
 mod undo;
 
 use std::collections::BTreeSet;
@@ -156,7 +158,7 @@ impl Session {
     /// Passes the output of the user's own command to the model, without any secret.
     pub fn note_command(&mut self, status: Status, printed: String) -> Result<()> {
         let printed = self.host.without_secrets(printed)?;
-        let envelope = Envelope::new("user_command", status, &printed);
+        let envelope = Envelope::new("user_command", status, &console::strip_ansi_codes(&printed));
         let text = Text::enveloped(Origin::Piped, envelope);
         self.agent().note(&mut self.conversation, vec![text])
     }

@@ -6,6 +6,7 @@ pub mod authoring;
 mod builtin;
 mod catalog;
 mod describe;
+mod ignore_rules;
 mod input;
 mod installed;
 mod manage;

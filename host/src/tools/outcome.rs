@@ -6,6 +6,7 @@ use wasmtime::component::Val;
 
 use super::values::encode;
 use crate::message::Status;
+use crate::trusted::Image;
 use crate::trusted::policy::Effect;
 use crate::trusted::sandbox::{End, Finished};
 
@@ -19,6 +20,8 @@ pub struct Outcome {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub printed: String,
     pub effects: Vec<Effect>,
+    #[serde(skip)]
+    pub images: Vec<Image>,
 }
 
 impl Outcome {
@@ -29,6 +32,7 @@ impl Outcome {
             output: Value::String(text.into()),
             printed: String::new(),
             effects: Vec::new(),
+            images: Vec::new(),
         }
     }
 
@@ -93,6 +97,7 @@ impl Outcome {
             output,
             printed,
             effects,
+            images: Vec::new(),
         }
     }
 

@@ -16,7 +16,7 @@ use super::values::{canonical_name, decode_arguments, encode};
 use crate::config::Limits;
 use crate::message::ToolSpec;
 use crate::trusted::policy::{ComponentId, Grants, Question, ToolId};
-use crate::trusted::sandbox::{HostCall, Interfaces, Invocation, Loaded, Sandbox};
+use crate::trusted::sandbox::{Code, HostCall, Interfaces, Invocation, Loaded, Sandbox};
 
 /// This is called with a component's name before it is compiled, and with `None` once nobody waits
 /// for the compiler.
@@ -148,6 +148,9 @@ impl Toolbox {
         for component in self.catalog.builtin_components() {
             self.load(&component).await?;
         }
+        for (name, code) in Code::parsers() {
+            self.load_code(name, &code).await?;
+        }
         Ok(())
     }
 
@@ -165,22 +168,35 @@ impl Toolbox {
                 serde_json::from_value(encode(Val::Record(names.zip(params.drain(..)).collect())))?;
         }
         let loaded = self.load(&tool.component).await?;
+        let stdin = match tool.id() {
+            ToolId {
+                name,
+                component: None,
+            } if name == "list_files" || name == "search" => {
+                super::ignore_rules::above(&self.catalog.user().workspace)
+            }
+            _ => input.stdin.unwrap_or_default().into_bytes(),
+        };
         Ok(Invocation {
             function: loaded.function(export.interface.as_deref(), &export.function)?,
             params,
             args: [vec![export.name.clone()], input.args.unwrap_or_default()].concat(),
-            stdin: input.stdin.unwrap_or_default().into_bytes(),
+            stdin,
             memory_mib: tool.component.stored.memory_mib,
         })
     }
 
     pub(super) async fn load(&self, component: &Component) -> Result<Loaded> {
-        let _compiling = (!self.sandbox.is_compiled(&component.code)).then(|| {
-            (self.on_compile)(Some(&component.name));
+        self.load_code(&component.name, &component.code).await
+    }
+
+    async fn load_code(&self, name: &str, code: &Code) -> Result<Loaded> {
+        let _compiling = (!self.sandbox.is_compiled(code)).then(|| {
+            (self.on_compile)(Some(name));
             Compiling(&self.on_compile)
         });
-        let loaded = self.sandbox.load(&component.code).await;
-        loaded.with_context(|| format!("cannot load {}", component.name))
+        let loaded = self.sandbox.load(code).await;
+        loaded.with_context(|| format!("cannot load {name}"))
     }
 
     pub fn tool(&self, name: &str) -> Result<Tool> {

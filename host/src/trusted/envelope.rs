@@ -1,6 +1,7 @@
 //! The only form in which a tool's output reaches a model.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,15 @@ pub struct Envelope {
     tool: String,
     status: Status,
     text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    images: Vec<Image>,
+}
+
+/// A PNG or JPEG that the image parser wrote. The text of its envelope names it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    pub base64: Arc<str>,
 }
 
 impl Envelope {
@@ -23,7 +33,16 @@ impl Envelope {
             tool: tool.chars().filter(|&c| in_name(c)).take(64).collect(),
             status,
             text: defuse(text),
+            images: Vec::new(),
         }
+    }
+
+    pub fn with_images(self, images: Vec<Image>) -> Self {
+        Self { images, ..self }
+    }
+
+    pub fn images(&self) -> &[Image] {
+        &self.images
     }
 
     pub fn tool(&self) -> &str {
@@ -38,10 +57,11 @@ impl Envelope {
         &self.text
     }
 
-    /// Its bytes, tags included, give or take a few.
+    /// Its bytes, tags included, give or take a few. An image counts as text of as many tokens.
     pub fn size(&self) -> usize {
         const TAGS: usize = 80;
-        TAGS + self.tool.len() + self.text.len()
+        const IMAGE: usize = 6400;
+        TAGS + self.tool.len() + self.text.len() + IMAGE * self.images.len()
     }
 }
 
@@ -52,6 +72,7 @@ impl fmt::Display for Envelope {
             tool,
             status,
             text,
+            ..
         } = self;
         write!(
             f,

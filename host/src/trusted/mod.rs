@@ -19,7 +19,7 @@ mod usage_error;
 
 pub use caller::Caller;
 pub use control_tokens::defuse;
-pub use envelope::Envelope;
+pub use envelope::{Envelope, Image};
 pub use home::{Home, expand_tilde, write_atomically};
 pub use limits::Limits;
 pub use secret_sources::{SecretSource, SecretSources};

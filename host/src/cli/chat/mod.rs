@@ -1,6 +1,7 @@
 //! The chat loop, which reads a message and runs its turn.
 
 mod editor;
+mod mentions;
 mod native;
 mod slash;
 
@@ -173,7 +174,14 @@ impl Chat {
         Ok(Exit::Done)
     }
 
-    async fn turn(&mut self, parts: Vec<Text>) -> Result<Exit> {
+    async fn turn(&mut self, mut parts: Vec<Text>) -> Result<Exit> {
+        for file in mentions::files(&parts, &self.context.workspace) {
+            parts.push(
+                interrupt::cancellable(async |cancel| self.session.attach(&file, cancel).await)
+                    .await?,
+            );
+            terminal::aside(terminal::one_line(&format!("Attached {}.", file.display())));
+        }
         let _mode = self.editor.as_ref().map(|_| terminal::Mode::type_ahead());
         let (started, turns_before) = (Instant::now(), self.session.conversation().turn());
         let turn =

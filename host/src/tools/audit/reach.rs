@@ -78,7 +78,9 @@ impl Report {
         let grants = of_row(&self.grants);
         let (level, verdict) = match kind {
             _ if imports.is_empty() => (Level::Unused, "unused: not imported"),
-            Kind::Clock | Kind::Random | Kind::Stdio => (Level::Harmless, "always served"),
+            Kind::Clock | Kind::Random | Kind::Stdio | Kind::Parser => {
+                (Level::Harmless, "always served")
+            }
             Kind::Sockets => (Level::Inert, "inert: never granted"),
             Kind::Unknown => (Level::Unknown, "unknown: not served, a call to it traps"),
             _ if interface == Some(COMMAND) && grants.is_empty() => (

@@ -28,11 +28,13 @@ pub enum Kind {
     Clock,
     Random,
     Stdio,
+    Parser,
 }
 
 /// Imports are matched by interface and not by package, so a name that only looks like WASI's is
 /// unknown.
-const WASI: [(&str, Kind, &str); 9] = [
+const SERVED: [(&str, Kind, &str); 10] = [
+    ("hotcell:parse", Kind::Parser, "documents images"),
     ("wasi:filesystem", Kind::Files, "types preopens"),
     (
         "wasi:http",
@@ -74,10 +76,10 @@ const PREVIEW_1_FUNCTIONS: [(Kind, &str); 6] = [
 impl Import {
     pub fn of_interface(interface: String) -> Self {
         let (package, name) = unversioned(&interface).split_once('/').unwrap_or_default();
-        let wasi = WASI.iter().find(|(known, _, names)| {
+        let served = SERVED.iter().find(|(known, _, names)| {
             *known == package && names.split(' ').any(|known| known == name)
         });
-        let kind = match wasi {
+        let kind = match served {
             Some((_, kind, _)) => *kind,
             None if package == "hotcell:host" => Kind::Host,
             None => Kind::Unknown,

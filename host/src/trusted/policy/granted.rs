@@ -94,10 +94,14 @@ impl UserGrants {
                     (grants.env, grants.secrets) = (user.env, user.secrets);
                 }
             }
-            "fetch" => {
+            "fetch" | "download" => {
                 (grants.allow_net, grants.ask_net) = (user.allow_net, user.ask_net);
                 grants.ask_net.push("* *".parse().expect("a valid rule"));
                 grants.secrets = user.secrets;
+                if name == "download" {
+                    (grants.workspace, grants.write) = (Some(Access::Write), user.write);
+                    grants.write_only = true;
+                }
             }
             WEB_SEARCH => grants = self.search.clone().unwrap_or_default(),
             COMMAND => (grants.commands, grants.env) = (user.commands, user.env),

@@ -25,6 +25,9 @@ pub struct Grants {
     /// The workspace, wherever that is. Unlike a named path, it lifts nothing off the hidden list.
     #[serde(skip)]
     pub workspace: Option<Access>,
+    /// It reads no file, whatever it may write, so it has nothing of the user's to send.
+    #[serde(skip)]
+    pub write_only: bool,
     /// A private /tmp that lasts for the call.
     #[serde(skip)]
     pub scratch: bool,
@@ -65,6 +68,7 @@ impl Grants {
 
     pub fn add(&mut self, other: Grants) {
         self.workspace = self.workspace.max(other.workspace);
+        self.write_only |= other.write_only;
         self.scratch |= other.scratch;
         self.public_replies |= other.public_replies;
         add_new(&mut self.read, other.read);

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::clock::{Clock, Pause};
 use super::{Call, Invocation, Scope, Shared};
+use crate::trusted::Image;
 use crate::trusted::Limits;
 use crate::trusted::Status;
 use crate::trusted::policy::{
@@ -33,6 +34,7 @@ pub struct Gate {
     cut: OnceLock<(Status, String)>,
     record: Mutex<Record>,
     pub(super) links: Mutex<PageLinks>,
+    pub(super) images: Mutex<Vec<Image>>,
 }
 
 #[derive(Default)]
@@ -63,6 +65,7 @@ impl Gate {
             cut: OnceLock::new(),
             record: Mutex::default(),
             links: Mutex::default(),
+            images: Mutex::default(),
         };
         (Arc::new(gate), call.invocation)
     }
@@ -151,6 +154,13 @@ impl Gate {
     }
 
     pub(super) fn record_read(&self, path: &Path, permit: Permit<'_>) {
+        // Every read of content or names comes by here first. Once cut off, a call sends nothing.
+        if self.grants.write_only {
+            self.cut_off(
+                Status::Denied,
+                "this tool may write files, but not read them".to_owned(),
+            );
+        }
         let mut record = lock(&self.record);
         record.reads += 1;
         if record.reads <= NAMED_READS {

@@ -9,7 +9,7 @@ use wasmtime::{Engine, StoreContextMut};
 use wasmtime_wasi::p2::bindings::cli::environment;
 
 use super::instance::State;
-use super::{HostCall, files};
+use super::{HostCall, files, parsers};
 use crate::trusted::Origin;
 use crate::trusted::policy::{Action, Basis};
 
@@ -19,6 +19,7 @@ pub fn wasi(engine: &Engine) -> Result<Linker<State>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    parsers::add_to_linker(&mut linker)?;
     linker.allow_shadowing(true);
     files::add_to_linker(&mut linker)?;
     environment::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;

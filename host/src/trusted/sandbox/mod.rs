@@ -13,6 +13,7 @@ mod linker;
 mod network;
 mod no_links;
 mod output;
+mod parsers;
 mod resolve;
 mod scope;
 mod secrets;
@@ -36,7 +37,7 @@ pub use secrets::Vault;
 use crate::trusted::Status;
 use crate::trusted::policy::{Effect, Grants, PageLinks, ToolId};
 use crate::trusted::sync::lock;
-use crate::trusted::{Home, Limits, SecretSources};
+use crate::trusted::{Home, Image, Limits, SecretSources};
 use engine::{CALLS_AT_ONCE, Runtime};
 
 #[derive(Clone)]
@@ -124,8 +125,8 @@ impl Sandbox {
         self.0.vault.redact_known(text)
     }
 
-    /// Also gives the links in the replies that it got. An error means that the call never started.
-    pub async fn call(&self, call: Call) -> Result<(Finished, PageLinks)> {
+    /// Also gives the links in the replies that it got, and the images that it showed. An error means that the call never started.
+    pub async fn call(&self, call: Call) -> Result<(Finished, PageLinks, Vec<Image>)> {
         let _slot = tokio::select! {
             biased;
             slot = self.0.slots.acquire() => Some(slot?),
@@ -137,7 +138,8 @@ impl Sandbox {
         let _stop = gate.stop_token().clone().drop_guard();
         let mut running = Box::pin(async move {
             let finished = instance::run(invocation, gate.clone()).await?;
-            Ok((finished, std::mem::take(&mut *lock(&gate.links))))
+            let images = std::mem::take(&mut *lock(&gate.images));
+            Ok((finished, std::mem::take(&mut *lock(&gate.links)), images))
         });
         // Changing threads costs more than a small read. So a call that can neither sync nor wait
         // for a yes inline starts here, and moves on if it is not over by its first tick.

@@ -1,0 +1,73 @@
+//! Gives the model a file that the user named. `read_file` reads it, so every parser stays in the sandbox.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::Session;
+use crate::config::UsageError;
+use crate::message::{Caller, Envelope, Origin, Status, Text};
+use crate::trusted::policy::{Flow, Grants};
+use crate::trusted::sandbox::{Interfaces, Nobody, Scope, TurnId, resolve_path};
+
+impl Session {
+    /// The file's first page, or its image, as private and untrusted data. A file outside the
+    /// workspace is granted for reading, so that the model can ask for the next page.
+    pub async fn attach(&self, path: &Path, cancel: CancellationToken) -> Result<Text> {
+        let workspace = &self.host.context.workspace;
+        let read = Vec::from_iter(outside(workspace, path));
+        self.allow(Grants {
+            read,
+            ..Grants::default()
+        });
+        let scope = Scope {
+            workspace: workspace.clone(),
+            turn: TurnId {
+                conversation: self.conversation.id().to_owned(),
+                turn: self.conversation.turn(),
+            },
+            flow: Flow::default(),
+            approver: Arc::new(Nobody),
+            interfaces: Interfaces::new(),
+            caller: Caller::default(),
+            cancel,
+        };
+        let (tool, path) = (
+            self.host.toolbox().tool("read_file")?,
+            path.to_string_lossy(),
+        );
+        let outcome = self
+            .host
+            .call(tool, &json!({ "path": path }), scope, None)
+            .await?
+            .outcome;
+        if outcome.status != Status::Ok {
+            bail!(UsageError(format!(
+                "cannot attach {path}: {}",
+                outcome.text()
+            )));
+        }
+        let envelope = Envelope::new(
+            "attachment",
+            Status::Ok,
+            &format!("{path}:\n{}", outcome.text()),
+        );
+        Ok(Text::enveloped(
+            Origin::Piped,
+            envelope.with_images(outcome.images),
+        ))
+    }
+}
+
+/// Someone else may have made a link, so one in the workspace, or as the last name, grants nothing.
+fn outside(workspace: &Path, path: &Path) -> Option<PathBuf> {
+    let is_spelled_inside = workspace.join(path).starts_with(workspace) && !path.starts_with("..");
+    let file = resolve_path(workspace, path.parent()?)
+        .ok()?
+        .join(path.file_name()?);
+    let is_plain = file.symlink_metadata().ok()?.is_file();
+    (is_plain && !is_spelled_inside && !file.starts_with(workspace)).then_some(file)
+}
