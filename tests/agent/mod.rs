@@ -4,6 +4,7 @@ mod children;
 mod command;
 mod compaction;
 mod envelopes;
+mod other_agents;
 mod prompt;
 mod resume;
 mod steps;

@@ -209,7 +209,7 @@ fn a_paste_is_one_message_and_not_the_users_words() {
 }
 
 #[test]
-fn what_is_typed_or_pasted_during_a_turn_waits_for_the_prompt() {
+fn what_is_typed_or_pasted_during_a_turn_keeps_its_origin() {
     let cell = Cell::new();
     let (go_on, wait) = std::sync::mpsc::channel::<&str>();
     let wait = std::sync::Mutex::new(wait);
@@ -217,12 +217,12 @@ fn what_is_typed_or_pasted_during_a_turn_waits_for_the_prompt() {
         ScriptedModel::answering(move |_| Reply::text(wait.lock().unwrap().recv().unwrap()));
     let mut chat = cell.chat(&model, &[]);
     chat.line("one");
-    chat.expect("\x1b[?2004h");
+    model.wait_for_requests(1);
     chat.press("two\r\x1b[200~a\r!touch pasted\x1b[201~\r");
+    chat.expect("!touch pasted\r\n");
     ["One.", "Two.", "Three."]
         .into_iter()
         .for_each(|reply| go_on.send(reply).unwrap());
-    assert!(!chat.expect("One.").contains("touch"));
     chat.expect("Three.");
     assert_eq!(
         stored_turns(&cell)[1..],

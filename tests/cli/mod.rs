@@ -7,6 +7,7 @@ mod first_run;
 mod question;
 mod run;
 mod screen;
+mod steering;
 mod usage;
 
 /// Clears the screen, sets the title and the clipboard, returns the cursor, and reverses text.

@@ -75,7 +75,8 @@ fn no_module_imports_from_its_own_row_or_above_so_trusted_stands_alone() {
 fn only_the_host_runs_a_tool_and_only_a_session_makes_an_agent() {
     assert_eq!(
         files_with(r"Sandbox::new\(|\bsandbox\s*\.call\("),
-        ["session/host.rs"]
+        // A parser runs inside a call, and is granted nothing.
+        ["session/host.rs", "trusted/sandbox/parsers.rs"]
     );
     assert_eq!(
         files_with(r"(?m)(^\s*|= )Agent \{$"),

@@ -75,3 +75,21 @@ fn a_review_changes_only_a_skill_that_it_has_read_and_that_is_not_the_users() {
         assert_eq!(skill.contains("Overwritten."), is_changed, "{author}");
     }
 }
+
+#[test]
+fn a_memory_that_only_waits_is_named_offered_and_can_be_reviewed_in_chat() {
+    let cell = Cell::new();
+    cell.write("AGENTS.md", "Be brief.");
+    let note = json!({"action": "add", "target": "user", "content": "Likes tea"});
+    let model = ScriptedModel::new([Reply::call("memory", note), Reply::text("Noted.")]);
+    cell.run(&model, "I like tea", &[])
+        .ok()
+        .notes("Not in force until you approve it with `hotcell review`: USER.md");
+
+    let mut chat = cell.chat(&model, &[]);
+    assert!(chat.prompt().contains("approve it with /review: USER.md"));
+    chat.line("/review");
+    assert!(chat.answer('k').contains("+- Likes tea"));
+    assert_eq!(chat.finish(), 0);
+    assert!(cell.read(cell.home.join("USER.md")).contains("Likes tea"));
+}

@@ -177,7 +177,8 @@ fn the_system_prompt_is_identical_over_100_turns_of_learning() {
     remember(&cell, "Topic 60 is about herons", &[]);
     let mut chat = cell.chat(&model, &["--context-window", "1000000"]);
     for turn in 1..=100 {
-        chat.say(&format!("Topic {turn}"));
+        chat.line(&format!("Topic {turn}"));
+        chat.answer_all('l');
     }
     assert_eq!(chat.finish(), 0);
     settle(&cell, &model).ok();

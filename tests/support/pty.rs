@@ -132,6 +132,22 @@ impl Pty {
         shown
     }
 
+    /// Presses `key` at every question that comes before the next prompt.
+    #[track_caller]
+    pub fn answer_all(&mut self, key: char) {
+        loop {
+            let unseen = String::from_utf8_lossy(&self.output[self.seen..]);
+            if unseen.contains(CHOICES_END) {
+                self.answer(key);
+            } else if unseen.contains(EDITOR_READY) {
+                return;
+            } else {
+                self.output
+                    .extend(self.chunks.recv_timeout(PATIENCE).unwrap());
+            }
+        }
+    }
+
     /// Sends keys at once.
     pub fn press(&mut self, keys: &str) {
         self.is_at_prompt = false;

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::shared::TurnShared;
 use super::turn::Turn;
-use super::{Agent, End};
+use super::{Agent, End, Steering};
 use crate::conversation::Conversation;
 use crate::message::{Event, Events};
 use crate::tools::{arguments, canonical_name};
@@ -71,6 +71,7 @@ impl Children {
         let agent = Agent {
             only_tools: Some(self.tools(brief.tools, gate)?),
             events: self.events(gate.clone()),
+            steering: Steering::default(),
             ..self.parent.clone()
         };
         // A model wrote the task, so a URL in it does not count as typed.

@@ -60,6 +60,7 @@ impl Turn<'_> {
 
     fn keep(&mut self, call: CallRecord, lane: Lane) -> Result<()> {
         self.repeats.note(&call);
+        self.note_folders(&call);
         // A child has noted its own writes.
         if lane != Lane::Delegating {
             self.shared

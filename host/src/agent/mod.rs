@@ -1,15 +1,16 @@
 //! The loop, the context sent to the model, compaction and children. Input in, events out.
 
-mod agents_file;
 mod children;
 mod clip;
 mod compact;
 mod dispatch;
 mod failed_writes;
 mod input;
+mod instructions;
 mod prefix;
 mod repeats;
 mod shared;
+mod steering;
 mod tool_host;
 mod turn;
 
@@ -22,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use crate::conversation::End;
 pub use clip::{clip_envelope, show};
+pub use steering::Steering;
 pub use tool_host::{Called, ToolHost};
 
 use crate::config::{Limits, Prompts};
@@ -44,6 +46,7 @@ pub struct Agent {
     /// The agent serves these host interfaces, and adds `delegate`.
     pub interfaces: Interfaces,
     pub events: Events,
+    pub steering: Steering,
     /// When set, only these tools are offered, and only they run.
     pub only_tools: Option<BTreeSet<String>>,
     /// When set, only these tools run. All are still offered, so that the provider's cache holds.

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::Agent;
 use super::turn::Turn;
-use super::{Agent, agents_file};
 use crate::conversation::{Prefix, Record};
 use crate::message::{Message, Origin, Text, ToolSpec, defuse};
 use crate::trusted::policy::Grants;
@@ -77,12 +77,9 @@ impl Turn<'_> {
         let body = if small {
             self.agent.say("system-small", json!({}))?
         } else {
-            let agents_file =
-                agents_file::read(self.conversation.workspace()).unwrap_or_else(|error| {
-                    self.agent
-                        .notice(format!("AGENTS.md is left out: {error:#}."));
-                    None
-                });
+            let files = self.agent.instructions(self.conversation.workspace());
+            let all = self.agent.say("instructions", json!({ "files": files }))?;
+            let agents_file = (!files.is_empty()).then(|| all.to_string().trim().to_owned());
             let values = json!({
                 "date": today(),
                 "agents_file": agents_file,
@@ -179,6 +176,7 @@ fn describe_grants(grants: &Grants) -> Value {
     };
     json!({
         "workspace": grants.workspace,
+        "write_only": grants.write_only,
         "scratch": grants.scratch,
         "read": paths(&grants.read),
         "write": paths(&grants.write),

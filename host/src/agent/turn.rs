@@ -1,5 +1,7 @@
 //! The loop: ask the model, run the calls that it makes, and ask again.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -32,6 +34,8 @@ pub struct Turn<'a> {
     pub effects: Vec<Effect>,
     /// This turns false once a compaction has left the context nearly full.
     pub compaction_helps: bool,
+    /// The subfolders that calls have worked in, and whether their instructions have been looked for.
+    pub folders: BTreeMap<PathBuf, bool>,
     answer: String,
 }
 
@@ -60,6 +64,9 @@ impl<'a> Turn<'a> {
             Ok(number) => (self.agent.events)(Event::Step { number }),
             Err(limit) => return Ok(Some(self.stop_at(limit))),
         }
+        for message in self.agent.steering.take() {
+            self.conversation.add_note(message)?;
+        }
         self.compact_if_nearly_full().await?;
         let Some(Completion {
             reply,
@@ -75,6 +82,7 @@ impl<'a> Turn<'a> {
             return Ok(Some(self.conclude(text, truncated)));
         }
         self.run_calls(&calls, truncated).await?;
+        self.tell_of_folders()?;
         Ok(self.repeats.is_stuck().then(|| self.stop_at(End::Stuck)))
     }
 
@@ -197,6 +205,7 @@ impl<'a> Turn<'a> {
             repeats: Repeats::default(),
             effects: Vec::new(),
             compaction_helps: true,
+            folders: BTreeMap::new(),
             answer: String::new(),
         })
     }

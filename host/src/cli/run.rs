@@ -9,12 +9,13 @@ use serde_json::json;
 use super::session::{self, AgentFlags, ResumeFlags};
 use super::terminal::{self, Markdown};
 use super::view::{self, Mode, View, refusals};
-use super::{Context, Exit, first_run, interrupt, stdin};
+use super::{Context, Exit, first_run, interrupt, learning, stdin};
 use crate::agent::TurnEnd;
 use crate::config::UsageError;
 use crate::conversation::{Conversation, End, Kind};
 use crate::message::{Origin, Text, Usage};
 use crate::session::Purpose;
+use crate::trusted::policy::Action;
 
 /// Do one task, with no questions asked: the answer on stdout, progress on stderr
 #[derive(clap::Args)]
@@ -77,6 +78,13 @@ impl Run {
         }
         session.learn_from_turn();
         session.end();
+        if turn
+            .effects
+            .iter()
+            .any(|effect| matches!(effect.action, Action::Interface { .. }))
+        {
+            learning::mention_waiting(context, "`hotcell review`");
+        }
         Ok(exit(&turn))
     }
 

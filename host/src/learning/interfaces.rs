@@ -153,7 +153,9 @@ impl Served {
                     .flow
                     .note_read(&scope.workspace.join(&skill.folder).join(file));
             }
-            lock(&self.viewed).insert(skill.folder.clone());
+            if file == "SKILL.md" {
+                lock(&self.viewed).insert(skill.folder.clone());
+            }
             // A background review views skills only to judge them, which does not count as use.
             if self.actor == Actor::Agent {
                 store.note_use(&skill.folder)?;

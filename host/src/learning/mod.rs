@@ -6,6 +6,8 @@
 
 mod background;
 mod briefing;
+mod by_hand;
+mod commands;
 mod front_matter;
 mod interfaces;
 mod lines;
@@ -23,6 +25,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use background::Worker;
+pub use by_hand::Forgotten;
+pub use commands::WorkspaceCommand;
 pub use notes::{Line, Note};
 pub use skills::{Operation, Place, Skill};
 pub use store::{Actor, Change, Entry, NewEntry, Provenance, STORE, State, Store};

@@ -9,6 +9,7 @@ mod host;
 mod questions;
 mod seen_files;
 mod undo;
+mod user_command;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -21,10 +22,10 @@ pub use context::Context;
 pub use host::{Chooser, Host, Reporter};
 pub use questions::Questions;
 
-use crate::agent::{Agent, Input, ToolHost, TurnEnd};
+use crate::agent::{Agent, Input, Steering, ToolHost, TurnEnd};
 use crate::conversation::Conversation;
 use crate::learning::Actor;
-use crate::message::{Envelope, Event, Events, Origin, Status, Text, ToolSpec};
+use crate::message::{Event, Events, Text, ToolSpec};
 use crate::model::{Choice, Model, OnProgress};
 use crate::tasks::Assignment;
 use crate::trusted::policy::Grants;
@@ -59,6 +60,7 @@ pub struct Session {
     host: Arc<Host>,
     options: SessionOptions,
     questions: Arc<Questions>,
+    steering: Steering,
     /// How the model was chosen, so that background learning can choose the same.
     choice: Choice,
     model: Arc<dyn Model>,
@@ -75,6 +77,7 @@ impl Session {
     ) -> Self {
         Self {
             questions: Questions::new(options.events.clone()),
+            steering: Steering::default(),
             choice: host.context.model.clone(),
             host,
             options,
@@ -108,6 +111,7 @@ impl Session {
             host: host.clone(),
             prompts: host.prompts.clone(),
             events: options.events.clone(),
+            steering: self.steering.clone(),
             limits,
             approver,
             runnable,
@@ -125,6 +129,11 @@ impl Session {
     /// A turn borrows the session, so the front end sends its answers through this handle.
     pub fn questions(&self) -> Arc<Questions> {
         self.questions.clone()
+    }
+
+    /// Where messages go while a turn holds the session.
+    pub fn steering(&self) -> Steering {
+        self.steering.clone()
     }
 
     /// The tools on offer now, each with the grants that a call would get.
@@ -153,14 +162,6 @@ impl Session {
         }
         let agent = self.agent();
         agent.turn(&mut self.conversation, input, cancel).await
-    }
-
-    /// Passes the output of the user's own command to the model, without any secret.
-    pub fn note_command(&mut self, status: Status, printed: String) -> Result<()> {
-        let printed = self.host.without_secrets(printed)?;
-        let envelope = Envelope::new("user_command", status, &console::strip_ansi_codes(&printed));
-        let text = Text::enveloped(Origin::Piped, envelope);
-        self.agent().note(&mut self.conversation, vec![text])
     }
 
     /// Summarises the older messages. Returns false if there were none, or if it was cancelled.

@@ -26,7 +26,6 @@ pub use builtin::host_interface_names;
 pub use catalog::{Catalog, Component, GrantOptions};
 pub use describe::{Export, Kind, embed};
 pub use input::wrong_input;
-pub use manage::Candidate;
 pub use outcome::Outcome;
 pub use permit::{Permit, permits};
 pub use requests::Requests;

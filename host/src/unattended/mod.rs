@@ -3,5 +3,7 @@
 mod briefing;
 pub mod heartbeat;
 mod turn;
+mod worker;
 
 pub use turn::{Runner, TurnReport};
+pub use worker::{BoardWorker, Until, WorkEnd};

@@ -5,18 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use console::style;
-use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
-use rustyline::highlight::Highlighter;
-use rustyline::hint::Hinter;
 use rustyline::history::DefaultHistory;
-use rustyline::validate::Validator;
 use rustyline::{
     Cmd, CompletionType, ConditionalEventHandler, Config, Event, EventContext, EventHandler,
-    Helper, KeyCode, KeyEvent, Modifiers, RepeatCount,
+    KeyCode, KeyEvent, Modifiers, RepeatCount,
 };
 
-use super::slash;
+use super::complete::Completions;
 use crate::cli::terminal;
 use crate::message::{Origin, Text};
 use crate::trusted::sync::lock;
@@ -35,21 +31,56 @@ pub enum Entry {
     End,
 }
 
+/// A line, and the pieces of it that were pasted.
+#[derive(Clone, Default)]
+pub struct Draft {
+    pub text: String,
+    pastes: Vec<String>,
+}
+
+impl Draft {
+    pub fn paste(&mut self, pasted: &str) {
+        let pasted = pasted.replace("\r\n", "\n").replace('\r', "\n");
+        let pasted = pasted.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "");
+        self.text += &pasted;
+        self.pastes.extend(is_prose(&pasted).then_some(pasted));
+    }
+
+    /// Makes one draft of several, with each on a line of its own.
+    pub fn join(drafts: impl IntoIterator<Item = Self>) -> Self {
+        let drafts = drafts.into_iter().filter(|draft| !draft.text.is_empty());
+        let (lines, pastes): (Vec<_>, Vec<_>) = drafts.map(|it| (it.text, it.pastes)).unzip();
+        Self {
+            text: lines.join("\n"),
+            pastes: pastes.concat(),
+        }
+    }
+
+    pub fn texts(&self) -> Vec<Text> {
+        split(&self.text, &self.pastes)
+    }
+}
+
+/// Pasting a lone link, path or name is how people type those.
+fn is_prose(pasted: &str) -> bool {
+    pasted.trim().contains(char::is_whitespace) || !pasted.is_ascii()
+}
+
 pub struct Editor {
-    editor: rustyline::Editor<SlashCompleter, DefaultHistory>,
+    editor: rustyline::Editor<Completions, DefaultHistory>,
     history: PathBuf,
     keys: KeyWatcher,
 }
 
 impl Editor {
-    pub fn new(history: PathBuf) -> Result<Self> {
+    pub fn new(history: PathBuf, completions: Completions) -> Result<Self> {
         let config = Config::builder()
             .max_history_size(HISTORY_LINES)?
             .history_ignore_space(true)
             .completion_type(CompletionType::List)
             .build();
         let mut editor = rustyline::Editor::with_config(config)?;
-        editor.set_helper(Some(SlashCompleter));
+        editor.set_helper(Some(completions));
         let keys = KeyWatcher::default();
         editor.bind_sequence(
             Event::Any,
@@ -65,9 +96,14 @@ impl Editor {
     }
 
     /// Blocks until the user has entered something.
-    pub fn read(&mut self) -> Result<Entry> {
+    pub fn read(&mut self, draft: Draft) -> Result<Entry> {
         let prompt = (PROMPT, style(PROMPT).cyan().bold().to_string());
-        let line = terminal::exclusively(|| self.editor.readline(&prompt));
+        self.keys.pastes().finished = draft.pastes;
+        let read = || {
+            self.editor
+                .readline_with_initial(&prompt, (&draft.text, ""))
+        };
+        let line = terminal::exclusively(read);
         let pastes = std::mem::take(&mut *self.keys.pastes()).finished;
         let text = match line {
             Ok(text) => text,
@@ -134,11 +170,7 @@ impl ConditionalEventHandler for KeyWatcher {
             .start
             .take()
             .and_then(|start| line.line().get(start..line.pos()));
-        // People paste a lone link, path or name instead of typing it, so one ASCII word counts as
-        // typed.
-        if let Some(pasted) = pasted
-            .filter(|pasted| pasted.trim().contains(char::is_whitespace) || !pasted.is_ascii())
-        {
+        if let Some(pasted) = pasted.filter(|pasted| is_prose(pasted)) {
             pastes.finished.push(pasted.to_owned());
         }
         match *event.get(0)? {
@@ -149,29 +181,3 @@ impl ConditionalEventHandler for KeyWatcher {
         None
     }
 }
-
-struct SlashCompleter;
-
-impl Completer for SlashCompleter {
-    type Candidate = String;
-
-    fn complete(
-        &self,
-        line: &str,
-        position: usize,
-        _: &rustyline::Context,
-    ) -> rustyline::Result<(usize, Vec<String>)> {
-        let start = line.get(..position).filter(|start| start.starts_with('/'));
-        let names =
-            slash::names().filter(|name| start.is_some_and(|start| name.starts_with(start)));
-        Ok((0, names.map(str::to_owned).collect()))
-    }
-}
-
-impl Hinter for SlashCompleter {
-    type Hint = String;
-}
-
-impl Highlighter for SlashCompleter {}
-impl Validator for SlashCompleter {}
-impl Helper for SlashCompleter {}

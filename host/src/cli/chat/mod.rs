@@ -1,25 +1,33 @@
 //! The chat loop, which reads a message and runs its turn.
 
+mod complete;
 mod editor;
 mod mentions;
 mod native;
+mod recap;
 mod slash;
+mod typing;
 
+use std::collections::VecDeque;
 use std::io::{BufRead, stdin};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
 use console::style;
+use tokio_util::sync::CancellationToken;
 
-use super::learning::Offers;
+use super::learning::{self, Offers};
 use super::session::{self, AgentFlags, ResumeFlags};
 use super::view::{self, Mode, View};
 use super::{Context, Exit, first_run, interrupt, run, terminal, unattended};
+use crate::agent::TurnEnd;
 use crate::config::Settings;
 use crate::conversation::{End, Kind};
-use crate::message::{Message, Origin, Part, Text};
+use crate::message::{Origin, Part, Text};
 use crate::session::{Purpose, Session};
-use editor::{Editor, Entry};
+use complete::Completions;
+use editor::{Draft, Editor, Entry};
+use typing::Typing;
 
 const DIFF_LINES_AFTER_A_TURN: usize = 40;
 
@@ -31,6 +39,10 @@ struct Chat {
     /// There is no editor when lines are piped in. Such lines may not be the user's, and nobody can
     /// be asked.
     editor: Option<Editor>,
+    /// Lines that were entered during a turn and are still to be obeyed.
+    entered: VecDeque<Draft>,
+    /// What the next prompt starts with.
+    unfinished: Draft,
 }
 
 pub async fn run(
@@ -50,7 +62,8 @@ pub async fn run(
     let host = flags.host(&context)?;
     let view = View::new(&host, Mode::Chat);
     let history = context.home.workspace_data(&context.workspace);
-    let editor = terminal::is_interactive().then(|| Editor::new(history.join("typed-history")));
+    let editor = terminal::is_interactive()
+        .then(|| Editor::new(history.join("typed-history"), completions(&context)));
     let purpose = match editor {
         Some(_) => Purpose::Attended,
         None => Purpose::Unasked,
@@ -58,6 +71,8 @@ pub async fn run(
     let session = flags.start(host, conversation, purpose, &view).await?;
     view.answer_at_terminal(session.questions());
     let mut chat = Chat {
+        entered: VecDeque::new(),
+        unfinished: Draft::default(),
         offers: Offers::new(&context),
         editor: editor.transpose()?,
         context,
@@ -68,6 +83,21 @@ pub async fn run(
     let exit = chat.converse().await;
     chat.leave_conversation();
     exit
+}
+
+fn completions(context: &Context) -> Completions {
+    // /help names the cause when the workspace's commands cannot be read.
+    let own = context.learning().workspace_commands().unwrap_or_default();
+    let own = own.into_iter().map(|command| command.name);
+    Completions {
+        workspace: context.workspace.clone(),
+        commands: slash::names().map(str::to_owned).chain(own).collect(),
+    }
+}
+
+/// Whether chat must do something for this line before a model can have it.
+fn is_for_chat(line: &str) -> bool {
+    line.starts_with(['/', '!']) || line.split_whitespace().any(|word| word.starts_with('@'))
 }
 
 impl Chat {
@@ -82,33 +112,17 @@ impl Chat {
             "{} · {place}",
             style("hotcell").bold().for_stderr()
         ));
-        terminal::aside("/help lists the commands. Ctrl-C stops a turn, and Ctrl-D leaves.");
+        terminal::aside("/help lists the commands. Esc stops a turn, and Ctrl-D leaves.");
         session::warn_if_for_trying_out(model);
         if let Some(notice) = unattended::open_actions_notice(&self.context) {
             terminal::warn(notice);
         }
+        learning::mention_waiting(&self.context, "/review");
         let conversation = self.session.conversation();
-        let last_reply = conversation
-            .messages()
-            .iter()
-            .rev()
-            .find_map(|message| match message {
-                Message::Assistant(reply) => {
-                    reply.text.lines().find(|line| !line.trim().is_empty())
-                }
-                _ => None,
-            });
-        if conversation.turn() > 0 {
-            terminal::note(format!(
-                "Going on with {} after turn {}.",
-                conversation.id(),
-                conversation.turn()
-            ));
-            terminal::aside(console::truncate_str(
-                &terminal::one_line(last_reply.unwrap_or_default()),
-                200,
-                "…",
-            ));
+        if conversation.turn() > 0
+            && let Err(error) = recap::show(conversation, &self.context)
+        {
+            super::report(&error);
         }
     }
 
@@ -155,10 +169,20 @@ impl Chat {
         {
             super::report(&error);
         }
-        editor.read()
+        match self.entered.pop_front() {
+            Some(line) => Ok(Entry::Line {
+                parts: line.texts(),
+                text: line.text,
+            }),
+            None => editor.read(std::mem::take(&mut self.unfinished)),
+        }
     }
 
-    async fn obey(&mut self, text: &str, parts: Vec<Text>) -> Result<Exit> {
+    async fn obey(&mut self, text: &str, mut parts: Vec<Text>) -> Result<Exit> {
+        if let Some(message) = self.workspace_command(text)? {
+            parts.push(message);
+            return self.turn(parts).await;
+        }
         let is_pasted = matches!(parts[0].part(), Part::Pasted(_));
         match text.strip_prefix('!') {
             Some(_) if self.editor.is_none() => {
@@ -184,8 +208,7 @@ impl Chat {
         }
         let _mode = self.editor.as_ref().map(|_| terminal::Mode::type_ahead());
         let (started, turns_before) = (Instant::now(), self.session.conversation().turn());
-        let turn =
-            interrupt::cancellable(async |cancel| self.session.message(parts, cancel).await).await;
+        let turn = interrupt::cancellable(async |cancel| self.steered(parts, cancel).await).await;
         self.view.end_turn();
         if self.editor.is_some() && self.session.conversation().turn() > turns_before {
             self.show_changes()?;
@@ -201,6 +224,27 @@ impl Chat {
         ));
         self.session.learn_from_turn();
         Ok(run::exit(&turn))
+    }
+
+    /// Runs a turn while the user types. If it does not end well, nothing typed is sent unseen.
+    async fn steered(&mut self, parts: Vec<Text>, cancel: CancellationToken) -> Result<TurnEnd> {
+        if self.editor.is_none() {
+            return self.session.message(parts, cancel).await;
+        }
+        let (line, steering) = (
+            std::mem::take(&mut self.unfinished),
+            self.session.steering(),
+        );
+        let typing = Typing::start(line, steering, cancel.clone(), is_for_chat);
+        let turn = self.session.message(parts, cancel).await;
+        let unread = typing.finish();
+        self.entered.extend(unread.entered);
+        self.unfinished = unread.unfinished;
+        if !turn.as_ref().is_ok_and(|turn| turn.end != End::Interrupted) {
+            let unfinished = std::mem::take(&mut self.unfinished);
+            self.unfinished = Draft::join(self.entered.drain(..).chain([unfinished]));
+        }
+        turn
     }
 
     fn show_changes(&self) -> Result<()> {

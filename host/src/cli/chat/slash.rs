@@ -3,16 +3,18 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::Parser;
 
 use super::Chat;
 use crate::cli::{GrantFlags, first_run, interrupt, learning, models, session, terminal};
 use crate::conversation::{Conversation, Kind};
+use crate::learning::WorkspaceCommand;
+use crate::message::Text;
 use crate::trusted::policy::{Access, Grants};
 
 /// Each command's syntax and its line of help.
-const COMMANDS: [(&str, &str); 11] = [
+const COMMANDS: [(&str, &str); 12] = [
     ("/help", "Show this list"),
     (
         "/model [PROVIDER/NAME]",
@@ -20,29 +22,47 @@ const COMMANDS: [(&str, &str); 11] = [
     ),
     ("/tools", "List the tools that the model can call"),
     ("/grants", "Show what each tool can reach"),
-    (
-        "/allow KIND VALUE",
-        "Grant more: read PATH, write PATH, net RULE",
-    ),
+    ("/allow KIND VALUE", "Grant more, as the lines below say"),
     ("/diff", "Show this conversation's changes to files"),
     (
         "/undo [--force]",
         "Take back the last turn that changed files",
     ),
     ("/memory [WORDS]", "Show or search what the agent remembers"),
+    ("/review", "Approve or drop what was learned and only waits"),
     ("/compact", "Summarise the older messages"),
     ("/new", "Start a new conversation"),
     ("/exit", "Leave; so does Ctrl-D"),
 ];
-const KEYS: [(&str, &str); 3] = [
+const KEYS: [(&str, &str); 5] = [
     (
         "!COMMAND",
         "Run a command yourself; the model sees its output",
     ),
+    ("@PATH", "Attach a file; Tab completes its path"),
+    ("Esc", "Stop the turn; a line entered instead steers it"),
     ("Alt-Enter", "Start another line of the message"),
     ("Ctrl-C", "Stop the turn, or clear the line"),
 ];
-const ALLOW_USAGE: &str = "write /allow read PATH, /allow write PATH, /allow net RULE, /allow ask-net RULE or /allow ask-command COMMAND";
+/// Each grant's syntax and its line of help.
+const GRANTS: [(&str, &str); 7] = [
+    ("/allow read PATH", "Read a file or folder"),
+    ("/allow write PATH", "Read and write one"),
+    ("/allow net RULE", "Send these requests unasked"),
+    (
+        "/allow ask-net RULE",
+        "Send them, with a yes where data could leak",
+    ),
+    (
+        "/allow ask-command COMMAND",
+        "Run a native command, with a yes each time",
+    ),
+    (
+        "/allow secret NAME@HOST",
+        "Send a secret to that host, without seeing it",
+    ),
+    ("/allow env NAME=VALUE", "See a variable"),
+];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     COMMANDS
@@ -68,7 +88,9 @@ impl Chat {
             ("/model", name) => self.model(name).await?,
             ("/allow", grant) => self.allow(grant)?,
             ("/memory", words) => learning::show_memory(&self.context, words)?,
-            ("/help" | "/", _) => help(),
+            ("/help" | "/", _) => self.help()?,
+            ("/review", "") if self.editor.is_some() => learning::go_through(&self.context)?,
+            ("/review", "") => bail!("/review works only at a terminal; use `hotcell review`"),
             ("/tools", "") => self.tools()?,
             ("/grants", "") => self.grants()?,
             ("/diff", "") => self.diff()?,
@@ -212,14 +234,40 @@ impl Chat {
         self.session.switch_to(conversation);
         terminal::print("This is a new conversation.");
     }
+
+    fn help(&self) -> Result<()> {
+        let rows = COMMANDS.iter().chain(&KEYS).chain(&GRANTS);
+        let rows = rows.map(|&(usage, does)| vec![usage.into(), does.into()]);
+        let own = self.workspace_commands()?.into_iter();
+        let own = own.map(|command| vec![command.name, command.description]);
+        terminal::table(&["Command", "What it does"], rows.chain(own));
+        Ok(())
+    }
+
+    /// Those in `.claude/commands`, less any that has the name of one of chat's.
+    fn workspace_commands(&self) -> Result<Vec<WorkspaceCommand>> {
+        let mut commands = self.context.learning().workspace_commands()?;
+        commands.retain(|command| names().all(|known| known != command.name));
+        Ok(commands)
+    }
+
+    /// The message that a line stands for, if it starts with one of the workspace's commands.
+    pub(super) fn workspace_command(&self, line: &str) -> Result<Option<Text>> {
+        let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        if !name.starts_with('/') || names().any(|known| known == name) {
+            return Ok(None);
+        }
+        let mut commands = self.workspace_commands()?.into_iter();
+        let command = commands.find(|command| command.name == name.to_lowercase());
+        Ok(command.map(|command| command.text(arguments.trim())))
+    }
 }
 
-fn help() {
-    let rows = COMMANDS.iter().chain(&KEYS);
-    terminal::table(
-        &["Command", "What it does"],
-        rows.map(|&(usage, does)| vec![usage.into(), does.into()]),
-    );
+fn allow_usage() -> anyhow::Error {
+    anyhow!(
+        "write one of: {}",
+        GRANTS.map(|(usage, _)| usage).join(", ")
+    )
 }
 
 #[derive(Parser)]
@@ -231,11 +279,11 @@ struct Allow {
 
 /// The value may be bare, spaces and all, or quoted as a refusal prints it.
 fn parse_grant(text: &str) -> Result<GrantFlags> {
-    let (kind, value) = text.split_once(' ').context(ALLOW_USAGE)?;
+    let (kind, value) = text.split_once(' ').ok_or_else(allow_usage)?;
     let flag = match kind {
         "read" | "write" | "net" => format!("allow-{kind}"),
-        "ask-net" | "ask-command" => kind.to_owned(),
-        _ => bail!(ALLOW_USAGE),
+        "ask-net" | "ask-command" | "secret" | "env" => kind.to_owned(),
+        _ => return Err(allow_usage()),
     };
     let value = match shlex::split(value).as_deref() {
         Some([word]) => word.clone(),
@@ -246,7 +294,7 @@ fn parse_grant(text: &str) -> Result<GrantFlags> {
         .map(|allow| allow.flags)
         .map_err(|error| match std::error::Error::source(&error) {
             Some(cause) => anyhow!("{cause}"),
-            None => anyhow!(ALLOW_USAGE),
+            None => allow_usage(),
         })
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{history, notes, say, say_changed, source};
 use crate::cli::terminal;
 use crate::config::UsageError;
-use crate::learning::{Entry, Learning, Line, NewEntry, Note, STORE};
+use crate::learning::{Entry, Forgotten, Learning, Line, Note, STORE};
 
 pub const SHOWN: usize = 20;
 const LISTED: u32 = 100;
@@ -242,36 +242,15 @@ fn add(
     strategy: &str,
     json: bool,
 ) -> Result<()> {
-    let known: Vec<String> = learning
-        .strategies()?
-        .into_iter()
-        .map(|strategy| strategy.name)
-        .collect();
-    if !known.iter().any(|name| name == strategy) {
-        bail!(UsageError(format!(
-            "there is no strategy `{strategy}`; there are {}",
-            known.join(", ")
-        )));
-    }
-    let entry = |text: &str| NewEntry {
-        strategy: strategy.to_owned(),
-        everywhere,
-        text: text.to_owned(),
-        keywords: String::new(),
+    let piped = (text == "-").then(read_stdin).transpose()?;
+    let texts = match &piped {
+        Some(piped) => Vec::from_iter(piped.lines().filter(|line| !line.trim().is_empty())),
+        None => vec![text],
     };
-    let entries: Vec<NewEntry> = match text {
-        "-" => read_stdin()?
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .map(entry)
-            .collect(),
-        text => vec![entry(text)],
-    };
-    if entries.is_empty() {
+    if texts.is_empty() {
         bail!(UsageError("stdin holds no line to remember".into()));
     }
-    let store = learning.store()?;
-    let (change, ids) = store.remember(&entries, &[], &store.by_user())?;
+    let (change, ids) = learning.remember(&texts, everywhere, strategy)?;
     let text = match ids.as_slice() {
         [id] => format!("Added memory {id}."),
         ids => format!("Added {} memories (change {}).", ids.len(), change.id),
@@ -284,37 +263,12 @@ fn add(
 }
 
 fn forget(learning: &Learning, which: &str, json: bool) -> Result<()> {
-    let store = learning.store()?;
-    let holds = |text: &str| text.to_lowercase().contains(&which.to_lowercase());
-    let mut notes = Vec::new();
-    let entries = match which.parse() {
-        Ok(id) => vec![store.entry(id)?],
-        Err(_) => {
-            for note in [Note::User, Note::Memory] {
-                let lines = store.lines(note)?;
-                notes.extend(lines.iter().any(|line| holds(&line.text)).then_some(note));
-            }
-            let mut entries = store.entries(None, false, u32::MAX)?;
-            entries.retain(|entry| holds(&entry.text));
-            entries
+    match learning.forget(which)? {
+        Forgotten::Line(change) => say_changed(json, change),
+        Forgotten::Entry(entry, change) => {
+            let (id, text) = (entry.id, entry.text);
+            let said = format!("Forgot memory {id} (change {}): {text}", change.id);
+            say(json, change, said)
         }
-    };
-    match (entries.as_slice(), notes.as_slice()) {
-        ([entry], []) => {
-            let (change, _) = store.remember(&[], &entries, &store.by_user())?;
-            say(
-                json,
-                &change,
-                format!(
-                    "Forgot memory {} (change {}): {}",
-                    entry.id, change.id, entry.text
-                ),
-            )
-        }
-        ([], [note]) => say_changed(json, learning.remove_line(*note, which)?),
-        ([], []) => bail!(UsageError(format!("no memory holds `{which}`"))),
-        _ => bail!(UsageError(format!(
-            "several memories hold `{which}`; `hotcell memory search` shows them, with their numbers"
-        ))),
     }
 }

@@ -8,7 +8,7 @@ mod skill;
 
 use anyhow::Result;
 
-pub use review::Offers;
+pub use review::{Offers, go_through, mention_waiting};
 
 use super::{Context, Exit, terminal};
 use crate::learning::{Change, Provenance};

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{history, say};
 use crate::cli::session::{self, AgentFlags};
 use crate::cli::{Context, Exit, ModelFlags, terminal};
-use crate::learning::{Change, Learning, Note, State, Store};
+use crate::learning::{Change, Learning, State, Store};
 
 const WHAT_A_YES_MEANS: &str = "What you trust becomes your own words: no longer untrusted, and \
     no longer private, so it keeps no later conversation from following a link.";
@@ -62,13 +62,7 @@ pub async fn run(
 ) -> Result<Exit> {
     let store = learning.store()?;
     match command {
-        None if terminal::is_interactive() && !json => {
-            for draft in waiting(&store)? {
-                if !decide(&store, &draft)? {
-                    break;
-                }
-            }
-        }
+        None if !json => go_through(context)?,
         None | Some(Command::List) => list(&store, json)?,
         Some(Command::Approve(chosen)) => {
             // A number names a text that the user has seen. `--all` does not, so each diff is shown
@@ -93,6 +87,33 @@ pub async fn run(
         Some(Command::Past(command)) => history::run(command, &store, &["*"], json)?,
     }
     Ok(Exit::Done)
+}
+
+/// Asks about each change that waits, or lists them when nobody is there.
+pub fn go_through(context: &Context) -> Result<()> {
+    let store = context.learning().store()?;
+    if !terminal::is_interactive() {
+        return list(&store, false);
+    }
+    for draft in waiting(&store)? {
+        if !decide(&store, &draft)? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Says what has been learned and is not in force. `command` is how to review it from here.
+pub fn mention_waiting(context: &Context, command: &str) {
+    // A store that cannot be read has been reported by whatever needed it.
+    let drafts = context.learning().store().and_then(|store| store.drafts());
+    let items = Vec::from_iter(drafts.into_iter().flatten().map(|draft| draft.item));
+    if !items.is_empty() {
+        terminal::aside(terminal::one_line(&format!(
+            "Not in force until you approve it with {command}: {}",
+            items.join(", ")
+        )));
+    }
 }
 
 fn waiting(store: &Store) -> Result<Vec<Change>> {
@@ -174,7 +195,7 @@ fn settle(
     say(json, json!({"changes": ids}), lines.join("\n"))
 }
 
-/// Offers the rules and skills that a chat has proposed, each once.
+/// Offers the memories, rules and skills that a chat has proposed, each once.
 pub struct Offers {
     context: Context,
     started: Timestamp,
@@ -193,11 +214,10 @@ impl Offers {
     pub fn make(&mut self) -> Result<()> {
         let store = self.context.learning().store()?;
         for draft in store.drafts()? {
-            let Change { item, origin, .. } = &draft;
+            let origin = &draft.origin;
             let is_new = origin.at >= self.started
                 && *origin.workspace == *self.context.workspace.as_os_str();
-            let instructs = item == Note::Rules.file() || item.starts_with("skills/");
-            if is_new && instructs && self.offered.insert(draft.id) {
+            if is_new && self.offered.insert(draft.id) {
                 decide(&store, &draft)?;
             }
         }
@@ -216,7 +236,10 @@ fn decide(store: &Store, draft: &Change) -> Result<bool> {
     match terminal::choose(&question, &[('k', "keep"), ('x', "drop"), ('l', "later")]) {
         Some('k') => store.approve(draft.id).map(|_| true),
         Some('x') => store.set_aside(draft.id, State::Rejected).map(|()| true),
-        other => Ok(other.is_some()),
+        other => {
+            terminal::aside("It only waits, and is not in force.");
+            Ok(other.is_some())
+        }
     }
 }
 

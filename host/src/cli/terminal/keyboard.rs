@@ -29,8 +29,7 @@ impl Mode {
         Self::without(LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG)
     }
 
-    /// Hides what is typed until the next prompt, and keeps pastes marked so that the prompt can
-    /// still tell them from typing.
+    /// Keys arrive one by one and are not shown, and pastes stay marked. Ctrl-C is still a signal.
     pub fn type_ahead() -> io::Result<Self> {
         let earlier = Self::without(LocalModes::ICANON | LocalModes::ECHO)?;
         write_to_terminal(MARK_PASTES);

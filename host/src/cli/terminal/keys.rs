@@ -6,6 +6,7 @@ use std::time::Duration;
 use console::style;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::screen::is_typing;
 use super::{Mode, aside, exclusively, is_interactive, one_line, write_stderr};
 use crate::cli::interrupt;
 
@@ -49,7 +50,11 @@ pub fn choose(question: &str, choices: &[(char, &str)]) -> Option<char> {
 
 fn ask<'a>(question: &str, choices: &[(char, &'a str)]) -> io::Result<Option<(char, &'a str)>> {
     let _mode = Mode::single_keys()?;
-    let mut still = STILL_AFTER;
+    let mut still = if is_typing() {
+        STILL_AFTER_TYPING
+    } else {
+        STILL_AFTER
+    };
     if !keys_until_still(STILL_BEFORE)?.trim_ascii().is_empty() {
         aside("What you had typed ahead was dropped, so that it cannot answer this.");
         still = STILL_AFTER_TYPING;
@@ -84,20 +89,21 @@ fn ask<'a>(question: &str, choices: &[(char, &'a str)]) -> io::Result<Option<(ch
 }
 
 fn keys_until_still(still: Duration) -> io::Result<Vec<u8>> {
-    let wait = Timespec::try_from(still).map_err(io::Error::other)?;
     let mut keys = Vec::new();
-    let input = stdin();
-    while rustix::io::retry_on_intr(|| {
-        poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&wait))
-    })? > 0
-    {
+    while has_key_within(still)? {
         keys.extend(read_keys()?);
     }
     Ok(keys)
 }
 
+pub(super) fn has_key_within(wait: Duration) -> io::Result<bool> {
+    let (wait, input) = (Timespec::try_from(wait).map_err(io::Error::other)?, stdin());
+    let poll = || poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&wait));
+    Ok(rustix::io::retry_on_intr(poll)? > 0)
+}
+
 /// Reads without a buffer, so that no key is held back from the next reader.
-fn read_keys() -> io::Result<Vec<u8>> {
+pub(super) fn read_keys() -> io::Result<Vec<u8>> {
     let mut buffer = [0; 1024];
     let count = rustix::io::retry_on_intr(|| rustix::io::read(stdin(), &mut buffer))?;
     match &buffer[..count] {

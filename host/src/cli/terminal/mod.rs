@@ -22,7 +22,8 @@ pub use keyboard::Mode;
 pub use keys::{choose, confirm};
 pub use markdown::Markdown;
 pub use screen::{
-    check_output, clear_status, exclusively, status, status_in_bytes, write_stderr, write_stdout,
+    between_lines, check_output, clear_status, exclusively, read_typed, show_typing, status,
+    status_in_bytes, write_stderr, write_stdout,
 };
 pub use table::table;
 

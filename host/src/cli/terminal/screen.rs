@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Mode, one_line};
+use super::keys::{has_key_within, read_keys};
+use super::{Mode, error_width, one_line};
 use crate::trusted::sync::lock;
 
 const SPINNER: &str = "{spinner:.cyan} {wide_msg:.dim} {elapsed:.dim}";
@@ -16,6 +17,10 @@ const BYTES: &str = "{spinner:.cyan} {wide_msg} {bytes}/{total_bytes} {bar:20} {
 
 static SCREEN: Mutex<Screen> = Mutex::new(Screen {
     status: None,
+    label: String::new(),
+    typing: String::new(),
+    is_mid_line: false,
+    for_line_end: String::new(),
     holder: None,
     held: Vec::new(),
 });
@@ -23,6 +28,13 @@ static OUTPUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 struct Screen {
     status: Option<ProgressBar>,
+    /// The status line is this, and then what the user is typing during a turn.
+    label: String,
+    typing: String,
+    /// A status line drawn now would erase the start of a streamed line.
+    is_mid_line: bool,
+    /// Notes that wait until that line has ended.
+    for_line_end: String,
     /// The thread that is reading the keyboard.
     holder: Option<ThreadId>,
     held: Vec<(Stream, String)>,
@@ -58,6 +70,34 @@ impl Screen {
             // There is nowhere left to report this failure.
             Stream::Err => drop(io::stderr().write_all(text.as_bytes())),
         }
+        if let Some(last) = console::strip_ansi_codes(text).chars().next_back() {
+            self.is_mid_line = last != '\n';
+        }
+        if !self.is_mid_line && !self.for_line_end.is_empty() {
+            let notes = std::mem::take(&mut self.for_line_end);
+            self.write(Stream::Err, &notes);
+        }
+        if !self.typing.is_empty() {
+            self.draw_typing();
+        }
+    }
+
+    fn draw_typing(&mut self) {
+        match &self.status {
+            Some(status) => status.set_message(self.status_line()),
+            None if self.is_mid_line || self.typing.is_empty() => {}
+            None => drop(self.show_status("", SPINNER)),
+        }
+    }
+
+    fn status_line(&self) -> String {
+        if self.typing.is_empty() {
+            return self.label.clone();
+        }
+        let room = error_width() / 2;
+        let skipped = self.typing.chars().count().saturating_sub(room);
+        let end: String = self.typing.chars().skip(skipped).collect();
+        format!("❯ {end}  {}", self.label)
     }
 
     fn clear_status(&mut self) {
@@ -68,17 +108,13 @@ impl Screen {
 
     fn show_status(&mut self, message: &str, template: &str) -> Option<&ProgressBar> {
         let message = one_line(message);
-        if self.holder.is_none()
-            && self
-                .status
-                .as_ref()
-                .is_none_or(|shown| shown.message() != message)
-        {
+        if self.holder.is_none() && (self.status.is_none() || self.label != message) {
+            self.label = message;
             self.clear_status();
             let style = ProgressStyle::with_template(template).expect("the templates are valid");
             let status = ProgressBar::no_length()
                 .with_style(style)
-                .with_message(message);
+                .with_message(self.status_line());
             if !status.is_hidden() {
                 status.enable_steady_tick(Duration::from_millis(100));
             }
@@ -118,6 +154,38 @@ pub fn status_in_bytes(message: &str, done: u64, total: u64) {
         bar.set_length(total);
         bar.set_position(done);
     }
+}
+
+/// Shows the unfinished line that the user is typing during a turn.
+pub fn show_typing(text: &str) {
+    let mut screen = screen();
+    screen.typing = one_line(text);
+    screen.draw_typing();
+}
+
+pub(super) fn is_typing() -> bool {
+    !screen().typing.is_empty()
+}
+
+/// Shows a line as soon as that does not cut a streamed one in two.
+pub fn between_lines(line: String) {
+    let mut screen = screen();
+    screen.for_line_end += &(line + "\n");
+    screen.write(Stream::Err, "");
+}
+
+/// Gives the keys that come within `wait`. While a question has the keyboard, they are its own.
+pub fn read_typed(wait: Duration) -> io::Result<Vec<u8>> {
+    if !has_key_within(wait)? {
+        return Ok(Vec::new());
+    }
+    let screen = screen();
+    if screen.holder.is_none() && has_key_within(Duration::ZERO)? {
+        return read_keys();
+    }
+    drop(screen);
+    thread::sleep(wait);
+    Ok(Vec::new())
 }
 
 pub fn clear_status() {

@@ -8,8 +8,8 @@ use super::grants::{Given, joined};
 use super::show;
 use crate::cli::{Context, Exit, GrantFlags, session, terminal};
 use crate::config::expand_tilde;
-use crate::tools::audit::{Report, growth, warn};
-use crate::tools::{Candidate, Catalog, Permit};
+use crate::tools::Permit;
+use crate::tools::audit::{Report, growth};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -36,7 +36,9 @@ pub async fn run(options: Options, context: &Context) -> Result<Exit> {
     let candidate = toolbox
         .candidate(&options.source, name, wit, allowance)
         .await?;
-    let report = audit(&candidate, &toolbox.catalog, context)?;
+    let catalog = &toolbox.catalog;
+    let mut report = Report::of_component(&candidate.new, catalog, &catalog.always.read()?);
+    catalog.add_warnings(std::slice::from_mut(&mut report))?;
     show::print_report(&report);
 
     let name = &report.name;
@@ -81,24 +83,6 @@ pub async fn run(options: Options, context: &Context) -> Result<Exit> {
     terminal::print(format!("\n{done} {name}: {}", tools.join(", ")));
     print_ungranted(&report, context);
     Ok(Exit::Done)
-}
-
-fn audit(candidate: &Candidate, catalog: &Catalog, context: &Context) -> Result<Report> {
-    let always = catalog.always.read()?;
-    let others = catalog
-        .components()?
-        .into_iter()
-        .filter(|other| other.name != candidate.new.name);
-    let others: Vec<Report> = others
-        .map(|other| Report::of_component(&other, catalog, &always))
-        .collect();
-    let mut report = Report::of_component(&candidate.new, catalog, &always);
-    warn(
-        std::slice::from_mut(&mut report),
-        &others,
-        &context.workspace,
-    );
-    Ok(report)
 }
 
 fn print_ungranted(report: &Report, context: &Context) {

@@ -1,14 +1,12 @@
 //! `hotcell audit`.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::{markdown, show};
 use crate::cli::{Context, Exit, terminal};
-use crate::conversation::{Conversation, Record};
-use crate::tools::audit::{Checks, Origin, Report, Usage, read_policy, warn};
+use crate::tools::audit::{Checks, Origin, Report, read_policy};
 use crate::tools::{Component, Kind, wrong_input};
 
 #[derive(clap::Args)]
@@ -61,8 +59,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Exit> {
             "WIT holds no requests for --policy to judge; audit the built .wasm",
         ));
     }
-    let others = companions(&reports, context)?;
-    warn(&mut reports, &others, &context.workspace);
+    super::catalog(context)?.add_warnings(&mut reports)?;
     checks.judge(&mut reports);
 
     if options.json {
@@ -105,80 +102,8 @@ fn of_path_or_name(path: &Path, context: &Context) -> Result<Vec<Report>> {
     Report::of_path(&file, context.settings.limits.component_mib).map_err(wrong_input)
 }
 
-/// Finds the tools that would share a conversation with those in `reports`. A file is judged apart
-/// from what is installed, so that its audit is the same on every machine.
-fn companions(reports: &[Report], context: &Context) -> Result<Vec<Report>> {
-    if reports.iter().all(|report| report.origin == Origin::File) {
-        return Ok(Vec::new());
-    }
-    let catalog = super::catalog(context)?;
-    let always = catalog.always.read()?;
-    let mut others = catalog.components()?;
-    others.retain(|other| reports.iter().all(|report| report.name != other.name));
-    Ok(others
-        .iter()
-        .map(|other| Report::of_component(other, &catalog, &always))
-        .collect())
-}
-
 fn of_components(components: &[Component], context: &Context) -> Result<Vec<Report>> {
-    let catalog = super::catalog(context)?;
-    let always = catalog.always.read()?;
-    let mut usages = usages(components, context);
-    let report = |component: &Component| {
-        let mut report = Report::of_component(component, &catalog, &always);
-        if component.installed.is_none() {
-            report.take_imports(component, context.settings.limits.component_mib)?;
-            return Ok(report);
-        }
-        let mut usage = usages.remove(&*component.name).unwrap_or_default();
-        usage.suggest(&component.stored.permits(), &report.description);
-        Ok(Report {
-            usage: Some(usage),
-            ..report
-        })
-    };
-    components.iter().map(report).collect()
-}
-
-/// Collects each component's calls since it was installed. Its grants hold in every workspace, so
-/// all of them count.
-fn usages<'a>(components: &'a [Component], context: &Context) -> HashMap<&'a str, Usage> {
-    let mut owners = HashMap::new();
-    for component in components {
-        if let Some(installed) = &component.installed {
-            owners.extend(
-                installed
-                    .tools
-                    .iter()
-                    .map(|tool| (tool, (&*component.name, installed.added))),
-            );
-        }
-    }
-    let mut usages: HashMap<&str, Usage> = HashMap::new();
-    if owners.is_empty() {
-        return usages;
-    }
-    for transcript in Conversation::everywhere(&context.home) {
-        let Ok(transcript) =
-            transcript.inspect_err(|error| terminal::note(format!("not counted: {error:#}")))
-        else {
-            continue;
-        };
-        let mut when = transcript.header.created;
-        for record in &transcript.records {
-            match record {
-                Record::Turn { at, .. } => when = *at,
-                Record::Call(call) => {
-                    if let Some((component, _)) =
-                        owners.get(&call.tool).filter(|(_, added)| *added <= when)
-                    {
-                        usages.entry(component).or_default().add_call(&call.effects);
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-    usages
+    let not_counted = |error: &anyhow::Error| terminal::note(format!("not counted: {error:#}"));
+    let most = context.settings.limits.component_mib;
+    super::catalog(context)?.audit(components, most, not_counted)
 }

@@ -1,7 +1,5 @@
 //! `hotcell board work`: one worker process.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -11,12 +9,7 @@ use crate::cli::session::{self, AgentFlags};
 use crate::cli::view::{Mode, View};
 use crate::cli::{Context, Exit, interrupt, terminal};
 use crate::config::unattended::Period;
-use crate::tasks::Store;
-use crate::tasks::board::Status;
-use crate::unattended::{Runner, TurnReport};
-
-const GLANCE: Duration = Duration::from_millis(500);
-const OUTAGE_PAUSE: Duration = Duration::from_secs(300);
+use crate::unattended::{BoardWorker, Runner, TurnReport, Until, WorkEnd};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,78 +33,33 @@ pub async fn run(arguments: Arguments, as_json: bool, context: &Context) -> Resu
     let mut store = context.tasks();
     store.settings.lease = arguments.lease.unwrap_or(store.settings.lease);
     interrupt::listen()?;
-    interrupt::cancellable(async |cancel| work(&arguments, as_json, context, &store, cancel).await)
-        .await
-}
-
-async fn work(
-    arguments: &Arguments,
-    as_json: bool,
-    context: &Context,
-    store: &Store,
-    cancel: CancellationToken,
-) -> Result<Exit> {
-    let name = arguments
-        .name
-        .clone()
-        .unwrap_or_else(|| format!("worker {}", std::process::id()));
-    let (mut failures, mut has_warned) = (0, false);
-    while !cancel.is_cancelled() {
-        // Reading the table frees the cards of rows that were closed by hand.
-        match store.with_actions(|_| Ok(())) {
-            Err(error) if arguments.watch => {
-                if !std::mem::replace(&mut has_warned, true) {
-                    terminal::warn(format!("No card is run until this is mended: {error:#}"));
-                }
-                cancel.run_until_cancelled(tokio::time::sleep(GLANCE)).await;
-                continue;
-            }
-            read => read?,
-        }
-        has_warned = false;
-        let (ready, running) = store
-            .with_board(|board| Ok((board.count(Status::Ready)?, board.count(Status::Running)?)))?;
-        if ready == 0 {
-            // A running card can become ready again or free others, so the worker waits for it.
-            if arguments.once || (running == 0 && !arguments.watch) {
-                terminal::note("No card is ready.");
-                return Ok(Exit::Done);
-            }
-            cancel.run_until_cancelled(tokio::time::sleep(GLANCE)).await;
-            continue;
-        }
-        let (runner, view) = open_runner(context, &arguments.agent, &cancel).await?;
-        let worked = runner.work_a_card(store, &name).await;
-        view.end_turn();
-        let Some(worked) = worked? else { continue };
-        report(&worked, as_json)?;
-        let error = match worked.turn {
-            Ok(turn) if arguments.once && !cancel.is_cancelled() => {
-                return Ok(match turn.end {
-                    End::Done => Exit::Done,
-                    End::StepLimit | End::TokenLimit => Exit::Limit,
-                    End::Stuck | End::Interrupted => Exit::Failed,
-                });
-            }
-            Ok(_) => {
-                failures = 0;
-                continue;
-            }
-            Err(error) => error,
+    let name = (arguments.name).unwrap_or_else(|| format!("worker {}", std::process::id()));
+    let until = match (arguments.once, arguments.watch) {
+        (true, _) => Until::OneCard,
+        (_, true) => Until::Stopped,
+        _ => Until::NoCardIsLeft,
+    };
+    let ended = interrupt::cancellable(async |cancel| {
+        let worker = BoardWorker {
+            store,
+            name,
+            until,
+            cancel: cancel.clone(),
         };
-        failures += 1;
-        let is_outage = failures >= store.settings.pause_after.get();
-        if arguments.once || (is_outage && !arguments.watch) {
-            return Err(error);
+        let open = async || Ok(open_runner(context, &arguments.agent, &cancel).await?.0);
+        let report = |worked: &TurnReport| report(worked, as_json);
+        worker.run(open, report, terminal::warn).await
+    });
+    Ok(match ended.await? {
+        WorkEnd::Turn(End::Done) => Exit::Done,
+        WorkEnd::Turn(End::StepLimit | End::TokenLimit) => Exit::Limit,
+        WorkEnd::Turn(End::Stuck | End::Interrupted) => Exit::Failed,
+        WorkEnd::Stopped => super::stopped(),
+        WorkEnd::NoCard => {
+            terminal::note("No card is ready.");
+            Exit::Done
         }
-        terminal::warn(format!("{error:#}"));
-        if is_outage {
-            cancel
-                .run_until_cancelled(tokio::time::sleep(OUTAGE_PAUSE))
-                .await;
-        }
-    }
-    Ok(super::stopped())
+    })
 }
 
 pub async fn open_runner(
@@ -132,6 +80,7 @@ pub async fn open_runner(
 }
 
 fn report(worked: &TurnReport, as_json: bool) -> Result<()> {
+    terminal::clear_status();
     let Some((id, status)) = worked.card else {
         return Ok(());
     };

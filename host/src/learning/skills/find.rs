@@ -91,7 +91,7 @@ impl Learning {
     }
 
     /// A link in the workspace could lead to a secret, or to a folder that tools write unasked.
-    pub(super) fn open_folder(&self, place: Place, folder: &str) -> io::Result<Dir> {
+    pub(in crate::learning) fn open_folder(&self, place: Place, folder: &str) -> io::Result<Dir> {
         if place != Place::Workspace {
             return Dir::open_ambient_dir(self.home.config.join(folder), ambient_authority());
         }

@@ -116,6 +116,7 @@ impl Learning {
     pub fn skills(&self, store: &Store) -> Result<Catalog> {
         let mut catalog = Catalog::default();
         self.find_skills(Place::Workspace, ".agents/skills", &mut catalog);
+        self.find_skills(Place::Workspace, ".claude/skills", &mut catalog);
         self.find_skills(Place::User, "skills", &mut catalog);
         for draft in store.drafts()? {
             if let Some(text) = draft

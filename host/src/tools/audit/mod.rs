@@ -1,6 +1,7 @@
 //! What a tool can reach, worked out from its imports, requests and grants. Nothing is run.
 
 mod checks;
+mod installed;
 mod reach;
 mod usage;
 mod warnings;
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 pub use checks::{Checks, growth, read_policy};
 pub use reach::{Level, Reach};
 pub use usage::Usage;
-pub use warnings::warn;
+use warnings::warn;
 
 use super::always::ToolGrants;
 use super::catalog::{Catalog, Component};

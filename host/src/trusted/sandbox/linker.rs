@@ -11,7 +11,7 @@ use wasmtime_wasi::p2::bindings::cli::environment;
 use super::instance::State;
 use super::{HostCall, files, parsers};
 use crate::trusted::Origin;
-use crate::trusted::policy::{Action, Basis};
+use crate::trusted::policy::{Action, Basis, flag};
 
 const WASI_VERSION: &str = "0.2.12";
 
@@ -164,6 +164,7 @@ async fn call_host(
     gate.check()?;
     let served = gate.scope().interfaces.get(&name).cloned();
     let granted = gate.grants().interfaces.contains(&name);
+    let grant = (!granted).then(|| flag("allow-interface", &name));
     let action = Action::Interface { name };
     let Some(interface) = served.filter(|_| granted) else {
         let reason = if granted {
@@ -171,7 +172,7 @@ async fn call_host(
         } else {
             "the user has not granted it to this tool"
         };
-        gate.refuse(action, reason, None);
+        gate.refuse(action, reason, grant);
         return Ok(Err(reason.to_owned()));
     };
     gate.allow(action, Basis::Grant("granted".to_owned()));

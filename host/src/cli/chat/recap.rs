@@ -1,0 +1,39 @@
+//! Reminds the user where a conversation was left.
+
+use anyhow::Result;
+
+use crate::cli::{Context, terminal, view};
+use crate::conversation::Conversation;
+use crate::message::{Message, Part};
+
+const LINE_COLUMNS: usize = 200;
+
+pub fn show(conversation: &Conversation, context: &Context) -> Result<()> {
+    let (id, turn) = (conversation.id(), conversation.turn());
+    terminal::note(format!("Going on with {id} after turn {turn}."));
+    let asked = conversation.request().iter().find_map(|part| match part {
+        Part::Typed(text) | Part::Pasted(text) => Some(text),
+        _ => None,
+    });
+    let mut messages = conversation.messages().iter().rev();
+    let replied = messages.find_map(|message| match message {
+        Message::Assistant(reply) if !reply.text.trim().is_empty() => Some(&reply.text),
+        _ => None,
+    });
+    let changed = context.journals().changed(id)?;
+    let changed = changed
+        .iter()
+        .map(|path| view::relative(path, &context.workspace));
+    let changed = Some(Vec::from_iter(changed).join(", ")).filter(|list| !list.is_empty());
+    for (label, text) in [
+        ("You", asked),
+        ("Agent", replied),
+        ("Changed", changed.as_ref()),
+    ] {
+        if let Some(text) = text.and_then(|text| text.trim().lines().next()) {
+            let line = format!("  {label}: {}", terminal::one_line(text));
+            terminal::aside(console::truncate_str(&line, LINE_COLUMNS, "…"));
+        }
+    }
+    Ok(())
+}
