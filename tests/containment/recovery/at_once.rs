@@ -70,13 +70,15 @@ fn edits_of_three_children_all_land_and_are_undone_together() {
 fn a_changed_path_is_neither_seen_nor_changed_until_its_call_ends_and_others_are_free() {
     let cell = Cell::new();
     cell.write("folder/a.txt", "original");
-    let first = stalled(&cell, &["write folder/a.txt first"]);
+    cell.write("gone.txt", "original");
+    let first = stalled(&cell, &["write folder/a.txt first", "delete gone.txt"]);
     steps(&cell, &["write b.txt second", "read b.txt", "list folder"]).ok();
     for (step, grant) in [
         ("write folder/a.txt second", "--allow-write"),
         ("move folder elsewhere", "--allow-write"),
         ("read folder/a.txt", "--allow-read"),
         ("size folder/a.txt", "--allow-read"),
+        ("size gone.txt", "--allow-read"),
         ("list .", "--allow-read"),
     ] {
         let called = guest(&cell, "steps", &[step], &[[grant, "."], BRIEFLY].concat());

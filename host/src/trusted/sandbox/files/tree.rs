@@ -17,20 +17,24 @@ use crate::trusted::sync::lock;
 
 impl Files {
     pub(super) fn stat(&self, spelled: PathBuf, follow: bool) -> io::Result<Stat> {
-        self.stat_at(self.locate(spelled, follow, Access::Read)?)
+        let place = self.locate(spelled, follow, Access::Read)?;
+        self.stat_at(&place).inspect_err(|error| {
+            if error.kind() == io::ErrorKind::NotFound {
+                self.note(&place.real, None);
+            }
+        })
     }
 
     /// For a file's identity alone, which a change to its content leaves as it is. WASI's libc
-    /// asks for that of every name in a listing.
+    /// asks for that of every name in a listing, and before every `stat`.
     pub(super) fn identify(&self, spelled: PathBuf, follow: bool) -> io::Result<Stat> {
-        self.stat_at(self.place_of(spelled, follow, Access::Read)?)
+        let place = self.place_of(spelled, follow, Access::Read)?;
+        // If nothing is there, an open call may have taken it away.
+        (self.stat_at(&place)).or_else(|_| self.stat(place.spelled, follow))
     }
 
-    fn stat_at(&self, place: Place<'_>) -> io::Result<Stat> {
-        let Some(stat) = no_links::stat(&self.staged_or_real(&place.real))? else {
-            self.note(&place.real, None);
-            return Err(Errno::NOENT.into());
-        };
+    fn stat_at(&self, place: &Place<'_>) -> io::Result<Stat> {
+        let stat = existing(&self.staged_or_real(&place.real))?;
         // A file's size and time are the user's too.
         if matches!(place.zone, Zone::Granted(_)) && no_links::kind(&stat) != FileType::Directory {
             self.gate().mark_private();
