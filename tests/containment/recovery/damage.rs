@@ -288,3 +288,22 @@ fn a_damaged_record_leaves_its_changes_in_the_log() {
     let log = cell.hotcell(&["log"]).ok().notes("line 2 of");
     log.prints(&format!("change {}", cell.path("a.txt").display()));
 }
+
+#[test]
+fn a_damaged_page_of_memory_costs_only_its_own_rows() {
+    let cell = Cell::new();
+    cell.hotcell(&["memory", "add", "The oven is gas"]).ok();
+    let file = cell.home.join("data/learning.db");
+    let db = rusqlite::Connection::open(&file).unwrap();
+    let sql = "SELECT rootpage FROM sqlite_schema WHERE name = 'words_data'";
+    let page: u32 = db.query_row(sql, [], |row| row.get(0)).unwrap();
+    drop(db);
+    let mut bytes = fs::read(&file).unwrap();
+    bytes[(page as usize - 1) * 4096..][..4096].fill(0xff);
+    fs::write(&file, bytes).unwrap();
+    let model = ScriptedModel::new([Reply::text("Done.")]);
+    cell.run(&model, "Which oven?", &[])
+        .ok()
+        .notes("learning.db was damaged");
+    assert!(model.last_request().contains("The oven is gas"));
+}

@@ -1,6 +1,8 @@
 //! What is kept can be found again, and what nobody can use is pruned in time.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -106,4 +108,19 @@ fn journals_of_a_deleted_workspace_and_what_kills_leave_are_pruned_in_time() {
     cell.configure("[limits]\njournal_days = 0");
     a_day_later();
     assert!(!is_kept(&cell, b"original") && !is_kept(&cell, b"new"));
+}
+
+#[test]
+fn a_call_is_told_what_its_listings_left_out() {
+    let cell = Cell::new();
+    cell.write("site/a.txt", "x");
+    cell.write("site/.env", "KEY=1");
+    let said = |changes: &[&str]| steps(&cell, changes).output["stderr"].to_string();
+    assert_eq!(said(&["list site"]), r#""""#);
+    let copied = said(&["list site", "copy site/a.txt b.txt x"]);
+    assert!(copied.contains("Left out: hidden files in") && !copied.contains(".env"));
+    // Not every file system takes such a name.
+    if fs::write(cell.path(OsStr::from_bytes(b"site/m\xe9nu")), "x").is_ok() {
+        assert!(said(&["list site"]).contains("Left out: names that are not UTF-8 in"));
+    }
 }

@@ -1,5 +1,6 @@
 //! A folder's names, one at a time, less those that the tool may not read.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,6 +11,32 @@ use super::Files;
 use super::locate::Zone;
 use crate::trusted::policy::{Access, Refusal};
 use crate::trusted::sandbox::no_links;
+
+const FOLDERS_NAMED: usize = 5;
+
+/// The folders whose listings lacked names. The tool cannot know, so the host says it.
+#[derive(Default)]
+pub struct LeftOut {
+    hidden: BTreeSet<PathBuf>,
+    not_utf_8: BTreeSet<PathBuf>,
+}
+
+impl LeftOut {
+    /// Hidden files are always absent, which is news only when the call may have made a copy.
+    pub fn remark(&self, has_changed_files: bool) -> String {
+        let line = |what: &str, folders: &BTreeSet<PathBuf>| {
+            let named = folders.iter().take(FOLDERS_NAMED);
+            let named = Vec::from_iter(named.map(|folder| folder.to_string_lossy())).join(", ");
+            match folders.len() {
+                0 => String::new(),
+                ..=FOLDERS_NAMED => format!("[hotcell] Left out: {what} in {named}\n"),
+                count => format!("[hotcell] Left out: {what} in {count} folders: {named}, …\n"),
+            }
+        };
+        let hidden = has_changed_files.then(|| line("hidden files", &self.hidden));
+        hidden.unwrap_or_default() + &line("names that are not UTF-8", &self.not_utf_8)
+    }
+}
 
 pub struct Listing {
     files: Files,
@@ -48,6 +75,7 @@ impl Listing {
             let entry = entry?;
             // WASI cannot spell a name that is not UTF-8.
             let Ok(name) = entry.file_name().to_str() else {
+                (self.files.changes().left_out.not_utf_8).insert(self.real.clone());
                 continue;
             };
             if name == "." || name == ".." {
@@ -61,6 +89,7 @@ impl Listing {
                     .decide(&path, &path, Access::Read)
                     .is_err()
             {
+                (self.files.changes().left_out.hidden).insert(self.real.clone());
                 continue;
             }
             let kind = match entry.file_type() {

@@ -81,6 +81,7 @@ struct Changes {
     watches: Vec<Box<dyn Send>>,
     /// The file that the call stopped short of, since the user had saved it.
     spared: Option<PathBuf>,
+    left_out: listing::LeftOut,
 }
 
 impl Changes {
@@ -130,14 +131,15 @@ impl Files {
             let mut changes = self.changes();
             let disturbed = changes.disturbed();
             changes.watches.clear();
+            let mut remark = changes.left_out.remark(changes.journal.is_some());
             let Some(journal) = &mut changes.journal else {
-                return Ok(None);
+                return Ok(Some(remark));
             };
             self.check()?;
-            let remark = journal.freed_nothing();
+            remark.extend(journal.freed_nothing());
             journal.commit(&self.gate().scope().turn, &disturbed)?;
             changes.journal = None;
-            Ok(remark)
+            Ok(Some(remark))
         };
         commit().inspect_err(|error| self.cut_off_if_full(error))
     }
