@@ -3,6 +3,7 @@
 mod calls;
 mod endings;
 mod history;
+mod images;
 #[cfg(feature = "local-model")]
 mod local;
 mod ollama;

@@ -58,6 +58,8 @@ class Chat:
         self.data = home / "data"
         self.data.mkdir(parents=True)
         (self.data / "welcomed").touch()
+        # A server on a slow CPU is silent while it reads the system prompt.
+        (home / "config.toml").write_text("[model]\nidle_timeout_seconds = 3600\n")
         self.terminal, other_end = pty.openpty()
         own = {"HOTCELL_HOME": str(home), "HOTCELL_LEARN": "0", "TERM": "xterm"}
         self.process = subprocess.Popen(

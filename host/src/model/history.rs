@@ -4,12 +4,15 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::{self, Display};
 
+use anyhow::Result;
 use rand::distr::{Alphanumeric, SampleString};
 use serde::de::IgnoredAny;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use crate::config::Prompts;
 use crate::message::{Envelope, Message, Part, Reply, ToolCall};
+use crate::trusted::Image;
 
 const LONGEST_NAME: usize = 64;
 
@@ -26,10 +29,37 @@ pub enum Text<'a> {
     Enveloped(&'a Envelope),
 }
 
-/// Each call is followed at once by its result, or by `missing_result` if it has none.
+/// The host's words that stand in for, or beside, what a model cannot be sent as it is.
+pub struct Notes {
+    missing_result: String,
+    no_images: String,
+    pub images_follow: String,
+}
+
+impl Notes {
+    pub fn new(prompts: &Prompts) -> Result<Self> {
+        let note = |name| prompts.render(&format!("model/{name}.md"), json!({}));
+        Ok(Self {
+            missing_result: note("missing-result")?,
+            no_images: note("no-images")?,
+            images_follow: note("images-follow")?,
+        })
+    }
+}
+
+/// Each call is followed at once by its result, or by a note if it has none.
 /// Blank messages, and results whose call is gone, are left out.
-pub fn entries<'a>(messages: &'a [Message], missing_result: &'a str) -> Vec<Entry<'a>> {
+pub fn entries<'a>(
+    messages: &'a [Message],
+    notes: &'a Notes,
+    takes_images: bool,
+) -> Vec<Entry<'a>> {
     let mut entries = Vec::with_capacity(messages.len());
+    let note_on = |messages: &[Message]| {
+        let is_due = !takes_images && images_in(messages).next().is_some();
+        is_due.then_some(Entry::User(Text::Plain(&notes.no_images)))
+    };
+    let missing = Text::Plain(&notes.missing_result);
     for step in messages.chunk_by(|_, next| !matches!(next, Message::Assistant(_))) {
         if let Some(Message::Assistant(reply)) = step.first()
             && !(reply.calls.is_empty() && reply.text.trim().is_empty())
@@ -37,17 +67,43 @@ pub fn entries<'a>(messages: &'a [Message], missing_result: &'a str) -> Vec<Entr
             entries.push(Entry::Assistant(reply));
             entries.extend(reply.calls.iter().map(|call| Entry::Result {
                 call,
-                text: result_of(call, step).map_or(Text::Plain(missing_result), Text::Enveloped),
+                text: result_of(call, step).map_or(missing, Text::Enveloped),
             }));
+            let mut before_the_user = step.split(|message| matches!(message, Message::User { .. }));
+            entries.extend(before_the_user.next().and_then(note_on));
         }
-        entries.extend(step.iter().filter_map(|message| match message {
-            Message::User { parts } if !parts.iter().all(is_blank) => {
-                Some(Entry::User(Text::Parts(parts)))
+        for message in step {
+            if let Message::User { parts } = message
+                && !parts.iter().all(is_blank)
+            {
+                entries.push(Entry::User(Text::Parts(parts)));
+                entries.extend(note_on(std::slice::from_ref(message)));
             }
-            _ => None,
-        }));
+        }
     }
     entries
+}
+
+pub fn images_in(messages: &[Message]) -> impl Iterator<Item = &Image> {
+    messages.iter().flat_map(|message| match message {
+        Message::User { parts } => Text::Parts(parts).images(),
+        Message::Tool { result, .. } => Text::Enveloped(result).images(),
+        Message::Assistant(_) => Vec::new(),
+    })
+}
+
+impl<'a> Text<'a> {
+    pub fn images(self) -> Vec<&'a Image> {
+        let of_part = |part: &'a Part| match part {
+            Part::Data(envelope) => envelope.images(),
+            _ => &[],
+        };
+        match self {
+            Self::Plain(_) => Vec::new(),
+            Self::Parts(parts) => parts.iter().flat_map(of_part).collect(),
+            Self::Enveloped(envelope) => envelope.images().iter().collect(),
+        }
+    }
 }
 
 fn result_of<'a>(call: &ToolCall, step: &'a [Message]) -> Option<&'a Envelope> {

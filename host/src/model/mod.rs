@@ -45,6 +45,14 @@ pub struct Request<'a> {
     pub tools: &'a [ToolSpec],
 }
 
+impl Request<'_> {
+    /// The bytes of its images, which say nothing of their tokens.
+    pub fn image_bytes(&self) -> usize {
+        let images = history::images_in(self.messages);
+        images.map(|image| image.base64.len()).sum()
+    }
+}
+
 /// What happens while a reply is written.
 #[derive(Clone, Debug)]
 pub enum Delta {

@@ -170,6 +170,7 @@ impl ModelRequest {
                         require(block["input"].is_object(), "input is not an object")?;
                         self.push_call(string(block, "id")?);
                     }
+                    (Role::User, "image") => string(&block["source"], "data").map(drop)?,
                     (Role::Assistant, "thinking") => string(block, "signature").map(drop)?,
                     (Role::Assistant, "redacted_thinking") => string(block, "data").map(drop)?,
                     (_, kind) => return Err(format!("a {kind} block is out of place")),

@@ -2,13 +2,13 @@
 //! and a few worked exchanges.
 
 use anyhow::Result;
-use serde_json::{Map, json};
+use serde_json::json;
 
 use super::call_grammar::{self, Signature};
 use crate::config::Prompts;
 use crate::message::Reply;
 use crate::model::Request;
-use crate::model::history::{self, Entry};
+use crate::model::history::{self, Entry, Notes};
 
 pub struct Turn {
     pub role: &'static str,
@@ -44,9 +44,9 @@ impl Prompt {
             })
             .collect();
 
-        let missing_result = prompts.render("model/missing-result.md", Map::new())?;
+        let notes = Notes::new(prompts)?;
         let mut conversation: Vec<Turn> = Vec::new();
-        for entry in history::entries(request.messages, &missing_result) {
+        for entry in history::entries(request.messages, &notes, false) {
             let (role, text) = match entry {
                 Entry::User(text) | Entry::Result { text, .. } => ("user", text.to_string()),
                 Entry::Assistant(reply) => ("assistant", spell(reply)),

@@ -5,11 +5,13 @@ use serde_json::{Map, Value, json};
 
 use super::failure::Failure;
 use super::protocol::{
-    Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, fields, list, text,
+    Content, Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, fields,
+    list, text,
 };
 use crate::message::{Reply, Status, ToolCall, ToolSpec, Usage};
 use crate::model::Completion;
 use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
+use crate::trusted::Image;
 
 /// The protocol has no default for it. This is for a server that does not tell its limit.
 const MAX_OUTPUT_TOKENS: u64 = 16_384;
@@ -59,6 +61,9 @@ enum Block<'a> {
     Text {
         text: Text<'a>,
     },
+    Image {
+        source: Value,
+    },
     ToolUse {
         id: &'a str,
         name: &'a str,
@@ -66,7 +71,7 @@ enum Block<'a> {
     },
     ToolResult {
         tool_use_id: &'a str,
-        content: Text<'a>,
+        content: Content<'a>,
         is_error: bool,
     },
     #[serde(untagged)]
@@ -147,7 +152,12 @@ fn messages<'a>(passage: &Passage<'a>) -> Vec<Message<'a>> {
     };
     for entry in passage.entries {
         match *entry {
-            Entry::User(text) => push("user", Block::Text { text }),
+            Entry::User(text) => {
+                push("user", Block::Text { text });
+                for source in passage.images_of(text).into_iter().map(source) {
+                    push("user", Block::Image { source });
+                }
+            }
             Entry::Assistant(reply) => {
                 for block in assistant(reply, list(passage.state_of(reply))) {
                     push("assistant", block);
@@ -158,7 +168,12 @@ fn messages<'a>(passage: &Passage<'a>) -> Vec<Message<'a>> {
                     matches!(text, Text::Enveloped(result) if result.status() == Status::Ok);
                 let block = Block::ToolResult {
                     tool_use_id: &call.id,
-                    content: text,
+                    content: Content::new(
+                        text,
+                        &passage.images_of(text),
+                        "text",
+                        |image| json!({"type": "image", "source": source(image)}),
+                    ),
                     is_error: !is_ok,
                 };
                 push("user", block);
@@ -166,6 +181,10 @@ fn messages<'a>(passage: &Passage<'a>) -> Vec<Message<'a>> {
         }
     }
     messages
+}
+
+fn source(image: &Image) -> Value {
+    json!({"type": "base64", "media_type": image.media_type, "data": image.base64})
 }
 
 /// The earlier mark is where the last request ended. The cache looks back only 20 blocks from a

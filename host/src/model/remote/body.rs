@@ -4,14 +4,15 @@
 //! its older messages is kept from one step to the next, and sent without being copied.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::{Bytes, BytesMut};
 use serde_json::{Map, Value};
 
 use super::protocol::{Era, Passage, Protocol};
 use crate::message::Message;
-use crate::model::{Request, history};
+use crate::model::Request;
+use crate::model::history::{self, Notes};
 use crate::trusted::sync::lock;
 
 /// A parent and its children share a model.
@@ -26,7 +27,8 @@ pub struct Bodies {
     protocol: &'static dyn Protocol,
     model_name: String,
     options: Map<String, Value>,
-    missing_result: String,
+    notes: Arc<Notes>,
+    takes_images: bool,
     /// The most recently used comes last.
     kept: Mutex<VecDeque<Settled>>,
 }
@@ -48,13 +50,15 @@ impl Bodies {
         protocol: &'static dyn Protocol,
         model_name: String,
         options: Map<String, Value>,
-        missing_result: String,
+        notes: Arc<Notes>,
+        takes_images: bool,
     ) -> Self {
         Self {
             protocol,
             model_name,
             options,
-            missing_result,
+            notes,
+            takes_images,
             kept: Mutex::default(),
         }
     }
@@ -133,7 +137,9 @@ impl Bodies {
         let list = self.protocol.list(&Passage {
             model_name: &self.model_name,
             era,
-            entries: &history::entries(messages, &self.missing_result),
+            entries: &history::entries(messages, &self.notes, self.takes_images),
+            notes: &self.notes,
+            takes_images: self.takes_images,
             is_last,
         })?;
         Ok(match &list[1..list.len() - 1] {

@@ -8,11 +8,13 @@ use serde_json::{Map, Value, json};
 use super::chat_calls::Calls;
 use super::failure::Failure;
 use super::protocol::{
-    Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, fields, list, text,
+    Content, Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, data_url,
+    fields, list, text,
 };
 use crate::message::{Reply, ToolSpec, Usage};
 use crate::model::Completion;
 use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
+use crate::trusted::Image;
 
 /// The ways in which servers say that a reply is whole, that it was cut off, and that it was blocked.
 const WHOLE: [&str; 9] = [
@@ -79,7 +81,7 @@ enum Message<'a> {
         content: &'a str,
     },
     User {
-        content: Text<'a>,
+        content: Content<'a>,
     },
     Assistant {
         content: Option<&'a str>,
@@ -155,21 +157,41 @@ impl Protocol for Chat {
     }
 
     fn list(&self, passage: &Passage) -> serde_json::Result<Vec<u8>> {
-        let messages = passage.entries.iter().map(|entry| match *entry {
-            Entry::User(content) => Message::User { content },
-            Entry::Assistant(reply) => {
-                assistant(reply, passage.state_of(reply), self.always_reasons)
+        let mut messages = Vec::with_capacity(passage.entries.len());
+        // A tool's message holds only text, so its images follow the step's last result.
+        let mut images = Vec::new();
+        for (index, entry) in passage.entries.iter().enumerate() {
+            messages.push(match *entry {
+                Entry::User(text) => user(text, &passage.images_of(text)),
+                Entry::Assistant(reply) => {
+                    assistant(reply, passage.state_of(reply), self.always_reasons)
+                }
+                Entry::Result { call, text } => {
+                    images.extend(passage.images_of(text));
+                    Message::Tool {
+                        tool_call_id: &call.id,
+                        content: text,
+                    }
+                }
+            });
+            let next = passage.entries.get(index + 1);
+            if !images.is_empty() && !matches!(next, Some(Entry::Result { .. })) {
+                let caption = Text::Plain(&passage.notes.images_follow);
+                messages.push(user(caption, &std::mem::take(&mut images)));
             }
-            Entry::Result { call, text } => Message::Tool {
-                tool_call_id: &call.id,
-                content: text,
-            },
-        });
-        serde_json::to_vec(&messages.collect::<Vec<_>>())
+        }
+        serde_json::to_vec(&messages)
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<ChatDecoder>::default()
+    }
+}
+
+fn user<'a>(text: Text<'a>, images: &[&Image]) -> Message<'a> {
+    let part = |image: &Image| json!({"type": "image_url", "image_url": {"url": data_url(image)}});
+    Message::User {
+        content: Content::new(text, images, "text", part),
     }
 }
 

@@ -113,6 +113,19 @@ impl Failure {
         })
     }
 
+    /// Servers word it in many ways, and llama.cpp and Ollama give it the status 500.
+    pub fn is_about_images(&self) -> bool {
+        let message = self.message.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+        match self.kind {
+            Kind::Lasting | Kind::NotFound => {
+                says(&["image", "vision", "multimodal", "must be a string"])
+            }
+            Kind::Passing(_) => says(&["image input"]),
+            _ => false,
+        }
+    }
+
     pub fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Self {
         let parsed = serde_json::from_str(body).unwrap_or(Value::Null);
         let error = error_in(&parsed);

@@ -28,7 +28,6 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH};
-use serde_json::Map;
 
 pub use endpoint::{Endpoint, shown};
 pub use provider::{PROVIDERS, Provider};
@@ -41,7 +40,8 @@ use self::responses::Responses;
 use self::served::Told;
 use self::wire::Wire;
 use super::choice::Chosen;
-use super::{Completion, Delta, Model, ModelError, OnDelta, Request, history};
+use super::history::{self, Notes};
+use super::{Completion, Delta, Model, ModelError, OnDelta, Request};
 use crate::config::{Prompts, UsageError};
 use crate::trusted::sync::lock;
 
@@ -61,7 +61,7 @@ const OWN_FIELDS: [&str; 6] = [
 pub struct Remote {
     chosen: Chosen,
     endpoint: Endpoint,
-    missing_result: String,
+    notes: Arc<Notes>,
     wire: Mutex<Arc<Wire>>,
     /// False until the server has told of the model, or shown that it has nothing to tell.
     has_told: AtomicBool,
@@ -75,8 +75,8 @@ impl Remote {
         if let Some(field) = OWN_FIELDS.iter().find(|field| extra.contains_key(**field)) {
             bail!(UsageError(format!("[model.request] cannot set `{field}`")));
         }
-        let missing_result = prompts.render("model/missing-result.md", Map::new())?;
-        let wire = Wire::new(&chosen, &endpoint, Told::default(), &missing_result);
+        let notes = Arc::new(Notes::new(prompts)?);
+        let wire = Wire::new(&chosen, &endpoint, Told::default(), &notes);
         let needs_only_window = !matches!(endpoint.provider.name, "anthropic" | "ollama");
         let knows_enough = needs_only_window && chosen.settings.context_window.is_some();
         let remote = Self {
@@ -86,7 +86,7 @@ impl Remote {
             has_warned: AtomicBool::new(false),
             chosen,
             endpoint,
-            missing_result,
+            notes,
         };
         remote.informed_wire().await;
         Ok(remote)
@@ -98,14 +98,14 @@ impl Remote {
             && let Ok(told) = self.endpoint.ask_about(&self.chosen.model).await
         {
             self.rewire(told);
-            self.has_told.store(true, Ordering::Relaxed);
         }
         lock(&self.wire).clone()
     }
 
     fn rewire(&self, told: Told) {
-        let wire = Wire::new(&self.chosen, &self.endpoint, told, &self.missing_result);
+        let wire = Wire::new(&self.chosen, &self.endpoint, told, &self.notes);
         *lock(&self.wire) = Arc::new(wire);
+        self.has_told.store(true, Ordering::Relaxed);
     }
 
     /// One try.
@@ -136,16 +136,17 @@ impl Remote {
         let idle = Duration::from_secs(self.chosen.settings.idle_timeout_seconds);
         let mut output = Output::new(on_delta);
         let read = stream::read(response, wire.protocol, idle, &mut output).await;
-        let estimate = tokens::estimate(bytes, output.bytes());
+        let estimate =
+            || tokens::estimate(bytes.saturating_sub(request.image_bytes()), output.bytes());
         let mut completion = read.inspect_err(|failure| {
             if was_accepted && matches!(failure.kind, Kind::Passing(_) | Kind::Lasting) {
-                on_delta(Delta::Wasted(estimate));
+                on_delta(Delta::Wasted(estimate()));
             }
         })?;
         self.has_told.store(true, Ordering::Relaxed);
         self.warn_of_dropped_tokens(completion.usage.input_tokens, request, bytes, on_delta);
         if completion.usage.total() == 0 {
-            completion.usage += estimate;
+            completion.usage += estimate();
         }
         let reply = &mut completion.reply;
         let recent = &request.messages[settled.count..];
@@ -191,7 +192,6 @@ impl Remote {
             protocol,
             ..wire.told
         });
-        self.has_told.store(true, Ordering::Relaxed);
         true
     }
 }
@@ -230,6 +230,18 @@ impl Model for Remote {
                 Ok(completion) => return Ok(completion),
                 Err(failure) => failure,
             };
+            if !wire.told.takes_no_images && failure.is_about_images() && request.image_bytes() > 0
+            {
+                self.rewire(Told {
+                    takes_no_images: true,
+                    ..wire.told
+                });
+                let (name, reason) = (self.name(), self.endpoint.reason(&failure));
+                on_delta(Delta::Warning(format!(
+                    "{name} is not shown images from here on ({reason})."
+                )));
+                continue;
+            }
             if !adapted_to.contains(&failure.kind) && self.adapt(failure.kind, &wire, &mut era) {
                 adapted_to.push(failure.kind);
                 continue;

@@ -43,6 +43,8 @@ enum Message<'a> {
     },
     User {
         content: Text<'a>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        images: Vec<&'a str>,
     },
     Assistant {
         content: &'a str,
@@ -55,6 +57,8 @@ enum Message<'a> {
         tool_call_id: &'a str,
         tool_name: &'a str,
         content: Text<'a>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        images: Vec<&'a str>,
     },
 }
 
@@ -116,13 +120,25 @@ impl Protocol for Ollama {
     }
 
     fn list(&self, passage: &Passage) -> serde_json::Result<Vec<u8>> {
+        let images = |text| {
+            Vec::from_iter(
+                passage
+                    .images_of(text)
+                    .into_iter()
+                    .map(|image| &*image.base64),
+            )
+        };
         let messages = passage.entries.iter().map(|entry| match *entry {
-            Entry::User(content) => Message::User { content },
+            Entry::User(content) => Message::User {
+                content,
+                images: images(content),
+            },
             Entry::Assistant(reply) => assistant(reply, passage.state_of(reply)),
             Entry::Result { call, text } => Message::Tool {
                 tool_call_id: &call.id,
                 tool_name: sendable_name(call),
                 content: text,
+                images: images(text),
             },
         });
         serde_json::to_vec(&messages.collect::<Vec<_>>())

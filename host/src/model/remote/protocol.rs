@@ -1,12 +1,14 @@
 //! What one wire protocol has to supply, and the little that they all share.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::failure::Failure;
 use crate::message::{Message, Reply, ToolSpec};
 use crate::model::choice::Chosen;
-use crate::model::history::Entry;
+use crate::model::history::{Entry, Notes, Text};
 use crate::model::{Completion, Delta, OnDelta};
+use crate::trusted::Image;
 
 pub trait Protocol: Send + Sync {
     /// What follows the base URL.
@@ -75,6 +77,8 @@ pub struct Passage<'a> {
     pub model_name: &'a str,
     pub era: Era,
     pub entries: &'a [Entry<'a>],
+    pub notes: &'a Notes,
+    pub takes_images: bool,
     pub is_last: bool,
 }
 
@@ -166,7 +170,45 @@ pub fn sign(state: Option<Value>, model_name: &str, era: Era) -> Option<Value> {
     }
 }
 
+/// Plain text wherever there is no image, since many servers take nothing else.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Content<'a> {
+    Text(Text<'a>),
+    Parts(Vec<Value>),
+}
+
+impl<'a> Content<'a> {
+    /// `text_type` and `image_part` give the protocol's own form of the parts.
+    pub fn new(
+        text: Text<'a>,
+        images: &[&Image],
+        text_type: &str,
+        image_part: fn(&Image) -> Value,
+    ) -> Self {
+        if images.is_empty() {
+            return Self::Text(text);
+        }
+        let mut parts = vec![json!({"type": text_type, "text": text})];
+        parts.extend(images.iter().copied().map(image_part));
+        Self::Parts(parts)
+    }
+}
+
+pub fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.media_type, image.base64)
+}
+
 impl Passage<'_> {
+    /// Those that go with `text` to this model.
+    pub fn images_of<'t>(&self, text: Text<'t>) -> Vec<&'t Image> {
+        if self.takes_images {
+            text.images()
+        } else {
+            Vec::new()
+        }
+    }
+
     /// What this model asked to have sent back with `reply`, or null.
     pub fn state_of<'r>(&self, reply: &'r Reply) -> &'r Value {
         let is_current = |signed: &&Value| {

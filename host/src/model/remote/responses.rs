@@ -7,12 +7,13 @@ use serde_json::{Map, Value, json};
 
 use super::failure::Failure;
 use super::protocol::{
-    Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, fields, list,
-    merge, text,
+    Content, Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, data_url,
+    fields, list, merge, text,
 };
 use crate::message::{Reply, ToolCall, ToolSpec, Usage};
 use crate::model::Completion;
 use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
+use crate::trusted::Image;
 
 pub struct Responses;
 
@@ -42,7 +43,7 @@ struct Tool<'a> {
 enum Item<'a> {
     Message {
         role: &'static str,
-        content: Text<'a>,
+        content: Content<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<&'a str>,
     },
@@ -56,7 +57,7 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: &'a str,
-        output: Text<'a>,
+        output: Content<'a>,
     },
     #[serde(untagged)]
     Verbatim(&'a Value),
@@ -110,12 +111,14 @@ impl Protocol for Responses {
     }
 
     fn list(&self, passage: &Passage) -> serde_json::Result<Vec<u8>> {
+        let part = |image: &Image| json!({"type": "input_image", "image_url": data_url(image), "detail": "auto"});
+        let content = |text| Content::new(text, &passage.images_of(text), "input_text", part);
         let mut input = Vec::new();
         for entry in passage.entries {
             match *entry {
-                Entry::User(content) => input.push(Item::Message {
+                Entry::User(text) => input.push(Item::Message {
                     role: "user",
-                    content,
+                    content: content(text),
                     phase: None,
                 }),
                 Entry::Assistant(reply) => {
@@ -123,7 +126,7 @@ impl Protocol for Responses {
                 }
                 Entry::Result { call, text } => input.push(Item::FunctionCallOutput {
                     call_id: &call.id,
-                    output: text,
+                    output: content(text),
                 }),
             }
         }
@@ -145,7 +148,7 @@ fn assistant<'a>(reply: &'a Reply, kept: &'a [Value], input: &mut Vec<Item<'a>>)
         arguments: sendable_arguments(call),
     };
     if kept.is_empty() && !reply.text.is_empty() {
-        let content = Text::Plain(&reply.text);
+        let content = Content::Text(Text::Plain(&reply.text));
         input.push(Item::Message {
             role: "assistant",
             content,
@@ -158,7 +161,7 @@ fn assistant<'a>(reply: &'a Reply, kept: &'a [Value], input: &mut Vec<Item<'a>>)
         // Without its id, which the server would take to mean that the reasoning before it is missing.
         Value::Object(_) if !has_reasoning => Some(Item::Message {
             role: "assistant",
-            content: Text::Plain(text(&kept["text"])),
+            content: Content::Text(Text::Plain(text(&kept["text"]))),
             phase: kept["phase"].as_str(),
         }),
         Value::Object(_) => Some(Item::Verbatim(kept)),

@@ -68,6 +68,7 @@ pub struct Served {
 pub struct Told {
     pub context_window: Option<u64>,
     pub max_output_tokens: Option<u64>,
+    pub takes_no_images: bool,
     /// Set when the server does not speak its provider's protocol.
     pub protocol: Option<&'static dyn Protocol>,
 }
@@ -167,6 +168,7 @@ impl Endpoint {
         let wanted = wanted.unwrap_or(self.provider.assumed_window);
         Ok(Told {
             context_window: Some(longest.map_or(wanted, |longest| longest.min(wanted))),
+            takes_no_images: lacks(&shown["capabilities"], "vision"),
             ..Told::default()
         })
     }
@@ -219,8 +221,14 @@ fn told_by(entry: &Value) -> Told {
     Told {
         context_window: first_count(entry, &WINDOW_FIELDS),
         max_output_tokens: first_count(entry, &OUTPUT_FIELDS),
+        takes_no_images: lacks(&entry["architecture"]["input_modalities"], "image"),
         protocol: None,
     }
+}
+
+/// False when the server lists nothing, since it may just not say.
+fn lacks(abilities: &Value, ability: &str) -> bool {
+    (abilities.as_array()).is_some_and(|listed| listed.iter().all(|one| one != ability))
 }
 
 fn first_count(entry: &Value, pointers: &[&str]) -> Option<u64> {

@@ -1,5 +1,7 @@
 //! How one model is spoken to: the protocol, the URL, the window and the fields of each request.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
 use url::Url;
 
@@ -8,6 +10,7 @@ use super::endpoint::Endpoint;
 use super::protocol::{Protocol, Wishes, merge};
 use super::served::Told;
 use crate::model::choice::Chosen;
+use crate::model::history::Notes;
 
 /// OpenAI tells no model's window, but it does refuse a request that is too long, which leads to a compaction.
 const OPENAI_WINDOW: u64 = 1_000_000;
@@ -21,7 +24,7 @@ pub struct Wire {
 }
 
 impl Wire {
-    pub fn new(chosen: &Chosen, endpoint: &Endpoint, told: Told, missing_result: &str) -> Self {
+    pub fn new(chosen: &Chosen, endpoint: &Endpoint, told: Told, notes: &Arc<Notes>) -> Self {
         let (settings, provider) = (&chosen.settings, &endpoint.provider);
         let protocol = told.protocol.unwrap_or(provider.protocol);
         let assumed = match provider.name {
@@ -54,7 +57,8 @@ impl Wire {
                 protocol,
                 chosen.name.clone(),
                 options,
-                missing_result.into(),
+                notes.clone(),
+                !told.takes_no_images,
             ),
             told,
         }

@@ -83,6 +83,7 @@ impl Metered {
     fn reserve(&self, request: Request) -> Result<(Date, u64)> {
         let bytes =
             request.system.len() + serde_json::to_vec(&(request.messages, request.tools))?.len();
+        let bytes = bytes - request.image_bytes();
         let (estimate, budget) = (
             bytes as u64 / BYTES_A_TOKEN + REPLY_TOKENS,
             self.store.settings.daily_tokens,
