@@ -146,7 +146,7 @@ pub fn journalled_write() {
             work,
             "a native write and `fsync`",
             side_by_side(300, write, native),
-            Goal::None,
+            Goal::WithinTimes(4.0),
         );
     }
 }
