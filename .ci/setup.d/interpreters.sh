@@ -6,6 +6,6 @@ if [ ! -e "$interpreter_tools/ready" ]; then
     npm install --silent --prefix "$interpreter_tools" eslint@10.17.0 prettier@3.10.3 typescript@7.1.2
     touch "$interpreter_tools/ready"
 fi
-if ! command -v jq > /dev/null || ! command -v patch > /dev/null; then
-    apt-get update -qq && apt-get install -y -qq jq patch
+if ! hash bc bzip2 jq patch unzip zip 2> /dev/null; then
+    apt-get update -qq && apt-get install -y -qq bc bzip2 jq patch unzip zip
 fi

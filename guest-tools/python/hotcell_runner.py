@@ -6,14 +6,18 @@ Every call starts from that snapshot.
 
 import atexit
 import gc
+import importlib.util
 import io
 import linecache
 import os
+import platform
 import random
+import runpy
 import sys
 import traceback
 import types
 
+import hotcell_packages
 import hotcell_stdlib
 import hotcell_wasi
 from componentize_py_types import Err
@@ -23,7 +27,8 @@ from wit_world.imports import environment
 SCRIPT = "<script>"
 NO_MODULE = (
     "This sandbox has only the standard library (less ssl, ctypes, bz2, lzma, mmap and the GUI modules) "
-    "and the workspace's pure-Python modules. pip cannot run here. Do without it, or ask the user to run this."
+    "and the pure-Python modules of the workspace and its .venv. pip cannot run here. "
+    "Do without it, or ask the user to run this."
 )
 
 
@@ -43,16 +48,18 @@ def enter(workspace: str) -> None:
     random.seed()
     sys.argv = ["script.py"]
     sys.path[:] = [workspace]
+    hotcell_packages.install(workspace)
 
 
 def run(code: str) -> int:
     main = sys.modules["__main__"] = types.ModuleType("__main__")
-    main.__file__ = os.path.abspath("script.py")
-    code = code.removeprefix("\ufeff")
-    linecache.cache[SCRIPT] = (len(code), None, code.splitlines(keepends=True), SCRIPT)
+    program, *arguments = environment.get_arguments() or [""]
     try:
-        hotcell_stdlib.yield_to_modules_in(os.getcwd())
-        exec(compile(code, SCRIPT, "exec"), main.__dict__)  # noqa: S102
+        if program == "python":
+            os.chdir(os.environ["PWD"])
+            run_command_line(arguments, main)
+        else:
+            run_code(code, main)
         status = 0
     except SystemExit as request:
         status = exit_status(request.code)
@@ -61,6 +68,49 @@ def run(code: str) -> int:
         status = 1
     shut_down(main)
     return status
+
+
+def run_command_line(arguments: list[str], main: types.ModuleType) -> None:
+    """For `python …` in run_shell."""
+    named = filter(None, os.environ.get("PYTHONPATH", "").split(":"))
+    sys.path[:] = [os.getcwd(), *map(os.path.abspath, named)]
+    match arguments:
+        case ["-u" | "-B", *rest]:
+            run_command_line(rest, main)
+        case ["-V" | "--version"]:
+            print("Python", platform.python_version())
+        case ["-c", code, *rest]:
+            sys.argv = ["-c", *rest]
+            run_code(code, main)
+        case ["-m", module, *rest]:
+            sys.argv = ["-m", *rest]
+            hotcell_stdlib.yield_to_modules_in(sys.path[0])
+            if importlib.util.find_spec(module) is None:
+                sys.exit(f"python: No module named {module}. {NO_MODULE}")
+            runpy._run_module_as_main(module)  # type: ignore[attr-defined]
+        case [] | ["-", *_]:
+            sys.argv = arguments or [""]
+            run_code(sys.stdin.read(), main)
+        case [file, *_] if os.path.isfile(file):
+            sys.argv, main.__file__ = arguments, os.path.abspath(file)
+            sys.path[0] = os.path.dirname(main.__file__)
+            with open(file, "rb") as source:
+                execute(source.read(), main.__file__, main)
+        case [word, *_]:
+            print(f"python: {word} is no file, and the only options are -c, -m, -u and -V", file=sys.stderr)
+            sys.exit(2)
+
+
+def run_code(code: str, main: types.ModuleType) -> None:
+    main.__file__ = os.path.abspath("script.py")
+    code = code.removeprefix("\ufeff")
+    linecache.cache[SCRIPT] = (len(code), None, code.splitlines(keepends=True), SCRIPT)
+    execute(code, SCRIPT, main)
+
+
+def execute(source: str | bytes, name: str, main: types.ModuleType) -> None:
+    hotcell_stdlib.yield_to_modules_in(sys.path[0])
+    exec(compile(source, name, "exec"), main.__dict__)  # noqa: S102
 
 
 def exit_status(code: object) -> int:
@@ -75,7 +125,9 @@ def exit_status(code: object) -> int:
 def report(error: BaseException) -> None:
     if isinstance(error, ModuleNotFoundError):
         error.add_note(NO_MODULE)
-    from_script = error.__traceback__.tb_next if error.__traceback__ else None
+    from_script = error.__traceback__
+    while from_script and from_script.tb_frame.f_globals is globals():
+        from_script = from_script.tb_next
     traceback.print_exception(type(error), error, from_script, file=sys.__stderr__)
 
 

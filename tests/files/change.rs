@@ -96,3 +96,20 @@ fn a_delete_takes_one_file_link_or_empty_folder() {
     assert_eq!(cell.workspace.read_dir().unwrap().count(), 0);
     assert_says(&delete("src").is("error"), "no such file");
 }
+
+#[test]
+fn for_any_tool_a_path_that_ends_in_a_slash_names_only_a_folder() {
+    let cell = Cell::new();
+    cell.write("build", "kept");
+    let wasm = crate::support::fixture::fixture("steps");
+    let flags = ["--component", wasm.to_str().unwrap(), "--allow-write", "."];
+    for step in ["read build/", "write build/ lost", "write build/. lost"] {
+        assert_says(
+            &cell
+                .call("steps", json!({"args": [step]}), &flags)
+                .is("error"),
+            "Not a directory",
+        );
+    }
+    assert_eq!(cell.read("build"), "kept");
+}

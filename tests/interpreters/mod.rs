@@ -1,6 +1,8 @@
 //! `run_shell`, `run_python` and `run_javascript`.
 
 mod calls;
+mod commands;
+mod differential;
 mod javascript;
 mod python;
 mod scripts;

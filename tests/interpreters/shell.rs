@@ -18,7 +18,7 @@ fn sed_in_place_keeps_a_files_mode() {
 #[test]
 fn programs_that_need_a_real_machine_are_not_imitated() {
     let cell = Cell::new();
-    for program in ["cargo", "pip", "make", "curl", "python3", "sudo"] {
+    for program in ["cargo", "pip", "make", "curl", "sudo"] {
         let text = Shell
             .run(&cell, &format!("{program} --version"))
             .is("error");

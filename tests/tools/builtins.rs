@@ -12,8 +12,15 @@ fn authority(entry: &Value) -> BTreeSet<String> {
     let imports = entry["imports"].as_array().unwrap().iter();
     imports
         .filter(|import| {
-            !["clock", "random", "stdio", "environment", "parser"]
-                .contains(&import["kind"].as_str().unwrap())
+            ![
+                "clock",
+                "random",
+                "stdio",
+                "environment",
+                "parser",
+                "interpreter",
+            ]
+            .contains(&import["kind"].as_str().unwrap())
         })
         .map(|import| {
             import["interface"]

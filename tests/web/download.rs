@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::files::assert_says;
 use crate::files::made::gzip;
 use crate::support::cell::{Called, Cell};
+use crate::support::fixture::fixture;
 use crate::support::model::{self, ScriptedModel};
 use crate::support::web::{Reply, Web};
 
@@ -77,4 +78,31 @@ fn after_a_private_read_it_needs_a_yes_as_fetch_does() {
     ]);
     cell.run(&model, "go", &["--ask-net", &web.host()]).exits(3);
     assert!(web.requests().is_empty());
+}
+
+#[test]
+fn a_call_that_may_only_write_ends_at_its_first_read() {
+    let cell = Cell::new();
+    cell.write("out/notes", "PRIVATE");
+    let wasm = fixture("steps");
+    cell.hotcell(&[
+        "tool",
+        "add",
+        wasm.to_str().unwrap(),
+        "--allow-write",
+        "out",
+        "--yes",
+    ])
+    .ok();
+    let read = || cell.call("steps", json!({"args": ["read out/notes"]}), &[]);
+    assert_says(&read().ok(), "PRIVATE");
+
+    let index = cell.home.join("data/tools/installed.json");
+    let stored = cell
+        .read(&index)
+        .replace(r#""write":"#, r#""write_only": true, "write":"#);
+    cell.write(index, stored);
+    let text = read().is("denied");
+    assert_says(&text, "not read them");
+    assert!(!text.contains("PRIVATE"));
 }

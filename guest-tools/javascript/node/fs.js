@@ -28,7 +28,7 @@ function withFile(file, flags, work) {
 
 /** @param {number} descriptor @param {number} length @param {number} [position] */
 function read(descriptor, length, position) {
-  if (descriptor === 0) return new Uint8Array();
+  if (descriptor === 0) return new Uint8Array(host.readStdin(length));
   return new Uint8Array(call("read", [], () => host.read(descriptor, length, position)));
 }
 

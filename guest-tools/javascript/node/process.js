@@ -26,8 +26,12 @@ function hrtime(since = [0, 0]) {
 }
 hrtime.bigint = () => BigInt(Math.round((host.now() - started) * 1e6));
 
+// Under `node -e` in run_shell, the file is empty.
+const [, file, ...args] = host.arguments();
+let stdin;
+
 const process = {
-  argv: ["node", __filename],
+  argv: ["node", ...(file === "" ? [] : [__filename]), ...args],
   env: { HOME: "/tmp", ...Object.fromEntries(host.environment()) },
   platform: "wasi",
   arch: "wasm32",
@@ -40,7 +44,8 @@ const process = {
   stdout: output(1),
   stderr: output(2),
   get stdin() {
-    return require("stream").Readable.from([]);
+    const chunks = () => [Buffer.from(host.readStdin(Infinity))].filter((chunk) => chunk.length > 0);
+    return (stdin ??= Object.assign(require("stream").Readable.from(chunks()), { fd: 0 }));
   },
   cwd: () => host.cwd(),
   chdir: (folder) => require("internal/fs-calls").call("chdir", [folder], host.chdir),

@@ -2,6 +2,9 @@
 
 const { inspect, format } = require("internal/inspect");
 
+// eslint-disable-next-line no-control-regex
+const TERMINAL_CODE = /\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]/g;
+
 const isA = (kind) => (value) => value instanceof kind;
 
 /** @param {Function} original */
@@ -30,6 +33,7 @@ module.exports = {
   callbackify,
   isDeepStrictEqual: (left, right) => require("internal/equal")(left, right, true),
   inherits: (child, parent) => void Object.setPrototypeOf(child.prototype, parent.prototype),
+  stripVTControlCharacters: (text) => text.replace(TERMINAL_CODE, ""),
   deprecate: (original) => original,
   types: {
     isDate: isA(Date),

@@ -41,9 +41,12 @@ export!(JavaScript);
 
 impl exports::hotcell::javascript::tools::Guest for JavaScript {
     fn run_javascript(code: String) -> Result<String, String> {
-        if let Some(workspace) = wasi::cli::environment::initial_cwd() {
-            std::env::set_current_dir(&workspace)
-                .map_err(|error| format!("cannot enter {workspace}: {error}"))?;
+        // As `node` in run_shell, it starts where the script stands.
+        let is_command = std::env::args().next().is_some_and(|name| name == "node");
+        let folder = std::env::var("PWD").ok().filter(|_| is_command);
+        if let Some(folder) = folder.or_else(wasi::cli::environment::initial_cwd) {
+            std::env::set_current_dir(&folder)
+                .map_err(|error| format!("cannot enter {folder}: {error}"))?;
         }
         let status = run(&code).unwrap_or_else(|error| {
             // Only the engine's own limits end up here: a script cannot catch them.

@@ -1,7 +1,7 @@
 //! Output, the clock, the environment and the promise queue.
 
 use std::cell::RefCell;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::time::Duration;
 use std::{env, thread};
 
@@ -38,6 +38,8 @@ pub fn primitives(context: &mut Context) -> Primitives {
     primitives!(context, {
         print: print,
         environment: || env::vars().collect::<Vec<_>>(),
+        arguments: || env::args().collect::<Vec<_>>(),
+        readStdin: read_stdin,
         exit: exit_with_code,
         sleep: |milliseconds: u32| thread::sleep(Duration::from_millis(milliseconds.into())),
         now: |context: &mut Context| context.clock().now().nanos_since_epoch() as f64 / 1e6,
@@ -55,6 +57,15 @@ fn print(descriptor: u8, Bytes(bytes): Bytes) -> JsResult<()> {
         _ => io::stderr().write_all(&bytes),
     };
     written.map_err(JsError::from_rust)
+}
+
+fn read_stdin(length: f64) -> JsResult<Bytes> {
+    let mut bytes = Vec::new();
+    io::stdin()
+        .take(length as u64)
+        .read_to_end(&mut bytes)
+        .map_err(JsError::from_rust)?;
+    Ok(Bytes(bytes))
 }
 
 fn state(promise: JsPromise) -> (&'static str, JsValue) {

@@ -5,9 +5,33 @@ use std::sync::Once;
 use bashkit::hooks::{HookAction, ToolEvent};
 
 pub fn review(mut command: ToolEvent) -> HookAction<ToolEvent> {
+    crate::bytes::note_command(&command.name);
     let arguments = &mut command.args;
+    let has = |letter| {
+        arguments
+            .iter()
+            .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letter))
+    };
+    let (asks, is_verbose) = (has('i'), has('v'));
+    if is_verbose && matches!(&*command.name, "mkdir" | "rm" | "rmdir") {
+        eprintln!("{}: -v prints nothing here", command.name);
+    }
     match command.name.as_str() {
         "chmod" => warn_of_modes(),
+        "xargs" => crate::xargs::add_step(arguments),
+        "rm" if asks => {
+            eprintln!("rm: -i is not supported, since nobody is there to say yes");
+            return HookAction::Cancel(String::new());
+        }
+        // It would print nothing for this spelling of a NUL.
+        "printf" => {
+            if let Some(format) = arguments
+                .first_mut()
+                .filter(|format| !format.contains(r"\\x00"))
+            {
+                *format = format.replace(r"\x00", r"\000");
+            }
+        }
         // It would make a folder named after the mode.
         "mkdir" => {
             if let Some(at) = arguments.iter().position(|word| word == "-m") {

@@ -11,10 +11,12 @@ use bashkit::{
     DirEntry, FileSystem, FileSystemExt, FileType, Metadata, Result, async_trait, normalize_path,
 };
 
+use crate::bytes;
 use crate::wasi::filesystem::preopens;
 use crate::wasi::filesystem::types::{Datetime, NewTimestamp, PathFlags};
 
 const NULL_DEVICE: &str = "/dev/null";
+const LARGE_BYTES: u64 = 64 << 20;
 
 #[derive(Default)]
 pub struct HostFiles {
@@ -28,18 +30,20 @@ impl HostFiles {
     }
 
     fn describe(&self, path: &Path, found: &fs::Metadata) -> Metadata {
-        let is_script = path.extension().is_some_and(|extension| extension == "sh");
-        let (file_type, usual_mode) = match found.file_type() {
-            kind if kind.is_dir() => (FileType::Directory, 0o755),
-            kind if kind.is_symlink() => (FileType::Symlink, 0o777),
-            _ if is_script => (FileType::File, 0o755),
-            _ => (FileType::File, 0o644),
+        let file_type = match found.file_type() {
+            kind if kind.is_dir() => FileType::Directory,
+            kind if kind.is_symlink() => FileType::Symlink,
+            _ => FileType::File,
         };
         let modified = found.modified().unwrap_or(UNIX_EPOCH);
         Metadata {
             file_type,
             size: found.len(),
-            mode: self.modes().get(path).copied().unwrap_or(usual_mode),
+            mode: self
+                .modes()
+                .get(path)
+                .copied()
+                .unwrap_or(usual_mode(path, found)),
             modified,
             created: modified,
         }
@@ -54,7 +58,10 @@ impl FileSystem for HostFiles {
         if path == NULL_DEVICE {
             return Ok(Vec::new());
         }
-        plain(fs::read(normalize_path(path)))
+        let path = normalize_path(path);
+        let content = plain(read_whole(&path))?;
+        bytes::note_read(&path, &content);
+        Ok(content)
     }
 
     async fn write_file(&self, path: &Path, content: &[u8]) -> Result<()> {
@@ -66,13 +73,18 @@ impl FileSystem for HostFiles {
         if name.starts_with(".bashkit-") && name.ends_with(".tmp") {
             return plain(Err(ErrorKind::PermissionDenied.into()));
         }
-        plain(fs::write(normalize_path(path), content))
+        let path = normalize_path(path);
+        if content.is_empty() {
+            bytes::before_emptying(&path);
+        }
+        plain(bytes::check_write(&path, content).and_then(|()| fs::write(&path, content)))
     }
 
     async fn append_file(&self, path: &Path, content: &[u8]) -> Result<()> {
         if path == NULL_DEVICE {
             return Ok(());
         }
+        plain(bytes::check_write(&normalize_path(path), content))?;
         let file = OpenOptions::new()
             .append(true)
             .create(true)
@@ -162,22 +174,45 @@ impl FileSystem for HostFiles {
     }
 
     async fn set_modified_time(&self, path: &Path, time: SystemTime) -> Result<()> {
-        // The standard library sets times only through a file that is open for writing, which a folder cannot be.
-        let since_epoch = time.duration_since(UNIX_EPOCH).unwrap_or_default();
-        let time = NewTimestamp::Timestamp(Datetime {
-            seconds: since_epoch.as_secs(),
-            nanoseconds: since_epoch.subsec_nanos(),
-        });
-        let path = normalize_path(path);
-        let relative = format!(".{}", path.display());
-        for (root, _) in preopens::get_directories() {
-            root.set_times_at(PathFlags::SYMLINK_FOLLOW, &relative, time, time)
-                .map_err(|code| {
-                    io::Error::other(format!("cannot set the time ({})", code.name()))
-                })?;
-        }
-        Ok(())
+        Ok(set_modified(path, time)?)
     }
+}
+
+/// The memory limit ends a call with no chance to explain, so the advice comes first.
+fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
+    if fs::metadata(path)?.len() > LARGE_BYTES {
+        eprintln!(
+            "bash: {} is held whole in memory. If that meets a limit, use wc, head, tail, cut, split or a loop in python.",
+            path.display()
+        );
+    }
+    fs::read(path)
+}
+
+/// WASI has no modes, so a file gets the one that its kind usually has.
+pub fn usual_mode(path: &Path, found: &fs::Metadata) -> u32 {
+    let is_script = path.extension().is_some_and(|extension| extension == "sh");
+    match found.file_type() {
+        kind if kind.is_symlink() => 0o777,
+        kind if kind.is_dir() || is_script => 0o755,
+        _ => 0o644,
+    }
+}
+
+pub fn set_modified(path: &Path, time: SystemTime) -> io::Result<()> {
+    // The standard library sets times only through a file that is open for writing, which a folder cannot be.
+    let since_epoch = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let time = NewTimestamp::Timestamp(Datetime {
+        seconds: since_epoch.as_secs(),
+        nanoseconds: since_epoch.subsec_nanos(),
+    });
+    let path = normalize_path(path);
+    let relative = format!(".{}", path.display());
+    for (root, _) in preopens::get_directories() {
+        root.set_times_at(PathFlags::SYMLINK_FOLLOW, &relative, time, time)
+            .map_err(|code| io::Error::other(format!("cannot set the time ({})", code.name())))?;
+    }
+    Ok(())
 }
 
 fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
@@ -194,17 +229,22 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Words an error as a shell does, without Rust's "(os error 44)".
 fn plain<T>(result: io::Result<T>) -> Result<T> {
-    result.map_err(|error| {
-        let text = error.to_string();
-        let reason = text.split(" (os error").next().unwrap_or_default();
-        io::Error::new(error.kind(), reason).into()
-    })
+    result.map_err(|error| io::Error::new(error.kind(), words(&error)).into())
+}
+
+fn words(error: &io::Error) -> String {
+    error
+        .to_string()
+        .split(" (os error")
+        .next()
+        .unwrap_or_default()
+        .into()
 }
 
 /// An error's words, without bashkit's "io error:".
 pub fn reason(error: &bashkit::Error) -> String {
     match error {
-        bashkit::Error::Io(inner) => inner.to_string(),
+        bashkit::Error::Io(inner) => words(inner),
         other => other.to_string(),
     }
 }

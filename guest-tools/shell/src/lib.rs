@@ -1,10 +1,17 @@
 //! `run_shell`: the bashkit interpreter over the files that the host lets it see.
 
+mod archives;
 mod arguments;
+mod bytes;
 mod copy;
 mod diff;
 mod files;
+mod interpreters;
+mod mend;
 mod native;
+mod quoting;
+mod utilities;
+mod xargs;
 
 use std::env;
 use std::io::{self, Write};
@@ -13,8 +20,10 @@ use std::time::Duration;
 
 use bashkit::{Bash, ExecutionLimits, MemoryLimits, SessionLimits, StreamData};
 
+use utilities::command;
+
 wit_bindgen::generate!({
-    path: ["../../wit/wasi", "../../wit/tools/shell.wit"],
+    path: ["../../wit/wasi", "../../wit/run", "../../wit/tools/shell.wit"],
     world: "hotcell:shell/shell",
     generate_all,
 });
@@ -49,12 +58,24 @@ async fn run(code: &str) -> i32 {
         .split_once('\n')
         .is_some_and(|(line, _)| line.ends_with('\r'));
     let code = code.replace(if is_from_windows { "\r\n" } else { "\n" }, "\n");
+    let code = match mend::mend(&code) {
+        Ok(code) => code,
+        Err(problem) => {
+            eprintln!("bash: {problem}");
+            return 2;
+        }
+    };
     let mut bash = interpreter();
+    bytes::start(&code, bash.cancellation_token());
     let outcome = async {
         bash.exec(PRELUDE).await?;
         bash.exec_streaming(&code, Box::new(pass_on)).await
     };
-    match outcome.await {
+    let outcome = outcome.await;
+    if bytes::finish() {
+        return 1;
+    }
+    match outcome {
         Ok(result) => result.exit_code,
         Err(error) => {
             eprintln!("bash: {error}");
@@ -82,8 +103,23 @@ fn interpreter() -> Bash {
         .builtin("cp", Box::new(copy::Transfer::Copy))
         .builtin("mv", Box::new(copy::Transfer::Move))
         .builtin("diff", Box::new(diff::Diff))
+        .builtin(xargs::STEP, Box::new(xargs::Step))
+        .command("bc", command::<utilities::bc::Bc>())
+        .command("cut", command::<utilities::cut::Cut>())
+        .command("expr", command::<utilities::expr::Expr>())
+        .command("head", command::<utilities::ends::Ends>())
+        .command("split", command::<utilities::split::Split>())
+        .command("tail", command::<utilities::ends::Ends>())
+        .command("tar", command::<archives::tar::Tar>())
+        .command("tee", command::<utilities::tee::Tee>())
+        .command("unzip", command::<archives::unzip::Unzip>())
+        .command("wc", command::<utilities::wc::Wc>())
+        .command("zip", command::<archives::zip::Zip>())
         .builtin_filter(native::is_kept)
         .command_resolver(Arc::new(native::Resolver));
+    let builder = interpreters::NAMES.iter().fold(builder, |builder, name| {
+        builder.command(*name, interpreters::Script)
+    });
     let builder = env::vars().fold(builder, |builder, (name, value)| builder.env(name, value));
     // jq's date library looks under these for time zones. Its defaults would be recorded as refusals.
     for name in ["ANDROID_ROOT", "ANDROID_DATA"] {
@@ -107,7 +143,8 @@ fn limits() -> ExecutionLimits {
         max_loop_iterations: ANY_SIZE,
         max_total_loop_iterations: ANY_SIZE,
         max_input_bytes: ANY_SIZE,
-        max_parser_operations: ANY_SIZE,
+        // On some syntax errors the parser never ends by itself.
+        max_parser_operations: 20_000_000,
         max_stdout_bytes: ANY_SIZE,
         max_stderr_bytes: ANY_SIZE,
         max_word_split_fields: ANY_SIZE,

@@ -28,8 +28,6 @@ impl Builtin for Missing {
     async fn execute(&self, _: BuiltinContext<'_>) -> bashkit::Result<ExecResult> {
         let name = self.0.as_str();
         let instead = match name {
-            "python" | "python3" => "Use run_python if you have it, or ask the user to run it.",
-            "node" => "Use run_javascript, or ask the user to run it.",
             "curl" | "wget" => "There is no network here; use fetch.",
             _ => "Do not retry; ask the user to run it.",
         };

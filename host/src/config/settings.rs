@@ -77,6 +77,7 @@ impl Settings {
 
     fn check(&self) -> Result<()> {
         self.limits.check()?;
+        ensure!(!self.grants.write_only, "[grants] has no key `write_only`");
         ensure!(
             self.grants.interfaces.is_empty(),
             "[grants] has no key `interfaces`; give an installed tool one with `hotcell tool grant`"

@@ -21,6 +21,7 @@ macro_rules! sources {
 }
 
 const SOURCES: &[(&str, &str)] = sources![
+    "hotcell_packages.py",
     "hotcell_runner.py",
     "hotcell_stdlib.py",
     "hotcell_wasi.py",

@@ -15,6 +15,7 @@ use super::input::wrong_input;
 use super::values::{canonical_name, decode_arguments, encode};
 use crate::config::Limits;
 use crate::message::ToolSpec;
+use crate::trusted::policy::granted::PYTHON;
 use crate::trusted::policy::{ComponentId, Grants, Question, ToolId};
 use crate::trusted::sandbox::{Code, HostCall, Interfaces, Invocation, Loaded, Sandbox};
 
@@ -82,6 +83,13 @@ impl Toolbox {
             let binary = Binary::read(&catalog.workspace.join(file), limits.component_mib)?;
             Component::of_binary(super::name_of_file(file), binary)
         };
+        let home = catalog.home.clone();
+        sandbox.find_code_with(Box::new(move |name| {
+            builtin::code(&home, name).ok_or_else(|| match name {
+                PYTHON => super::python::HOW_TO_GET.to_owned(),
+                _ => format!("this hotcell was built without {name}"),
+            })
+        }));
         Ok(Self {
             file: file.map(read).transpose().map_err(wrong_input)?,
             catalog,

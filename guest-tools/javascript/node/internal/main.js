@@ -2,7 +2,8 @@
 // Every call parses this file, so anything that can wait is in another.
 "use strict";
 
-const SCRIPT = `${host.cwd().replace(/\/$/, "")}/script.js`;
+const SCRIPT = host.arguments()[1] || `${host.cwd().replace(/\/$/, "")}/script.js`;
+const FOLDER = SCRIPT.slice(0, SCRIPT.lastIndexOf("/")) || "/";
 /** @type {Map<string, {exports: any}>} */
 const loaded = new Map();
 /** @type {Array<() => void>} */
@@ -62,7 +63,7 @@ Object.assign(globalThis, {
     Promise.reject(new Error("There is no network in this sandbox. Use the fetch tool.")),
   queueMicrotask: (task) => void Promise.resolve().then(() => task()),
   __filename: SCRIPT,
-  __dirname: host.cwd(),
+  __dirname: FOLDER,
 });
 
 for (const [kind, name] of /** @type {Array<[Function, string]>} */ ([
@@ -144,7 +145,7 @@ function start(code) {
     running.finally(() => (isFinished = true));
     return;
   }
-  script.call(module.exports, module.exports, require, module, SCRIPT, host.cwd());
+  script.call(module.exports, module.exports, require, module, SCRIPT, FOLDER);
 }
 
 /** Runs until nothing is left to do. @param {string} code @returns {number} the exit status */

@@ -78,7 +78,7 @@ impl Report {
         let grants = of_row(&self.grants);
         let (level, verdict) = match kind {
             _ if imports.is_empty() => (Level::Unused, "unused: not imported"),
-            Kind::Clock | Kind::Random | Kind::Stdio | Kind::Parser => {
+            Kind::Clock | Kind::Random | Kind::Stdio | Kind::Parser | Kind::Interpreter => {
                 (Level::Harmless, "always served")
             }
             Kind::Sockets => (Level::Inert, "inert: never granted"),

@@ -29,11 +29,13 @@ pub enum Kind {
     Random,
     Stdio,
     Parser,
+    Interpreter,
 }
 
 /// Imports are matched by interface and not by package, so a name that only looks like WASI's is
 /// unknown.
-const SERVED: [(&str, Kind, &str); 10] = [
+const SERVED: [(&str, Kind, &str); 11] = [
+    ("hotcell:run", Kind::Interpreter, "interpreters"),
     ("hotcell:parse", Kind::Parser, "documents images"),
     ("wasi:filesystem", Kind::Files, "types preopens"),
     (

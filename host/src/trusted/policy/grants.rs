@@ -26,7 +26,7 @@ pub struct Grants {
     #[serde(skip)]
     pub workspace: Option<Access>,
     /// It reads no file, whatever it may write, so it has nothing of the user's to send.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub write_only: bool,
     /// A private /tmp that lasts for the call.
     #[serde(skip)]

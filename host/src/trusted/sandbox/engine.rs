@@ -44,8 +44,10 @@ impl Runtime {
         let engine = Engine::new(config.clone().allocation_strategy(pool()))
             .or_else(|_| Engine::new(&config))?;
         let running = Arc::new(());
+        let mut linker = super::linker::wasi(&engine)?;
+        super::interpreters::add_to_linker(&mut linker)?;
         Ok(Self {
-            linker: super::linker::wasi(&engine)?,
+            linker,
             ticker: spawn_ticker(&engine, &running)?,
             engine,
             running,

@@ -118,15 +118,7 @@ async fn run_once(
         args: call.args.clone(),
         knows_cwd: false,
         host_task: None,
-        wasi: WasiCtx::builder()
-            .stdin(MemoryInputPipe::new(call.stdin.clone()))
-            .stdout(stdout.clone())
-            .stderr(stderr.clone())
-            .max_random_size(RANDOM_BYTES_AT_ONCE)
-            .allow_tcp(false)
-            .allow_udp(false)
-            .allow_ip_name_lookup(false)
-            .build(),
+        wasi: wasi(call.stdin.clone(), &stdout, &stderr),
         http: WasiHttpCtx::new(),
         used_http: false,
         network: Network::new(gate, secrets),
@@ -176,7 +168,19 @@ async fn run_once(
     })
 }
 
-fn limited_store(engine: &wasmtime::Engine, mut state: State) -> Store<State> {
+fn wasi(stdin: Vec<u8>, stdout: &Capture, stderr: &Capture) -> WasiCtx {
+    WasiCtx::builder()
+        .stdin(MemoryInputPipe::new(stdin))
+        .stdout(stdout.clone())
+        .stderr(stderr.clone())
+        .max_random_size(RANDOM_BYTES_AT_ONCE)
+        .allow_tcp(false)
+        .allow_udp(false)
+        .allow_ip_name_lookup(false)
+        .build()
+}
+
+pub fn limited_store(engine: &wasmtime::Engine, mut state: State) -> Store<State> {
     state.table.set_max_capacity(HANDLES);
     // What the host copies out of the guest at once. A list costs the host more than its bytes.
     let fuel = mib(state.gate.limits().result_mib.saturating_mul(8).max(128));
@@ -191,7 +195,7 @@ fn limited_store(engine: &wasmtime::Engine, mut state: State) -> Store<State> {
     store
 }
 
-async fn invoke(
+pub async fn invoke(
     store: &mut Store<State>,
     function: &Function,
     params: &[Val],
@@ -284,6 +288,23 @@ fn settle(
 }
 
 impl State {
+    /// For a second instance in this call, which has the same files and the memory that is left.
+    pub fn second(&self, stdin: Vec<u8>, stdout: &Capture, stderr: &Capture) -> Self {
+        Self {
+            gate: self.gate.clone(),
+            table: ResourceTable::new(),
+            files: self.files.clone(),
+            env: BTreeMap::new(),
+            args: Vec::new(),
+            knows_cwd: false,
+            host_task: None,
+            wasi: wasi(stdin, stdout, stderr),
+            http: WasiHttpCtx::new(),
+            network: self.network.clone(),
+            ..*self
+        }
+    }
+
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.memory_used = self.memory_used.saturating_add(bytes as u64);
         if self.memory_used > mib(self.memory_mib) {

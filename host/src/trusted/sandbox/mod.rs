@@ -8,6 +8,7 @@ mod files;
 mod gate;
 mod http_message;
 mod instance;
+mod interpreters;
 pub mod journal;
 mod linker;
 mod network;
@@ -52,6 +53,7 @@ struct Shared {
     vault: secrets::Vault,
     clients: dial::Clients,
     watcher: OnceLock<Arc<dyn Watcher>>,
+    find_code: OnceLock<interpreters::FindCode>,
     slots: Semaphore,
     /// Held while a question is open, so that there is one at a time.
     asking: tokio::sync::Mutex<()>,
@@ -105,6 +107,7 @@ impl Sandbox {
             vault: secrets::Vault::new(home, secret_sources),
             clients: dial::Clients::default(),
             watcher: OnceLock::new(),
+            find_code: OnceLock::new(),
             slots: Semaphore::new(CALLS_AT_ONCE as usize),
             asking: tokio::sync::Mutex::new(()),
         })))
@@ -113,6 +116,11 @@ impl Sandbox {
     /// The first watcher stays.
     pub fn watch(&self, watcher: Arc<dyn Watcher>) {
         let _ = self.0.watcher.set(watcher);
+    }
+
+    /// Says where the interpreters are that a shell script can start. The first answer stays.
+    pub fn find_code_with(&self, find: interpreters::FindCode) {
+        let _ = self.0.find_code.set(find);
     }
 
     /// Makes `without_secrets` look for these too.
@@ -125,7 +133,8 @@ impl Sandbox {
         self.0.vault.redact_known(text)
     }
 
-    /// Also gives the links in the replies that it got, and the images that it showed. An error means that the call never started.
+    /// Also gives the links in the replies that it got, and the images that it showed. An error
+    /// means that the call never started.
     pub async fn call(&self, call: Call) -> Result<(Finished, PageLinks, Vec<Image>)> {
         let _slot = tokio::select! {
             biased;

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustix::fs::FileType;
 use rustix::fs::Stat;
 use rustix::io::Errno;
 use wasmtime::Result;
@@ -34,6 +35,7 @@ type Handle = Resource<Descriptor>;
 
 impl State {
     fn path(&self, folder: &Handle, path: &str) -> Result<PathBuf> {
+        let names_a_folder = path.ends_with('/') || path.ends_with("/.");
         let path = Path::new(path);
         let base = match self.table.get(folder)? {
             Descriptor::Preopen if self.knows_cwd => Path::new("/"),
@@ -41,7 +43,12 @@ impl State {
             Descriptor::Folder(folder) => folder,
             Descriptor::File(_) => return Err(Errno::NOTDIR.into()),
         };
-        Ok(join_lexically(base, path))
+        let path = join_lexically(base, path);
+        let is_other = |stat: Stat| FileType::from_raw_mode(stat.st_mode) != FileType::Directory;
+        if names_a_folder && self.files.stat(path.clone(), true).is_ok_and(is_other) {
+            return Err(Errno::NOTDIR.into());
+        }
+        Ok(path)
     }
 
     fn file(&self, file: &Handle) -> Result<Arc<OpenFile>> {

@@ -78,7 +78,11 @@ impl Files {
         let readable = how.read || !writes;
         match place.zone {
             // A grant to write a hidden file is a grant to read it, so `permit` covers both.
-            Zone::Granted(permit) if readable => self.gate().record_read(&place.real, permit),
+            Zone::Granted(permit) if readable => {
+                self.gate().record_read(&place.real, permit);
+                // That cuts off a call that may only write.
+                self.gate().check()?;
+            }
             _ => {}
         }
         Ok(Descriptor::File(Arc::new(OpenFile {
