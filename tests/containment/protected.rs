@@ -46,6 +46,7 @@ fn with_nobody_there_no_protected_path_changes() {
             "write docs/instructions.md x",
             "write sub/Claude.MD x",
             "write .bashrc x",
+            "write .gitmodules x",
             "mkdir .vscode",
             "move .git old",
             "move .github old",

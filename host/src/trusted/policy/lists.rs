@@ -92,7 +92,9 @@ fn is_protected(parent: &str, name: &str) -> bool {
     const FOLDERS: [&str; 7] = [
         ".git", ".husky", ".vscode", ".idea", ".cargo", ".agents", ".claude",
     ];
-    const FILES: [&str; 6] = [
+    const FILES: [&str; 8] = [
+        ".gitmodules",
+        ".lfsconfig",
         ".gitlab-ci.yml",
         ".envrc",
         ".mcp.json",
