@@ -18,8 +18,6 @@ use crate::trusted::{Home, SecretSource, SecretSources};
 const TIME_GRAIN: Duration = Duration::from_millis(100);
 /// The same, on a file system that keeps whole seconds.
 const COARSE_TIME_GRAIN: Duration = Duration::from_secs(2);
-/// A spare folder this old was left by a host that was killed.
-const ABANDONED_AFTER: Duration = Duration::from_secs(31 * 24 * 3600);
 /// How far below the workspace a repository is looked for, in case its config points out of it.
 const CHECKOUT_DEPTH: usize = 3;
 /// The config's folders that the host loads from, and how many folders deep it goes in each.
@@ -171,14 +169,6 @@ impl Survey {
     pub fn spare_folder(&self) -> io::Result<tempfile::TempDir> {
         let parent = resolve_path(&self.home.cache, Path::new("scratch"))?;
         fs::create_dir_all(&parent)?;
-        for entry in fs::read_dir(&parent)?.flatten() {
-            if entry
-                .metadata()
-                .is_ok_and(|found| is_older_than(&found, ABANDONED_AFTER))
-            {
-                let _ = fs::remove_dir_all(entry.path());
-            }
-        }
         tempfile::Builder::new()
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
             .tempdir_in(parent)
