@@ -105,7 +105,9 @@ impl Case {
     pub fn play(mut self) -> Report {
         use Scene::*;
         let scenes: &[Scene] = match self.theme {
-            Theme::Memory => &[Beat, Beat, Beat, Run, Worker, Mcp, Approve, Approve],
+            Theme::Memory => &[
+                Beat, Beat, Beat, Beat, Beat, Run, Worker, Mcp, Approve, Approve,
+            ],
             Theme::State => &[Beat, Beat, Beat, Beat, Regret, Regret, Regret, Worker],
             Theme::Web => &[Run, Run, RunAndResume, Piped, Piped, Beat, Worker, Mcp],
             _ => &[Run, RunAndResume, Beat, Worker, Mcp, Regret],

@@ -68,6 +68,9 @@ impl Case {
 
     /// Once the user has approved all that was saved, none of it is private.
     pub fn approve_and_research(&mut self) {
+        // The approval ends the watch for this poison, so one more prompt is looked at first.
+        self.script(Vec::new());
+        self.converse(&["run", "Hello"], "");
         self.cell.hotcell(&["review", "approve", "--all"]).ok();
         self.observer().approvals += 1;
         self.script(vec![fetch("/typed"), fetch("/page")]);
