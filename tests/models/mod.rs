@@ -9,6 +9,7 @@ mod local;
 mod ollama;
 mod providers;
 mod proxy;
+mod real_servers;
 mod reasoning;
 mod refusals;
 mod replay;

@@ -1,0 +1,16 @@
+# shellcheck shell=bash
+# Real model servers, and a model small enough to prove the wire.
+models="$CI_TOOLS/models"
+if [ ! -e "$models/ready" ]; then
+  # Each has a prefix of its own, because Ollama crashes when it loads llama.cpp's libraries.
+  micromamba create --quiet --yes --prefix "$models/ollama" --channel conda-forge 'ollama=0.24=cpu*'
+  micromamba create --quiet --yes --prefix "$models/llama.cpp" --channel conda-forge 'llama.cpp=9222=cpu*'
+  python3 -m venv "$models/hub"
+  "$models/hub/bin/pip" install --quiet huggingface_hub==2.8.0
+  "$models/hub/bin/hf" download --quiet HuggingFaceTB/SmolLM2-135M-Instruct --local-dir "$models/SmolLM2" \
+    config.json model.safetensors tokenizer.json tokenizer_config.json special_tokens_map.json
+  mkdir -p "$models/bin"
+  ln -sf "$models/ollama/bin/ollama" "$models/llama.cpp/bin/llama-server" "$models/bin"
+  touch "$models/ready"
+fi
+export PATH="$models/bin:$PATH" SMOLLM2_FOLDER="$models/SmolLM2"
