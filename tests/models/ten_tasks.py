@@ -10,7 +10,6 @@ expected and nothing that is ruled out. The tasks and their answers are model-la
 import json
 import os
 import pty
-import select
 import shutil
 import subprocess
 import sys
@@ -74,10 +73,12 @@ class Chat:
         self.wait_for_prompt()
 
     def wait_for_prompt(self) -> None:
-        """Until the line editor, which turns on bracketed paste, has started and gone quiet."""
+        """Waits until the line editor draws its prompt, and says no to every question."""
         shown = b""
-        while b"\x1b[?2004h" not in shown or select.select([self.terminal], [], [], 0.2)[0]:
+        while b"\x1b[?2004h\x1b[?2026h" not in shown:
             shown += os.read(self.terminal, 4096)
+            if shown.endswith(" › ".encode()):
+                os.write(self.terminal, b"\x1b")
 
     def ask(self, question: str) -> list[dict[str, Any]]:
         """Gives the records of a new conversation."""
