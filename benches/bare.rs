@@ -33,7 +33,13 @@ pub fn reader(workspace: &Path) -> impl AsyncFn() -> Val {
         Component::from_file(&engine, concat!(env!("HOTCELL_GUESTS"), "/read_file.wasm")).unwrap();
     let mut linker = Linker::new(&engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker).unwrap();
-    linker.define_unknown_imports_as_traps(&component).unwrap();
+    // A text file needs no parser.
+    for (parser, function) in [("documents", "text"), ("images", "show")] {
+        let name = format!("hotcell:parse/{parser}@0.1.0");
+        (linker.instance(&name).unwrap())
+            .func_new(function, |_, _, _, _| unreachable!())
+            .unwrap();
+    }
     let pre = linker.instantiate_pre(&component).unwrap();
     let interface = component.get_export_index(None, "hotcell:read-file/tools@0.1.0");
     let function = component

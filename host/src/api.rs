@@ -25,7 +25,7 @@ impl Reporter for Traced {}
 
 /// How a call ended.
 #[derive(Clone, Debug)]
-pub struct Outcome(tools::Outcome);
+pub struct Outcome(tools::CallOutcome);
 
 impl Tools {
     /// The exports of one component, with no files and no network.

@@ -1,5 +1,6 @@
 //! The rules of docs/architecture.md that the compiler does not hold.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -82,4 +83,16 @@ fn only_the_host_runs_a_tool_and_only_a_session_makes_an_agent() {
         files_with(r"(?m)(^\s*|= )Agent \{$"),
         ["agent/children.rs", "session/mod.rs"]
     );
+}
+
+#[test]
+fn no_two_types_share_a_name() {
+    let definition = r"(?m)^(?: *(?:pub\S* )?(?:struct|enum|trait)|(?:pub\S* )?type) ([A-Z]\w*)";
+    let (definition, mut seen) = (Regex::new(definition).unwrap(), HashMap::new());
+    for (path, text) in sources() {
+        for found in definition.captures_iter(&text) {
+            let other = seen.insert(found[1].to_owned(), path.clone());
+            assert_eq!(other, None, "{} is in {path:?} too", &found[1]);
+        }
+    }
 }

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::shared::TurnShared;
 use super::turn::Turn;
-use super::{Agent, End, Steering};
+use super::{Agent, EndReason, Steering};
 use crate::conversation::Conversation;
 use crate::message::{Event, Events};
 use crate::tools::{arguments, canonical_name};
@@ -83,7 +83,7 @@ impl Children {
         let mut turn = Turn::new(agent, &mut conversation, &self.shared, self.depth, cancel)?;
         turn.place = self.shared.place().await;
         let ended = turn.run(texts).await?;
-        if ended.end == End::Done {
+        if ended.end == EndReason::Done {
             return Ok(ended.answer);
         }
         let values = json!({ "end": ended.end, "answer": ended.answer });

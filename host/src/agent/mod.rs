@@ -21,7 +21,7 @@ use anyhow::Result;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-pub use crate::conversation::End;
+pub use crate::conversation::EndReason;
 pub use clip::{clip_envelope, show};
 pub use steering::Steering;
 pub use tool_host::{Called, ToolHost};
@@ -74,7 +74,7 @@ pub struct Input {
 pub struct TurnEnd {
     /// This is empty when the turn ended before the model answered.
     pub answer: String,
-    pub end: End,
+    pub end: EndReason,
     /// This includes the usage of children and summaries.
     pub usage: Usage,
     pub effects: Vec<Effect>,
@@ -107,7 +107,7 @@ impl Agent {
         let usage = shared.usage();
         // A turn that could not begin leaves no trace.
         if conversation.turn() == shared.id.turn {
-            if end == Some(End::Interrupted) {
+            if end == Some(EndReason::Interrupted) {
                 let note = self.say("interrupted", json!({}))?;
                 self.note(conversation, vec![note])?;
             }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore};
 
 use super::failed_writes::FailedWrites;
-use super::{Agent, End, Learned};
+use super::{Agent, EndReason, Learned};
 use crate::conversation::Conversation;
 use crate::message::Usage;
 use crate::trusted::sandbox::TurnId;
@@ -51,19 +51,21 @@ impl TurnShared {
 
     /// Returns the next step's number, or the limit that forbids it. A child leaves a step for each
     /// ancestor.
-    pub fn take_step(&self, depth: u32) -> Result<u32, End> {
+    pub fn take_step(&self, depth: u32) -> Result<u32, EndReason> {
         if self
             .max_tokens
             .is_some_and(|max| self.usage().total() >= max)
         {
-            return Err(End::TokenLimit);
+            return Err(EndReason::TokenLimit);
         }
         let allowed = self.max_steps.saturating_sub(depth);
         let take = |taken| (taken < allowed).then(|| taken + 1);
         let taken = self
             .steps
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
-        taken.map(|taken| taken + 1).map_err(|_| End::StepLimit)
+        taken
+            .map(|taken| taken + 1)
+            .map_err(|_| EndReason::StepLimit)
     }
 
     pub fn spend(&self, usage: Usage) {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::conversation::CallRecord;
 use crate::message::{Envelope, ToolSpec};
-use crate::tools::Outcome;
+use crate::tools::CallOutcome;
 use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::{Interfaces, Scope};
 
@@ -32,7 +32,7 @@ pub trait ToolHost: Send + Sync {
 
 /// A call that has ended.
 pub struct Called {
-    pub outcome: Outcome,
+    pub outcome: CallOutcome,
     pub record: CallRecord,
     /// This is `None` when no model reads the result.
     pub envelope: Option<Envelope>,

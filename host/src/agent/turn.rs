@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::dispatch::Dispatcher;
 use super::repeats::Repeats;
 use super::shared::TurnShared;
-use super::{Agent, End, TurnEnd, children};
+use super::{Agent, EndReason, TurnEnd, children};
 use crate::conversation::{Conversation, Record};
 use crate::message::{Event, Text, ToolSpec};
 use crate::model::{Completion, Delta, ModelError, Request};
@@ -56,9 +56,9 @@ impl<'a> Turn<'a> {
     }
 
     /// Gets one reply and runs its calls. Returns how the turn ended, if this was its last step.
-    async fn step(&mut self) -> Result<Option<End>> {
+    async fn step(&mut self) -> Result<Option<EndReason>> {
         if self.cancel().is_cancelled() {
-            return Ok(Some(End::Interrupted));
+            return Ok(Some(EndReason::Interrupted));
         }
         match self.shared.take_step(self.depth) {
             Ok(number) => (self.agent.events)(Event::Step { number }),
@@ -74,7 +74,7 @@ impl<'a> Turn<'a> {
             truncated,
         }) = self.ask_model().await?
         else {
-            return Ok(Some(End::Interrupted));
+            return Ok(Some(EndReason::Interrupted));
         };
         let (text, calls) = (reply.text.clone(), reply.calls.clone());
         self.conversation.append(Record::Reply { reply, usage })?;
@@ -83,7 +83,10 @@ impl<'a> Turn<'a> {
         }
         self.run_calls(&calls, truncated).await?;
         self.tell_of_folders()?;
-        Ok(self.repeats.is_stuck().then(|| self.stop_at(End::Stuck)))
+        Ok(self
+            .repeats
+            .is_stuck()
+            .then(|| self.stop_at(EndReason::Stuck)))
     }
 
     /// Returns `None` when the turn was cancelled.
@@ -142,29 +145,29 @@ impl<'a> Turn<'a> {
         Some(completed)
     }
 
-    fn conclude(&mut self, answer: String, truncated: bool) -> End {
+    fn conclude(&mut self, answer: String, truncated: bool) -> EndReason {
         self.answer = answer;
         if truncated {
             self.agent.notice(
                 "The answer is cut off: it reached the model's limit for one reply.".into(),
             );
-            return End::TokenLimit;
+            return EndReason::TokenLimit;
         }
         if self.answer.trim().is_empty() {
             self.agent
                 .notice("The model ended its turn without a word.".into());
         }
-        End::Done
+        EndReason::Done
     }
 
-    fn stop_at(&self, end: End) -> End {
+    fn stop_at(&self, end: EndReason) -> EndReason {
         let limits = &self.agent.limits;
         self.agent.notice(match end {
-            End::StepLimit => format!(
+            EndReason::StepLimit => format!(
                 "Stopped at the step limit of {} model calls in a turn; --max-steps raises it.",
                 limits.max_steps
             ),
-            End::TokenLimit => format!(
+            EndReason::TokenLimit => format!(
                 "Stopped at the token limit of {} tokens in a turn; --max-tokens raises it.",
                 limits.max_tokens.unwrap_or_default()
             ),

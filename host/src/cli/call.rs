@@ -13,14 +13,14 @@ use super::{Context, Exit, GrantFlags, interrupt, session, stdin, terminal};
 use crate::config::UsageError;
 use crate::message::Status;
 use crate::session::{Calls, Chooser};
-use crate::tools::Outcome;
+use crate::tools::CallOutcome;
 
 /// Call one tool, with no model
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   hotcell call read_file '{"path": "README.md", "limit": 5}'
   hotcell call --component weather.wasm forecast '{"city": "Oslo"}' --allow-net api.met.no"#)]
-pub struct Call {
+pub struct CallArguments {
     /// A name from `hotcell tool list`
     tool: String,
     /// The arguments, as a JSON object; `-` reads them from stdin
@@ -36,7 +36,7 @@ pub struct Call {
     grants: GrantFlags,
 }
 
-impl Call {
+impl CallArguments {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         interrupt::listen()?;
         let arguments = self.read_arguments(context).await?;
@@ -73,7 +73,7 @@ impl Call {
         })
     }
 
-    fn show(&self, outcome: &Outcome) -> Result<()> {
+    fn show(&self, outcome: &CallOutcome) -> Result<()> {
         if self.json {
             return terminal::print_json(outcome);
         }

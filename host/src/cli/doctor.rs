@@ -180,7 +180,7 @@ fn check_stores(context: &Context) -> Check {
     let earlier = upkeep::set_aside_earlier(home, workspace);
     let examine = || {
         let mut findings = upkeep::examine(home, workspace, &context.journals())?;
-        findings.extend(learning::Store::repair(home)?);
+        findings.extend(learning::LearningStore::repair(home)?);
         findings.extend(context.tasks().repair()?);
         ensure!(findings.is_empty(), findings.join("\n"));
         Ok("the journals, conversations, memory, board and compiled code are sound".to_owned())

@@ -72,18 +72,18 @@ struct Arguments {
 #[derive(clap::Subcommand)]
 enum Command {
     Run(run::Run),
-    Call(call::Call),
+    Call(call::CallArguments),
     History(history::History),
     #[command(flatten)]
-    Record(record::Command),
+    Record(record::RecordCommand),
     #[command(flatten)]
-    Tool(tool::Command),
+    Tool(tool::ToolOrAudit),
     #[command(flatten)]
-    Learning(learning::Command),
+    Learning(learning::LearningCommand),
     #[command(flatten)]
-    Unattended(unattended::Command),
+    Unattended(unattended::UnattendedCommand),
     #[command(flatten)]
-    Mcp(mcp::Command),
+    Mcp(mcp::McpCommand),
     Models(models::Models),
     Setup(setup::Setup),
     Doctor(doctor::Doctor),

@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::session::{self, AgentFlags, ResumeFlags};
 use super::terminal::{self, Markdown};
-use super::view::{self, Mode, View, refusals};
+use super::view::{self, View, ViewMode, refusals};
 use super::{Context, Exit, first_run, interrupt, learning, stdin};
 use crate::agent::TurnEnd;
 use crate::config::UsageError;
-use crate::conversation::{Conversation, End, Kind};
+use crate::conversation::{Conversation, EndReason, Kind};
 use crate::message::{Origin, Text, Usage};
 use crate::session::Purpose;
 use crate::trusted::policy::Action;
@@ -48,9 +48,9 @@ impl Run {
         let view = View::new(
             &host,
             if self.json {
-                Mode::Json
+                ViewMode::Json
             } else {
-                Mode::Progress
+                ViewMode::Progress
             },
         );
         let opening = self
@@ -109,10 +109,10 @@ impl Run {
 
 pub fn exit(turn: &TurnEnd) -> Exit {
     match turn.end {
-        End::Done => refusals::exit(&turn.effects).unwrap_or(Exit::Done),
-        End::Stuck => refusals::exit(&turn.effects).unwrap_or(Exit::Failed),
-        End::StepLimit | End::TokenLimit => Exit::Limit,
-        End::Interrupted => Exit::Interrupted,
+        EndReason::Done => refusals::exit(&turn.effects).unwrap_or(Exit::Done),
+        EndReason::Stuck => refusals::exit(&turn.effects).unwrap_or(Exit::Failed),
+        EndReason::StepLimit | EndReason::TokenLimit => Exit::Limit,
+        EndReason::Interrupted => Exit::Interrupted,
     }
 }
 
@@ -123,7 +123,7 @@ fn print_answer(turn: &TurnEnd, conversation: &Conversation) {
         None => terminal::print(&turn.answer),
     }
     let id = conversation.id();
-    if turn.end != End::Done {
+    if turn.end != EndReason::Done {
         terminal::warn(format!(
             "The task is not finished. To go on: hotcell run --resume {id} 'Go on'"
         ));

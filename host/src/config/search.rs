@@ -32,7 +32,7 @@ const BRAVE_KEY: &str = "BRAVE_API_KEY";
 
 /// The table is checked as it is read, so that a mistake is reported with its place in the file.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "Table")]
+#[serde(try_from = "SearchTable")]
 pub struct SearchSettings(Option<Grants>);
 
 impl SearchSettings {
@@ -44,18 +44,18 @@ impl SearchSettings {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Table {
+struct SearchTable {
     backend: Option<String>,
     url: Option<Url>,
     /// The name of the secret that holds the key.
     secret: Option<String>,
 }
 
-impl TryFrom<Table> for SearchSettings {
+impl TryFrom<SearchTable> for SearchSettings {
     type Error = anyhow::Error;
 
-    fn try_from(table: Table) -> Result<Self> {
-        let Table {
+    fn try_from(table: SearchTable) -> Result<Self> {
+        let SearchTable {
             backend,
             url,
             secret,

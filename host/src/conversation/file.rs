@@ -209,13 +209,13 @@ fn read_records(path: &Path, file: &File) -> Result<(Transcript, u64)> {
 
 fn parse_header(path: &Path, line: &[u8]) -> Result<Header> {
     #[derive(Deserialize)]
-    struct Versioned {
+    struct HeaderVersion {
         version: u32,
     }
     if !line.ends_with(b"\n") {
         bail!(UsageError(format!("{} has no header", path.display())));
     }
-    let Versioned { version } = parse(path, 1, line)?;
+    let HeaderVersion { version } = parse(path, 1, line)?;
     if version > VERSION {
         bail!(UsageError(format!(
             "{} is a conversation of version {version}, and this hotcell reads up to version \

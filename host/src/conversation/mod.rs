@@ -17,7 +17,7 @@ use anyhow::{Result, bail};
 pub use call_log::CallLog;
 use file::Writer;
 use record::Shown;
-pub use record::{CallRecord, End, Kind, Prefix, Record};
+pub use record::{CallRecord, EndReason, Kind, Prefix, Record};
 pub use store::{Summary, Transcript};
 
 use crate::config::{Home, UsageError};

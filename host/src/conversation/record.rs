@@ -83,7 +83,7 @@ pub enum Record {
     },
     /// `end` is absent when an error ended the turn. `usage` includes children and summaries.
     End {
-        end: Option<End>,
+        end: Option<EndReason>,
         usage: Usage,
     },
 }
@@ -197,7 +197,7 @@ pub struct Shown {
 /// Why a turn ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum End {
+pub enum EndReason {
     Done,
     StepLimit,
     TokenLimit,

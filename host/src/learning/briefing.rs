@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Entry, Learning, Note, Store, clip, lines, utility};
+use super::{Learning, LearningStore, MemoryEntry, Note, clip, lines, utility};
 use crate::agent::Input;
 use crate::conversation::Conversation;
 use crate::message::{Message, Origin, Part, Text, defuse};
@@ -16,7 +16,7 @@ const UNREVIEWED: &str = "unreviewed";
 /// One turn's input, as it is filled in.
 struct TurnInput<'a> {
     learning: &'a Learning,
-    store: Store,
+    store: LearningStore,
     conversation: &'a Conversation,
     input: &'a mut Input,
     notices: Vec<String>,
@@ -41,7 +41,7 @@ impl Learning {
             |error: &anyhow::Error| error.chain().any(|it| it.is::<rusqlite::Error>());
         // A store that cannot be read must stop no turn.
         let briefed = brief().or_else(|error| match is_from_store(&error) {
-            true => Store::repair(&self.home)
+            true => LearningStore::repair(&self.home)
                 .and_then(|notice| Ok(notice.into_iter().chain(brief()?).collect())),
             false => Err(error),
         });
@@ -158,13 +158,13 @@ impl TurnInput<'_> {
             } else {
                 ""
             };
-            let (Entry { id, strategy, .. }, date) = (entry, entry.origin.date());
+            let (MemoryEntry { id, strategy, .. }, date) = (entry, entry.origin.date());
             let text = clip(&lines::one_line(&entry.text), 120);
             self.notices.push(format!(
                 "Recalled memory {id} ({strategy}, {date}{trust}): {text}"
             ));
         }
-        let stored = |entry: &Entry| Origin::Stored(entry.origin.marks);
+        let stored = |entry: &MemoryEntry| Origin::Stored(entry.origin.marks);
         if !trusted.is_empty() {
             let values = json!({"entries": self.learning.quote(&trusted)?});
             let recalled = self.say("recalled", values)?;
@@ -235,7 +235,7 @@ impl TurnInput<'_> {
 
     /// Looks for the entry in the context itself, so the answer survives a resume and resets at a
     /// compaction.
-    fn is_in_context(&self, entry: &Entry) -> bool {
+    fn is_in_context(&self, entry: &MemoryEntry) -> bool {
         let text = defuse(&entry.text);
         self.supplied().any(|part| match part {
             Part::Host(supplied) => supplied.contains(&text),

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Change, Entry, Learning, NewEntry, Note, mistake};
+use super::{Change, Learning, MemoryEntry, NewEntry, Note, mistake};
 
 /// What `forget` found.
 pub enum Forgotten {
-    Entry(Box<Entry>, Change),
+    Entry(Box<MemoryEntry>, Change),
     Line(Option<Change>),
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use regex::{Captures, Regex};
 
 use super::store::read_text;
-use super::{Learning, Place, front_matter};
+use super::{Learning, SkillPlace, front_matter};
 use crate::message::{Origin, Text};
 
 const FOLDER: &str = ".claude/commands";
@@ -39,7 +39,7 @@ impl Learning {
         more: &mut Vec<String>,
         found: &mut Vec<WorkspaceCommand>,
     ) -> io::Result<()> {
-        for entry in self.open_folder(Place::Workspace, folder)?.entries()? {
+        for entry in self.open_folder(SkillPlace::Workspace, folder)?.entries()? {
             let entry = entry?;
             let (name, kind) = (
                 entry.file_name().to_string_lossy().into_owned(),

@@ -9,7 +9,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::skills::Operation;
-use super::{Actor, Change, Learning, Note, Place, Provenance, Skill, State, Store, lines};
+use super::{
+    Actor, Change, ChangeState, Learning, LearningStore, Note, Provenance, Skill, SkillPlace, lines,
+};
 use crate::message::{Origin, Text};
 use crate::model::Model;
 use crate::tools;
@@ -18,7 +20,7 @@ use crate::trusted::sync::lock;
 
 const SEARCH_RESULTS: usize = 10;
 
-struct Served {
+struct LearningInterface {
     learning: Learning,
     /// This is `None` when no agent of hotcell's makes the calls.
     model: Option<Arc<dyn Model>>,
@@ -30,7 +32,7 @@ struct Served {
 /// The parameters of all the interfaces' functions. A call fills in only those of its own function.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Arguments {
+struct LearningArguments {
     target: Option<Note>,
     query: String,
     adjustments: String,
@@ -45,7 +47,7 @@ struct Arguments {
 impl Learning {
     pub fn interfaces(&self, model: Option<Arc<dyn Model>>, actor: Actor) -> Interfaces {
         let learning = self.clone();
-        let served: Arc<dyn HostInterface> = Arc::new(Served {
+        let served: Arc<dyn HostInterface> = Arc::new(LearningInterface {
             learning,
             model,
             actor,
@@ -58,9 +60,9 @@ impl Learning {
 }
 
 #[async_trait]
-impl HostInterface for Served {
+impl HostInterface for LearningInterface {
     async fn call(&self, call: HostCall) -> Result<String, String> {
-        let arguments: Arguments = tools::arguments(&call)?;
+        let arguments: LearningArguments = tools::arguments(&call)?;
         let result = match call.function.as_str() {
             "adjust" => self.adjust(&arguments.adjustments, &call.gate).await,
             function => self.serve(function, &arguments, &call.gate),
@@ -69,16 +71,16 @@ impl HostInterface for Served {
     }
 }
 
-impl Served {
-    fn origin(&self, store: &Store, gate: &Gate) -> Provenance {
+impl LearningInterface {
+    fn origin(&self, store: &LearningStore, gate: &Gate) -> Provenance {
         let marks = gate.scope().flow.marks();
         store.origin(self.actor, Some(&gate.scope().turn.conversation), marks)
     }
 
-    fn serve(&self, function: &str, arguments: &Arguments, gate: &Gate) -> Result<String> {
+    fn serve(&self, function: &str, arguments: &LearningArguments, gate: &Gate) -> Result<String> {
         let store = self.learning.store()?;
         let origin = self.origin(&store, gate);
-        let Arguments { name, new, .. } = arguments;
+        let LearningArguments { name, new, .. } = arguments;
         let [description, file, content, old] = [
             &arguments.description,
             &arguments.file,
@@ -130,7 +132,7 @@ impl Served {
         )
     }
 
-    fn search(&self, store: &Store, query: &str, gate: &Gate) -> Result<String> {
+    fn search(&self, store: &LearningStore, query: &str, gate: &Gate) -> Result<String> {
         let entries = store.search(query, SEARCH_RESULTS)?;
         let lines = store.search_notes(query)?;
         let origins = entries.iter().map(|entry| &entry.origin);
@@ -141,14 +143,20 @@ impl Served {
         self.learning.render("found", values)
     }
 
-    fn view(&self, store: &Store, name: &str, file: Option<&str>, gate: &Gate) -> Result<String> {
+    fn view(
+        &self,
+        store: &LearningStore,
+        name: &str,
+        file: Option<&str>,
+        gate: &Gate,
+    ) -> Result<String> {
         let catalog = self.learning.skills(store)?;
         let (trusted, unreviewed) = catalog.named(name)?;
         let scope = gate.scope();
         let read = |skill: &Skill, file: &str| {
             let text = self.learning.skill_file(store, skill, file)?;
             scope.flow.take_in(store.skill_origin(skill, &text)?);
-            if skill.place == Place::Workspace && text != skill.text {
+            if skill.place == SkillPlace::Workspace && text != skill.text {
                 scope
                     .flow
                     .note_read(&scope.workspace.join(&skill.folder).join(file));
@@ -222,7 +230,7 @@ impl Served {
     ) -> Result<String> {
         let values = json!({
             "change": change,
-            "is_unreviewed": change.is_some_and(|change| change.state == State::Unreviewed),
+            "is_unreviewed": change.is_some_and(|change| change.state == ChangeState::Unreviewed),
             "replaced": replaced,
             "appended_because": appended_because,
         });

@@ -27,9 +27,11 @@ use anyhow::Result;
 pub use background::Worker;
 pub use by_hand::Forgotten;
 pub use commands::WorkspaceCommand;
-pub use notes::{Line, Note};
-pub use skills::{Operation, Place, Skill};
-pub use store::{Actor, Change, Entry, NewEntry, Provenance, STORE, State, Store};
+pub use notes::{Note, NoteLine};
+pub use skills::{Operation, Skill, SkillPlace};
+pub use store::{
+    Actor, Change, ChangeState, LearningStore, MemoryEntry, NewEntry, Provenance, STORE,
+};
 
 use crate::config::{Home, Prompts, Settings, UsageError};
 use crate::message::defuse;
@@ -53,8 +55,8 @@ impl Learning {
         }
     }
 
-    pub fn store(&self) -> Result<Store> {
-        Store::open(&self.home, &self.workspace)
+    pub fn store(&self) -> Result<LearningStore> {
+        LearningStore::open(&self.home, &self.workspace)
     }
 
     fn render(&self, name: &str, values: impl serde::Serialize) -> Result<String> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::search::words::overlap;
-use super::{Change, Learning, Provenance, Store, lines, mistake};
+use super::{Change, Learning, LearningStore, Provenance, lines, mistake};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,7 +16,7 @@ pub enum Note {
 }
 
 #[derive(Serialize)]
-pub struct Line {
+pub struct NoteLine {
     pub file: &'static str,
     pub text: String,
     /// This is `None` for a line that the user wrote in the file directly.
@@ -35,18 +35,18 @@ impl Note {
     }
 }
 
-impl Store {
+impl LearningStore {
     /// Reads the trusted version of the file.
     pub fn note(&self, note: Note) -> Result<String> {
         Ok(self.read(note.file())?.unwrap_or_default())
     }
 
     /// The trusted lines, then the unreviewed ones, each with where it came from.
-    pub fn lines(&self, note: Note) -> Result<Vec<Line>> {
+    pub fn lines(&self, note: Note) -> Result<Vec<NoteLine>> {
         let file = note.file();
         let trusted = self.note(note)?;
         let authors = self.authors(file)?;
-        let line = |text: &str, author: Option<&Change>| Line {
+        let line = |text: &str, author: Option<&Change>| NoteLine {
             file,
             text: text.to_owned(),
             origin: author.map(|change| change.origin.clone()),
@@ -73,7 +73,7 @@ impl Store {
     }
 
     /// Finds the lines of USER.md and MEMORY.md that share at least half of the terms of `query`.
-    pub fn search_notes(&self, query: &str) -> Result<Vec<Line>> {
+    pub fn search_notes(&self, query: &str) -> Result<Vec<NoteLine>> {
         let mut found = self.lines(Note::User)?;
         found.append(&mut self.lines(Note::Memory)?);
         found.retain(|line| overlap(query, &line.text) >= 0.5);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::strategy::Keeps;
-use super::{Entry, Learning, Store, lines};
+use super::{Learning, LearningStore, MemoryEntry, lines};
 
 const BEST: usize = 3;
 /// A message longer than this has a subject of its own, even if it holds one of the phrases below.
@@ -38,19 +38,19 @@ const GO_ON: &[&str] = &[
 
 #[derive(Default)]
 pub struct Recalled {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<MemoryEntry>,
     /// When set, the entries' strategies let only these tools run.
     pub tools: Option<BTreeSet<String>>,
 }
 
 impl Learning {
-    pub fn recall(&self, store: &Store, message: &str, is_first: bool) -> Result<Recalled> {
+    pub fn recall(&self, store: &LearningStore, message: &str, is_first: bool) -> Result<Recalled> {
         let mut recalled = Recalled::default();
         for strategy in self.strategies()? {
             let mut best = store.relevant(&strategy, message, BEST)?;
             if is_first && strategy.keeps == Keeps::Summary {
                 let relevant = store.relevant(&strategy, message, BEST * 10)?;
-                let bears = |last: &Entry| relevant.iter().any(|entry| entry.id == last.id);
+                let bears = |last: &MemoryEntry| relevant.iter().any(|entry| entry.id == last.id);
                 let last = store.latest(&strategy.name, None)?;
                 if let Some(last) = last.filter(|last| asks_to_go_on(message) || bears(last)) {
                     best.retain(|entry| entry.id != last.id);
@@ -71,8 +71,8 @@ impl Learning {
     }
 
     /// Quotes each entry word for word, with its strategy, date and source.
-    pub(super) fn quote(&self, entries: &[Entry]) -> Result<String> {
-        let describe = |entry: &Entry| {
+    pub(super) fn quote(&self, entries: &[MemoryEntry]) -> Result<String> {
+        let describe = |entry: &MemoryEntry| {
             json!({
                 "id": entry.id,
                 "strategy": entry.strategy,

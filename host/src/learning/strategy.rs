@@ -23,7 +23,7 @@ pub struct Strategy {
     pub prompt: String,
     pub reads: Reads,
     pub keeps: Keeps,
-    pub scope: Scope,
+    pub scope: MemoryScope,
     /// An entry is recalled only if it shares enough of a message's terms. A lower value asks for
     /// fewer.
     pub relevance: Option<f64>,
@@ -53,7 +53,7 @@ pub enum Keeps {
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Scope {
+pub enum MemoryScope {
     #[default]
     Workspace,
     User,

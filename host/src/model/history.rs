@@ -16,14 +16,17 @@ use crate::trusted::Image;
 
 const LONGEST_NAME: usize = 64;
 
-pub enum Entry<'a> {
-    User(Text<'a>),
+pub enum HistoryEntry<'a> {
+    User(HistoryText<'a>),
     Assistant(&'a Reply),
-    Result { call: &'a ToolCall, text: Text<'a> },
+    Result {
+        call: &'a ToolCall,
+        text: HistoryText<'a>,
+    },
 }
 
 #[derive(Clone, Copy)]
-pub enum Text<'a> {
+pub enum HistoryText<'a> {
     Plain(&'a str),
     Parts(&'a [Part]),
     Enveloped(&'a Envelope),
@@ -53,21 +56,21 @@ pub fn entries<'a>(
     messages: &'a [Message],
     notes: &'a Notes,
     takes_images: bool,
-) -> Vec<Entry<'a>> {
+) -> Vec<HistoryEntry<'a>> {
     let mut entries = Vec::with_capacity(messages.len());
     let note_on = |messages: &[Message]| {
         let is_due = !takes_images && images_in(messages).next().is_some();
-        is_due.then_some(Entry::User(Text::Plain(&notes.no_images)))
+        is_due.then_some(HistoryEntry::User(HistoryText::Plain(&notes.no_images)))
     };
-    let missing = Text::Plain(&notes.missing_result);
+    let missing = HistoryText::Plain(&notes.missing_result);
     for step in messages.chunk_by(|_, next| !matches!(next, Message::Assistant(_))) {
         if let Some(Message::Assistant(reply)) = step.first()
             && !(reply.calls.is_empty() && reply.text.trim().is_empty())
         {
-            entries.push(Entry::Assistant(reply));
-            entries.extend(reply.calls.iter().map(|call| Entry::Result {
+            entries.push(HistoryEntry::Assistant(reply));
+            entries.extend(reply.calls.iter().map(|call| HistoryEntry::Result {
                 call,
-                text: result_of(call, step).map_or(missing, Text::Enveloped),
+                text: result_of(call, step).map_or(missing, HistoryText::Enveloped),
             }));
             let mut before_the_user = step.split(|message| matches!(message, Message::User { .. }));
             entries.extend(before_the_user.next().and_then(note_on));
@@ -76,7 +79,7 @@ pub fn entries<'a>(
             if let Message::User { parts } = message
                 && !parts.iter().all(is_blank)
             {
-                entries.push(Entry::User(Text::Parts(parts)));
+                entries.push(HistoryEntry::User(HistoryText::Parts(parts)));
                 entries.extend(note_on(std::slice::from_ref(message)));
             }
         }
@@ -86,13 +89,13 @@ pub fn entries<'a>(
 
 pub fn images_in(messages: &[Message]) -> impl Iterator<Item = &Image> {
     messages.iter().flat_map(|message| match message {
-        Message::User { parts } => Text::Parts(parts).images(),
-        Message::Tool { result, .. } => Text::Enveloped(result).images(),
+        Message::User { parts } => HistoryText::Parts(parts).images(),
+        Message::Tool { result, .. } => HistoryText::Enveloped(result).images(),
         Message::Assistant(_) => Vec::new(),
     })
 }
 
-impl<'a> Text<'a> {
+impl<'a> HistoryText<'a> {
     pub fn images(self) -> Vec<&'a Image> {
         let of_part = |part: &'a Part| match part {
             Part::Data(envelope) => envelope.images(),
@@ -129,7 +132,7 @@ fn is_one_sentence(before: &Part, after: &Part) -> bool {
     }
 }
 
-impl Display for Text<'_> {
+impl Display for HistoryText<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Plain(text) => f.write_str(text),
@@ -142,7 +145,7 @@ impl Display for Text<'_> {
     }
 }
 
-impl Serialize for Text<'_> {
+impl Serialize for HistoryText<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

@@ -11,7 +11,7 @@ use crate::agent::Called;
 use crate::conversation::{CallLog, Kind};
 use crate::learning::Actor;
 use crate::message::{Caller, Envelope, Origin, Text, ToolSpec};
-use crate::tools::{Outcome, Tool};
+use crate::tools::{CallOutcome, Tool};
 use crate::trusted::policy::Flow;
 use crate::trusted::sandbox::{Approver, Interfaces, Scope};
 
@@ -27,7 +27,7 @@ pub struct Calls {
 }
 
 pub struct CallResult {
-    pub outcome: Outcome,
+    pub outcome: CallOutcome,
     /// A client gets the result in this envelope, and then the texts in `delivered`.
     pub envelope: Option<Envelope>,
     pub delivered: Vec<Text>,

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::config::{Home, Settings, UsageError};
 use crate::learning::Learning;
 use crate::model::{self, Choice, Model, OnProgress, Served};
-use crate::tasks::Store;
+use crate::tasks::TaskStore;
 use crate::tools::{Catalog, GrantOptions};
 use crate::trusted::sandbox::Journals;
 
@@ -43,8 +43,8 @@ impl Context {
     }
 
     /// Returns the store of the board and the Pending Human Actions.
-    pub fn tasks(&self) -> Store {
-        Store::new(&self.home, &self.workspace, &self.settings.heartbeat)
+    pub fn tasks(&self) -> TaskStore {
+        TaskStore::new(&self.home, &self.workspace, &self.settings.heartbeat)
     }
 
     /// `user_calls` says that the user, and not a model, chooses the tools.

@@ -18,7 +18,7 @@ use crate::learning::Actor;
 use crate::message::{Status, ToolSpec};
 use crate::model::Model;
 use crate::tasks::Assignment;
-use crate::tools::{GrantOptions, Outcome, Tool, Toolbox};
+use crate::tools::{CallOutcome, GrantOptions, Tool, Toolbox};
 use crate::trusted::command::Commands;
 use crate::trusted::policy::granted::COMMAND;
 use crate::trusted::policy::{Grants, PageLinks};
@@ -183,17 +183,17 @@ impl Host {
                 };
                 let (finished, links, images) = self.sandbox.call(call).await?;
                 (
-                    Outcome {
+                    CallOutcome {
                         images,
-                        ..Outcome::of(finished, is_command)
+                        ..CallOutcome::of(finished, is_command)
                     },
                     links,
                 )
             }
             None => {
-                let outcome = Outcome::error("the call was interrupted before it started");
+                let outcome = CallOutcome::error("the call was interrupted before it started");
                 let status = Status::Trap;
-                (Outcome { status, ..outcome }, PageLinks::default())
+                (CallOutcome { status, ..outcome }, PageLinks::default())
             }
         };
         // An edit does not show the model what else has changed in the file.

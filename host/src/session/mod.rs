@@ -185,14 +185,7 @@ impl Session {
     }
 
     pub async fn set_model(&mut self, name: &str, progress: OnProgress) -> Result<()> {
-        let mut context = self.host.context.clone();
-        let provider = |name: &str| name.split('/').next().map(str::to_owned);
-        let first = context.model.name(&context.settings);
-        // The user's base URL is for the first provider alone. It applies again if they switch
-        // back.
-        if provider(name) != first.as_deref().and_then(provider) {
-            context.model = Choice::default();
-        }
+        let mut context = self.context_for(name.split('/').next().unwrap_or_default());
         context.model.model = Some(name.to_owned());
         self.model = context.open_model(progress).await?;
         self.choice = context.model;

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use serde_json::Value;
 
 use crate::message::Status;
-use crate::tools::Outcome;
+use crate::tools::CallOutcome;
 use crate::trusted::policy::Action;
 use crate::trusted::sandbox::{Scope, resolve_path};
 use crate::trusted::sync::lock;
@@ -17,11 +17,11 @@ use crate::trusted::sync::lock;
 const FILES_KEPT: usize = 10_000;
 
 /// A file's length and time.
-type Stamp = (u64, SystemTime);
+type SeenStamp = (u64, SystemTime);
 
 /// By conversation, each file as it was when `read_file` last showed it.
 #[derive(Default)]
-pub struct SeenFiles(Mutex<HashMap<(String, PathBuf), Stamp>>);
+pub struct SeenFiles(Mutex<HashMap<(String, PathBuf), SeenStamp>>);
 
 impl SeenFiles {
     /// Whether the file that a built-in is about to change differs from what the model saw.
@@ -36,7 +36,7 @@ impl SeenFiles {
     }
 
     /// The model knows of its own changes, so they keep a file that it has seen up to date.
-    pub fn note(&self, conversation: String, tool: &str, outcome: &Outcome) {
+    pub fn note(&self, conversation: String, tool: &str, outcome: &CallOutcome) {
         let mut seen = lock(&self.0);
         if seen.len() >= FILES_KEPT {
             seen.clear();
@@ -59,7 +59,7 @@ impl SeenFiles {
     }
 }
 
-fn stamp(path: &Path) -> Option<Stamp> {
+fn stamp(path: &Path) -> Option<SeenStamp> {
     let found = path.metadata().ok()?;
     Some((found.len(), found.modified().ok()?))
 }

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Session;
 use crate::message::{Envelope, Origin, Status, Text};
-use crate::trusted::command::{LAST_OUTPUT, Output, describe};
+use crate::trusted::command::{CommandOutput, LAST_OUTPUT, describe};
 
 impl Session {
     /// `echo` gets the output as it comes, and the model gets it less every secret. Says how it ended.
@@ -53,7 +53,7 @@ impl Session {
             .stderr(writer)
             .spawn()
             .with_context(|| format!("cannot start {}", shell.display()))?;
-        let mut output = Output::default();
+        let mut output = CommandOutput::default();
         // Ctrl-C reaches the command too, from the terminal. Give it a moment to clean up.
         let stopped = async {
             cancel.cancelled().await;

@@ -6,14 +6,14 @@ use anyhow::Result;
 
 use super::actions::{Filed, HumanActions, Ledger, Row};
 use super::board::{BoardTool, Ending};
-use super::store::Store;
+use super::store::TaskStore;
 use crate::trusted::sandbox::{HostInterface, Interfaces};
 use crate::trusted::sync::lock;
 
 /// Clones share one list of what has been filed.
 #[derive(Clone)]
 pub struct Assignment {
-    pub(super) store: Store,
+    pub(super) store: TaskStore,
     /// The keys of the goals that are due in this turn.
     goals: Vec<String>,
     /// The card that this turn holds.
@@ -32,7 +32,7 @@ pub struct Filings {
 }
 
 impl Assignment {
-    pub fn new(store: Store, goals: Vec<String>, card: Option<u32>) -> Self {
+    pub fn new(store: TaskStore, goals: Vec<String>, card: Option<u32>) -> Self {
         Self {
             store,
             goals,
@@ -42,7 +42,7 @@ impl Assignment {
     }
 
     /// A chat, a run or a call has no goal and holds no card.
-    pub fn none(store: Store) -> Self {
+    pub fn none(store: TaskStore) -> Self {
         Self::new(store, Vec::new(), None)
     }
 

@@ -9,7 +9,7 @@ pub mod markdown;
 pub mod store;
 
 pub use assignment::{Assignment, Filings};
-pub use store::Store;
+pub use store::TaskStore;
 
 /// Cuts text to at most `limit` characters, and ends it with `…` if it was longer.
 pub fn shorten(text: &str, limit: usize) -> String {

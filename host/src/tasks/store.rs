@@ -23,14 +23,14 @@ const FILE: &str = "unattended.sqlite";
 
 /// Opens nothing until it is used.
 #[derive(Clone)]
-pub struct Store {
+pub struct TaskStore {
     pub home: Home,
     pub workspace: PathBuf,
     pub settings: HeartbeatSettings,
     connection: Arc<Mutex<Option<Connection>>>,
 }
 
-impl Store {
+impl TaskStore {
     pub fn new(home: &Home, workspace: &Path, settings: &HeartbeatSettings) -> Self {
         Self {
             home: home.clone(),

@@ -12,7 +12,7 @@ use super::always::Always;
 use super::builtin::{self, Builtins};
 use super::describe::{Binary, Description, Export};
 use super::input::wrong_input;
-use super::installed::{Installed, Store};
+use super::installed::{Installed, ToolStore};
 use super::python;
 use crate::config::{Home, Settings};
 use crate::trusted::policy::granted::{Holder, UserGrants};
@@ -63,7 +63,7 @@ impl Component {
 
 pub struct Catalog {
     pub always: Always,
-    pub(super) store: Store,
+    pub(super) store: ToolStore,
     pub(super) builtins: Builtins,
     pub(super) home: Home,
     pub(super) workspace: PathBuf,
@@ -86,7 +86,7 @@ impl Catalog {
         };
         Ok(Self {
             always: Always::new(home, workspace),
-            store: Store::new(home),
+            store: ToolStore::new(home),
             builtins: Builtins::load(home)?,
             home: home.clone(),
             workspace: workspace.to_owned(),

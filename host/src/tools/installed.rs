@@ -47,18 +47,18 @@ impl Index {
     }
 }
 
-pub struct Store {
+pub struct ToolStore {
     index: PathBuf,
     content: PathBuf,
     /// The parsed index is cached, since every tool's grants are looked up in it.
-    parsed: Mutex<Option<(Stamp, Arc<Index>)>>,
+    parsed: Mutex<Option<(IndexStamp, Arc<Index>)>>,
     descriptions: Mutex<HashMap<String, Arc<Description>>>,
 }
 
 /// The index is always replaced whole, so a change shows as another inode and time.
-type Stamp = Option<(u64, u64, i64, i64)>;
+type IndexStamp = Option<(u64, u64, i64, i64)>;
 
-impl Store {
+impl ToolStore {
     pub fn new(home: &Home) -> Self {
         let folder = home.data.join("tools");
         Self {

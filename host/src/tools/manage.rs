@@ -10,7 +10,7 @@ use super::catalog::{Catalog, Component};
 use super::describe::Binary;
 use super::input::wrong_input;
 use super::installed::{Index, Installed};
-use super::permit::{self, Permit};
+use super::permit::{self, Grant};
 use super::{Allowance, Toolbox, canonical_name, name_of_file, oci, stored};
 use crate::trusted::sandbox::Source;
 
@@ -232,7 +232,7 @@ impl Catalog {
 
     /// Takes back the `wanted` permits, or all that are stored if `wanted` is empty. Returns the
     /// permits that were taken.
-    pub fn revoke(&self, name: &str, wanted: Vec<Permit>) -> Result<Vec<Permit>> {
+    pub fn revoke(&self, name: &str, wanted: Vec<Grant>) -> Result<Vec<Grant>> {
         let named = self.named(name)?;
         let index = self.store.index()?;
         let installed = named

@@ -8,12 +8,12 @@ use super::values::encode;
 use crate::message::Status;
 use crate::trusted::Image;
 use crate::trusted::policy::Effect;
-use crate::trusted::sandbox::{End, Finished};
+use crate::trusted::sandbox::{CallEnd, Finished};
 
 const REFUSALS_SHOWN: usize = 10;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Outcome {
+pub struct CallOutcome {
     pub status: Status,
     pub output: Value,
     /// What a function printed is kept here when its result is not text.
@@ -24,7 +24,7 @@ pub struct Outcome {
     pub images: Vec<Image>,
 }
 
-impl Outcome {
+impl CallOutcome {
     /// A call that never started.
     pub fn error(text: impl Into<String>) -> Self {
         Self {
@@ -54,7 +54,7 @@ impl Outcome {
         let exited = |code: i32| if code == 0 { Status::Ok } else { Status::Error };
         let command = |code: i32| json!({"stdout": stdout, "stderr": stderr, "exit_status": code});
         let (status, output) = match end {
-            End::CutOff { status, reason } => {
+            CallEnd::CutOff { status, reason } => {
                 let partial = if printed.is_empty() {
                     ""
                 } else {
@@ -62,19 +62,19 @@ impl Outcome {
                 };
                 (status, format!("{partial}{reason}").into())
             }
-            End::Exited(code) if is_command => (exited(code), command(code)),
-            End::Exited(code) => (exited(code), format!("exit status {code}").into()),
-            End::Returned(value) if is_command => {
+            CallEnd::Exited(code) if is_command => (exited(code), command(code)),
+            CallEnd::Exited(code) => (exited(code), format!("exit status {code}").into()),
+            CallEnd::Returned(value) if is_command => {
                 let code = i32::from(matches!(value, Some(Val::Result(Err(_)))));
                 (exited(code), command(code))
             }
-            End::Returned(Some(Val::Result(Ok(value)))) => {
+            CallEnd::Returned(Some(Val::Result(Ok(value)))) => {
                 (Status::Ok, payload(value.map(|it| *it)))
             }
-            End::Returned(Some(Val::Result(Err(value)))) => {
+            CallEnd::Returned(Some(Val::Result(Err(value)))) => {
                 (Status::Error, payload(value.map(|it| *it)))
             }
-            End::Returned(value) => (Status::Ok, payload(value)),
+            CallEnd::Returned(value) => (Status::Ok, payload(value)),
         };
         let (output, printed) = match output {
             Value::String(text) if !printed.is_empty() => {

@@ -6,13 +6,13 @@ use std::path::{Component, Path, PathBuf};
 use super::Allowance;
 use super::Requests;
 use super::builtin::COMMAND;
-use super::describe::{Description, Kind};
+use super::describe::{Description, ImportKind};
 use crate::trusted::policy::{
     Access, Grants, List, NetRule, SecretGrant, flag, list_of, path_flag,
 };
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Permit {
+pub enum Grant {
     Workspace(Access),
     Path(Access, PathBuf),
     AllowNet(NetRule),
@@ -24,7 +24,7 @@ pub enum Permit {
     Command(String),
 }
 
-impl Permit {
+impl Grant {
     /// Whether this gives all that `other` does.
     pub fn covers(&self, other: &Self) -> bool {
         match (self, other) {
@@ -38,12 +38,12 @@ impl Permit {
     }
 
     /// Returns the kind of import through which this is used.
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> ImportKind {
         match self {
-            Self::Workspace(_) | Self::Path(..) => Kind::Files,
-            Self::AllowNet(_) | Self::AskNet(_) => Kind::Network,
-            Self::Env(_) | Self::Secret(_) => Kind::Environment,
-            Self::Interface(_) | Self::Command(_) => Kind::Host,
+            Self::Workspace(_) | Self::Path(..) => ImportKind::Files,
+            Self::AllowNet(_) | Self::AskNet(_) => ImportKind::Network,
+            Self::Env(_) | Self::Secret(_) => ImportKind::Environment,
+            Self::Interface(_) | Self::Command(_) => ImportKind::Host,
         }
     }
 
@@ -57,8 +57,10 @@ impl Permit {
 
     pub fn is_usable_by(&self, description: &Description) -> bool {
         description.imports.iter().any(|import| match self.kind() {
-            Kind::Host => import.host_interface() == self.host_interface(),
-            Kind::Environment => matches!(import.kind, Kind::Environment | Kind::Config),
+            ImportKind::Host => import.host_interface() == self.host_interface(),
+            ImportKind::Environment => {
+                matches!(import.kind, ImportKind::Environment | ImportKind::Config)
+            }
             kind => import.kind == kind,
         })
     }
@@ -99,7 +101,7 @@ fn normal(path: &Path) -> PathBuf {
 }
 
 /// Shows the flag that grants this.
-impl fmt::Display for Permit {
+impl fmt::Display for Grant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&match self {
             Self::Workspace(Access::Read) => "workspace (read)".to_owned(),
@@ -116,70 +118,70 @@ impl fmt::Display for Permit {
     }
 }
 
-impl serde::Serialize for Permit {
+impl serde::Serialize for Grant {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
 }
 
-pub fn permits(grants: &Grants) -> Vec<Permit> {
+pub fn permits(grants: &Grants) -> Vec<Grant> {
     let grants = grants.clone();
-    let mut permits = Vec::from_iter(grants.workspace.map(Permit::Workspace));
+    let mut permits = Vec::from_iter(grants.workspace.map(Grant::Workspace));
     permits.extend(
         grants
             .read
             .into_iter()
-            .map(|path| Permit::Path(Access::Read, path)),
+            .map(|path| Grant::Path(Access::Read, path)),
     );
     permits.extend(
         grants
             .write
             .into_iter()
-            .map(|path| Permit::Path(Access::Write, path)),
+            .map(|path| Grant::Path(Access::Write, path)),
     );
-    permits.extend(grants.allow_net.into_iter().map(Permit::AllowNet));
-    permits.extend(grants.ask_net.into_iter().map(Permit::AskNet));
-    permits.extend(grants.env.into_keys().map(Permit::Env));
-    permits.extend(grants.secrets.into_iter().map(Permit::Secret));
-    permits.extend(grants.interfaces.into_iter().map(Permit::Interface));
-    permits.extend(grants.commands.into_iter().map(Permit::Command));
+    permits.extend(grants.allow_net.into_iter().map(Grant::AllowNet));
+    permits.extend(grants.ask_net.into_iter().map(Grant::AskNet));
+    permits.extend(grants.env.into_keys().map(Grant::Env));
+    permits.extend(grants.secrets.into_iter().map(Grant::Secret));
+    permits.extend(grants.interfaces.into_iter().map(Grant::Interface));
+    permits.extend(grants.commands.into_iter().map(Grant::Command));
     permits
 }
 
-pub fn remove(grants: &mut Grants, permit: &Permit) {
+pub fn remove(grants: &mut Grants, permit: &Grant) {
     match permit {
-        Permit::Workspace(_) => grants.workspace = None,
-        Permit::Path(Access::Read, path) => grants.read.retain(|held| held != path),
-        Permit::Path(Access::Write, path) => grants.write.retain(|held| held != path),
-        Permit::AllowNet(rule) => grants.allow_net.retain(|held| held != rule),
-        Permit::AskNet(rule) => grants.ask_net.retain(|held| held != rule),
-        Permit::Env(name) => grants.env.retain(|held, _| held != name),
-        Permit::Secret(secret) => grants.secrets.retain(|held| held != secret),
-        Permit::Interface(name) => grants.interfaces.retain(|held| held != name),
-        Permit::Command(command) => grants.commands.retain(|held| held != command),
+        Grant::Workspace(_) => grants.workspace = None,
+        Grant::Path(Access::Read, path) => grants.read.retain(|held| held != path),
+        Grant::Path(Access::Write, path) => grants.write.retain(|held| held != path),
+        Grant::AllowNet(rule) => grants.allow_net.retain(|held| held != rule),
+        Grant::AskNet(rule) => grants.ask_net.retain(|held| held != rule),
+        Grant::Env(name) => grants.env.retain(|held, _| held != name),
+        Grant::Secret(secret) => grants.secrets.retain(|held| held != secret),
+        Grant::Interface(name) => grants.interfaces.retain(|held| held != name),
+        Grant::Command(command) => grants.commands.retain(|held| held != command),
     }
 }
 
 impl Allowance {
-    pub fn permits(&self) -> Vec<Permit> {
+    pub fn permits(&self) -> Vec<Grant> {
         let mut permits = permits(&self.grants);
         let passed = self
             .passed_env
             .iter()
             .filter(|name| !self.grants.env.contains_key(*name));
-        permits.extend(passed.cloned().map(Permit::Env));
+        permits.extend(passed.cloned().map(Grant::Env));
         permits
     }
 
-    pub fn remove(&mut self, permit: &Permit) {
+    pub fn remove(&mut self, permit: &Grant) {
         remove(&mut self.grants, permit);
         self.passed_env
-            .retain(|name| Permit::Env(name.clone()) != *permit);
+            .retain(|name| Grant::Env(name.clone()) != *permit);
     }
 }
 
 impl Requests {
-    pub fn permits(&self) -> Vec<Permit> {
+    pub fn permits(&self) -> Vec<Grant> {
         let requests = self.clone();
         let grants = Grants {
             read: requests.read,

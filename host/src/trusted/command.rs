@@ -83,7 +83,7 @@ impl Commands {
         let _paused = gate.pause_clock();
         let (mut group, mut pipe) =
             spawn(&words, gate).with_context(|| format!("cannot start `{command}`"))?;
-        let mut output = Output::default();
+        let mut output = CommandOutput::default();
         let ended = tokio::select! {
             status = group.leader.wait() => Some(status?),
             () = tokio::time::sleep(time_limit) => None,
@@ -183,13 +183,13 @@ pub fn describe(status: ExitStatus) -> String {
 
 /// The start and the end of an output of any length.
 #[derive(Default)]
-pub struct Output {
+pub struct CommandOutput {
     head: Vec<u8>,
     dropped: usize,
     tail: VecDeque<u8>,
 }
 
-impl Output {
+impl CommandOutput {
     /// Until the pipe closes. It loses nothing when it is cancelled.
     pub async fn read(&mut self, pipe: &mut pipe::Receiver, mut echo: impl FnMut(&[u8])) {
         let mut buffer = vec![0; 64 << 10];

@@ -8,16 +8,16 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::briefing::{ANSWERS_SHOWN, Briefing};
-use crate::agent::{End, TurnEnd};
+use crate::agent::{EndReason, TurnEnd};
 use crate::config::Prompts;
 use crate::conversation::{Conversation, Kind};
 use crate::message::{Events, Text};
 use crate::model::{Model, ModelError};
 use crate::session::{Host, Purpose, Session, SessionOptions};
 use crate::tasks::actions::Ledger;
-use crate::tasks::board::{Author, Claim, Ending, Status};
+use crate::tasks::board::{Author, CardClaim, CardStatus, Ending};
 use crate::tasks::files::STATE;
-use crate::tasks::{Assignment, Filings, Store};
+use crate::tasks::{Assignment, Filings, TaskStore};
 use crate::trusted::policy::{Action, Basis, Effect, Verdict};
 
 /// Runs one turn. It is opened anew for each, so that a change of model or config counts.
@@ -33,7 +33,7 @@ pub struct TurnReport {
     pub conversation: String,
     pub turn: Result<TurnEnd>,
     /// This is the card and its new column. There is no column if the claim was lost.
-    pub card: Option<(u32, Option<Status>)>,
+    pub card: Option<(u32, Option<CardStatus>)>,
     /// The numbers of the open rows that the turn filed or ran into.
     pub waiting_on: Vec<u32>,
     pub(super) was_idle: bool,
@@ -43,14 +43,14 @@ pub(super) struct Work {
     pub conversation: Conversation,
     /// The keys of the goals that are due.
     pub goals: Vec<String>,
-    pub claim: Option<Claim>,
+    pub claim: Option<CardClaim>,
     /// A beat is told every answer. A worker is told only those about its own card.
     pub hears_all_answers: bool,
 }
 
 impl Runner {
     /// Returns `None` when no card is ready.
-    pub async fn work_a_card(self, store: &Store, worker: &str) -> Result<Option<TurnReport>> {
+    pub async fn work_a_card(self, store: &TaskStore, worker: &str) -> Result<Option<TurnReport>> {
         let Some(claim) = store.with_board(|board| board.claim(worker, store.settings.lease.0))?
         else {
             return Ok(None);
@@ -67,7 +67,7 @@ impl Runner {
 
     pub(super) async fn run(
         self,
-        store: &Store,
+        store: &TaskStore,
         work: Work,
         opening: impl FnOnce(&mut Briefing, &Ledger) -> Result<()>,
     ) -> Result<TurnReport> {
@@ -114,7 +114,7 @@ impl Runner {
 
 /// The turn's message, and the IDs of the rows whose answers it holds.
 fn brief(
-    store: &Store,
+    store: &TaskStore,
     work: &Work,
     opening: impl FnOnce(&mut Briefing, &Ledger) -> Result<()>,
 ) -> Result<(Vec<Text>, Vec<u32>)> {
@@ -153,7 +153,7 @@ fn brief(
 }
 
 /// Stops the turn as soon as the card may be somebody else's.
-async fn keep_lease(store: Store, claim: Claim, cancel: CancellationToken) {
+async fn keep_lease(store: TaskStore, claim: CardClaim, cancel: CancellationToken) {
     let lease = store.settings.lease.0;
     loop {
         tokio::time::sleep(lease.unsigned_abs() / 4).await;
@@ -190,13 +190,19 @@ fn ending(turn: &Result<TurnEnd>, filings: &Filings) -> (Ending, String) {
             _,
             Err(_)
             | Ok(TurnEnd {
-                end: End::Interrupted,
+                end: EndReason::Interrupted,
                 ..
             }),
         ) => Ending::Interrupted,
         // The turn needed a yes that could not even be filed.
         (_, Ok(turn)) if turn.effects.iter().any(is_unanswered) => Ending::Review,
-        (_, Ok(TurnEnd { end: End::Done, .. })) => Ending::Done,
+        (
+            _,
+            Ok(TurnEnd {
+                end: EndReason::Done,
+                ..
+            }),
+        ) => Ending::Done,
         _ => Ending::Unfinished,
     };
     (ending, answer)
@@ -205,7 +211,7 @@ fn ending(turn: &Result<TurnEnd>, filings: &Filings) -> (Ending, String) {
 /// Closes the rows whose request a grant now allows, and notes which answers the agent has been
 /// told. Returns the numbers of the rows that the turn waits on.
 fn update_actions(
-    store: &Store,
+    store: &TaskStore,
     turn: &TurnEnd,
     heard: &[u32],
     filings: &Filings,
@@ -216,7 +222,7 @@ fn update_actions(
         for row in ledger
             .rows
             .iter_mut()
-            .filter(|row| turn.end == End::Done && heard.contains(&row.id))
+            .filter(|row| turn.end == EndReason::Done && heard.contains(&row.id))
         {
             row.answer
                 .iter_mut()
@@ -231,7 +237,7 @@ fn update_actions(
 }
 
 /// A beat that only reads and writes its notes in STATE.md counts as idle.
-fn is_work(effect: &Effect, store: &Store) -> bool {
+fn is_work(effect: &Effect, store: &TaskStore) -> bool {
     effect.is_allowed()
         && match &effect.action {
             Action::Write { path } => *path != store.workspace.join(STATE.name),

@@ -6,15 +6,15 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{Runner, TurnReport};
-use crate::agent::End;
-use crate::tasks::Store;
-use crate::tasks::board::Status;
+use crate::agent::EndReason;
+use crate::tasks::TaskStore;
+use crate::tasks::board::CardStatus;
 
 const GLANCE: Duration = Duration::from_millis(500);
 const OUTAGE_PAUSE: Duration = Duration::from_secs(300);
 
 pub struct BoardWorker {
-    pub store: Store,
+    pub store: TaskStore,
     /// Its name on the cards that it holds.
     pub name: String,
     pub until: Until,
@@ -32,7 +32,7 @@ pub enum Until {
 /// Why a worker has ended.
 pub enum WorkEnd {
     /// Its one card's turn ended so.
-    Turn(End),
+    Turn(EndReason),
     NoCard,
     Stopped,
 }
@@ -94,7 +94,10 @@ impl BoardWorker {
             }
             has_warned = false;
             let (ready, running) = self.store.with_board(|board| {
-                Ok((board.count(Status::Ready)?, board.count(Status::Running)?))
+                Ok((
+                    board.count(CardStatus::Ready)?,
+                    board.count(CardStatus::Running)?,
+                ))
             })?;
             // A running card can become ready again or free others, so the worker waits for it.
             match (ready, running, self.until) {

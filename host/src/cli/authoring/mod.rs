@@ -8,7 +8,7 @@ use super::{Context, Exit, terminal};
 use crate::tools::authoring::{Language, build, scaffold};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum AuthoringCommand {
     /// Start a tool of your own, which works as it stands
     #[command(after_help = "Examples:\n  hotcell tool new hello --lang python")]
     New {
@@ -30,9 +30,9 @@ pub enum Command {
     },
 }
 
-pub async fn run(command: Command, context: &Context) -> Result<Exit> {
+pub async fn run(command: AuthoringCommand, context: &Context) -> Result<Exit> {
     match command {
-        Command::New { folder, lang } => {
+        AuthoringCommand::New { folder, lang } => {
             let folder = context.workspace.join(folder);
             let name = scaffold(&folder, lang)?;
             let call = match lang {
@@ -44,7 +44,7 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
                 folder.display()
             ));
         }
-        Command::Build { folder } => {
+        AuthoringCommand::Build { folder } => {
             let folder: PathBuf = context.workspace.join(folder).components().collect();
             terminal::print(build(&folder)?.display());
         }

@@ -20,7 +20,7 @@ use crate::trusted::sync::lock;
 const PROMPT: &str = "❯ ";
 const HISTORY_LINES: usize = 1000;
 
-pub enum Entry {
+pub enum Entered {
     Line {
         text: String,
         parts: Vec<Text>,
@@ -33,12 +33,12 @@ pub enum Entry {
 
 /// A line, and the pieces of it that were pasted.
 #[derive(Clone, Default)]
-pub struct Draft {
+pub struct TypedLine {
     pub text: String,
     pastes: Vec<String>,
 }
 
-impl Draft {
+impl TypedLine {
     pub fn paste(&mut self, pasted: &str) {
         let pasted = pasted.replace("\r\n", "\n").replace('\r', "\n");
         let pasted = pasted.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "");
@@ -96,7 +96,7 @@ impl Editor {
     }
 
     /// Blocks until the user has entered something.
-    pub fn read(&mut self, draft: Draft) -> Result<Entry> {
+    pub fn read(&mut self, draft: TypedLine) -> Result<Entered> {
         let prompt = (PROMPT, style(PROMPT).cyan().bold().to_string());
         self.keys.pastes().finished = draft.pastes;
         let read = || {
@@ -107,8 +107,8 @@ impl Editor {
         let pastes = std::mem::take(&mut *self.keys.pastes()).finished;
         let text = match line {
             Ok(text) => text,
-            Err(ReadlineError::Interrupted) => return Ok(Entry::Cancelled),
-            Err(ReadlineError::Eof) => return Ok(Entry::End),
+            Err(ReadlineError::Interrupted) => return Ok(Entered::Cancelled),
+            Err(ReadlineError::Eof) => return Ok(Entered::End),
             Err(error) => return Err(error.into()),
         };
         // A paste that came back from the history would pass for typed.
@@ -116,7 +116,7 @@ impl Editor {
             self.save_history();
         }
         let parts = split(&text, &pastes);
-        Ok(Entry::Line { text, parts })
+        Ok(Entered::Line { text, parts })
     }
 
     fn save_history(&mut self) {

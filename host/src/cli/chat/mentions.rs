@@ -12,15 +12,13 @@ const MENTION: &str = r#"(?:^|\s)@(?:"([^"]+)"|'([^']+)'|((?:\\.|\S)+))"#;
 
 /// Only the user's typed words count, and only what is a file, so that `@Override` stays a word.
 pub fn files(texts: &[Text], workspace: &Path) -> Vec<PathBuf> {
+    let mention = Regex::new(MENTION).expect("a valid pattern");
     let mut files = Vec::new();
     for text in texts {
         let Part::Typed(words) = text.part() else {
             continue;
         };
-        for found in Regex::new(MENTION)
-            .expect("a valid pattern")
-            .captures_iter(words)
-        {
+        for found in mention.captures_iter(words) {
             let (_, [name]) = found.extract();
             let name = name.replace('\\', "");
             let spellings = [

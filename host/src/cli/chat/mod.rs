@@ -18,15 +18,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::learning::{self, Offers};
 use super::session::{self, AgentFlags, ResumeFlags};
-use super::view::{self, Mode, View};
+use super::view::{self, View, ViewMode};
 use super::{Context, Exit, first_run, interrupt, run, terminal, unattended};
 use crate::agent::TurnEnd;
 use crate::config::Settings;
-use crate::conversation::{End, Kind};
+use crate::conversation::{EndReason, Kind};
 use crate::message::{Origin, Part, Text};
 use crate::session::{Purpose, Session};
 use complete::Completions;
-use editor::{Draft, Editor, Entry};
+use editor::{Editor, Entered, TypedLine};
 use typing::Typing;
 
 const DIFF_LINES_AFTER_A_TURN: usize = 40;
@@ -40,9 +40,9 @@ struct Chat {
     /// be asked.
     editor: Option<Editor>,
     /// Lines that were entered during a turn and are still to be obeyed.
-    entered: VecDeque<Draft>,
+    entered: VecDeque<TypedLine>,
     /// What the next prompt starts with.
-    unfinished: Draft,
+    unfinished: TypedLine,
 }
 
 pub async fn run(
@@ -60,7 +60,7 @@ pub async fn run(
         context.settings.grants = Settings::load(&context.home)?.grants;
     }
     let host = flags.host(&context)?;
-    let view = View::new(&host, Mode::Chat);
+    let view = View::new(&host, ViewMode::Chat);
     let history = context.home.workspace_data(&context.workspace);
     let editor = terminal::is_interactive()
         .then(|| Editor::new(history.join("typed-history"), completions(&context)));
@@ -72,7 +72,7 @@ pub async fn run(
     view.answer_at_terminal(session.questions());
     let mut chat = Chat {
         entered: VecDeque::new(),
-        unfinished: Draft::default(),
+        unfinished: TypedLine::default(),
         offers: Offers::new(&context),
         editor: editor.transpose()?,
         context,
@@ -132,9 +132,9 @@ impl Chat {
         let mut first_failure = None;
         while !interrupt::is_terminated() {
             let (text, parts) = match self.read()? {
-                Entry::Line { text, parts } if !parts.is_empty() => (text, parts),
-                Entry::Line { .. } | Entry::Cancelled => continue,
-                Entry::End => return Ok(first_failure.unwrap_or(Exit::Done)),
+                Entered::Line { text, parts } if !parts.is_empty() => (text, parts),
+                Entered::Line { .. } | Entered::Cancelled => continue,
+                Entered::End => return Ok(first_failure.unwrap_or(Exit::Done)),
             };
             if matches!(text.trim(), "/exit" | "/quit") {
                 return Ok(first_failure.unwrap_or(Exit::Done));
@@ -153,14 +153,14 @@ impl Chat {
         Ok(Exit::Interrupted)
     }
 
-    fn read(&mut self) -> Result<Entry> {
+    fn read(&mut self) -> Result<Entered> {
         let Some(editor) = &mut self.editor else {
             let Some(text) = stdin().lock().lines().next().transpose()? else {
-                return Ok(Entry::End);
+                return Ok(Entered::End);
             };
             let parts =
                 Vec::from_iter((!text.trim().is_empty()).then(|| Text::new(Origin::Piped, &text)));
-            return Ok(Entry::Line { text, parts });
+            return Ok(Entered::Line { text, parts });
         };
         if let Err(error) = self
             .session
@@ -170,7 +170,7 @@ impl Chat {
             super::report(&error);
         }
         match self.entered.pop_front() {
-            Some(line) => Ok(Entry::Line {
+            Some(line) => Ok(Entered::Line {
                 parts: line.texts(),
                 text: line.text,
             }),
@@ -206,7 +206,10 @@ impl Chat {
             );
             terminal::aside(terminal::one_line(&format!("Attached {}.", file.display())));
         }
-        let _mode = self.editor.as_ref().map(|_| terminal::Mode::type_ahead());
+        let _mode = self
+            .editor
+            .as_ref()
+            .map(|_| terminal::KeyboardMode::type_ahead());
         let (started, turns_before) = (Instant::now(), self.session.conversation().turn());
         let turn = interrupt::cancellable(async |cancel| self.steered(parts, cancel).await).await;
         self.view.end_turn();
@@ -214,7 +217,7 @@ impl Chat {
             self.show_changes()?;
         }
         let turn = turn?;
-        if turn.end == End::Interrupted {
+        if turn.end == EndReason::Interrupted {
             terminal::warn("Interrupted. The conversation can go on.");
         }
         terminal::aside(format!(
@@ -240,9 +243,12 @@ impl Chat {
         let unread = typing.finish();
         self.entered.extend(unread.entered);
         self.unfinished = unread.unfinished;
-        if !turn.as_ref().is_ok_and(|turn| turn.end != End::Interrupted) {
+        if !turn
+            .as_ref()
+            .is_ok_and(|turn| turn.end != EndReason::Interrupted)
+        {
             let unfinished = std::mem::take(&mut self.unfinished);
-            self.unfinished = Draft::join(self.entered.drain(..).chain([unfinished]));
+            self.unfinished = TypedLine::join(self.entered.drain(..).chain([unfinished]));
         }
         turn
     }

@@ -217,7 +217,10 @@ impl Chat {
     }
 
     async fn compact(&mut self) -> Result<()> {
-        let _mode = self.editor.as_ref().map(|_| terminal::Mode::type_ahead());
+        let _mode = self
+            .editor
+            .as_ref()
+            .map(|_| terminal::KeyboardMode::type_ahead());
         let compacted =
             interrupt::cancellable(async |cancel| self.session.compact(cancel).await).await;
         self.view.end_turn();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use super::editor::Draft;
+use super::editor::TypedLine;
 use crate::agent::Steering;
 use crate::cli::terminal;
 
@@ -27,8 +27,8 @@ pub struct Typing {
 #[derive(Default)]
 pub struct Unread {
     /// Lines that were entered, oldest first.
-    pub entered: Vec<Draft>,
-    pub unfinished: Draft,
+    pub entered: Vec<TypedLine>,
+    pub unfinished: TypedLine,
 }
 
 struct Keyboard {
@@ -38,16 +38,16 @@ struct Keyboard {
     is_command: fn(&str) -> bool,
     /// Bytes that are not yet a whole key or paste.
     pending: Vec<u8>,
-    line: Draft,
-    steered: Vec<Draft>,
+    line: TypedLine,
+    steered: Vec<TypedLine>,
     /// A command, and every line after it.
-    waiting: Vec<Draft>,
+    waiting: Vec<TypedLine>,
 }
 
 impl Typing {
     /// `line` is what was left unfinished before this turn.
     pub fn start(
-        line: Draft,
+        line: TypedLine,
         steering: Steering,
         cancel: CancellationToken,
         is_command: fn(&str) -> bool,
@@ -148,7 +148,7 @@ impl Keyboard {
             '\r' | '\n' => self.enter(),
             '\x7f' | '\x08' => _ = self.line.text.pop(),
             // Ctrl-U.
-            '\x15' => self.line = Draft::default(),
+            '\x15' => self.line = TypedLine::default(),
             control if control.is_control() => {}
             typed => self.line.text.push(typed),
         }

@@ -6,10 +6,10 @@ use serde::Serialize;
 use super::{say, source};
 use crate::cli::terminal;
 use crate::config::UsageError;
-use crate::learning::{Change, Store};
+use crate::learning::{Change, LearningStore};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum HistoryCommand {
     /// List the changes, newest first, or show one as a diff
     #[command(
         after_help = "Examples:\n  hotcell memory history\n  hotcell skill history\n  hotcell rules history\n  hotcell review history 12"
@@ -39,23 +39,28 @@ pub struct WithDiff<'a> {
 }
 
 /// `items` names the files or skills whose changes the command covers.
-pub fn run(command: Command, store: &Store, items: &[&str], json: bool) -> Result<()> {
+pub fn run(
+    command: HistoryCommand,
+    store: &LearningStore,
+    items: &[&str],
+    json: bool,
+) -> Result<()> {
     match command {
-        Command::History {
+        HistoryCommand::History {
             change: Some(id), ..
         } if json => terminal::print_json(&with_diff(&store.change(id)?)),
-        Command::History {
+        HistoryCommand::History {
             change: Some(id), ..
         } => show(store, &store.change(id)?),
-        Command::History { limit, .. } => list(&store.history(items, limit)?, json),
-        Command::Rollback { change } => {
+        HistoryCommand::History { limit, .. } => list(&store.history(items, limit)?, json),
+        HistoryCommand::Rollback { change } => {
             let done = store.roll_back(change.map_or_else(|| latest(store, items), Ok)?)?;
             say(json, serde_json::json!({"message": done}), &done)
         }
     }
 }
 
-fn latest(store: &Store, items: &[&str]) -> Result<i64> {
+fn latest(store: &LearningStore, items: &[&str]) -> Result<i64> {
     let stands = |change: &Change| change.stands() && change.action != "rollback";
     let latest = store.history(items, 1000)?.into_iter().find(stands);
     Ok(latest
@@ -100,7 +105,7 @@ pub fn with_diff(change: &Change) -> WithDiff<'_> {
 }
 
 /// Prints a change's sources and its diff, with invisible characters spelled out.
-pub fn show(store: &Store, change: &Change) -> Result<()> {
+pub fn show(store: &LearningStore, change: &Change) -> Result<()> {
     terminal::print(format!(
         "Change {}: {} ({})",
         change.id, change.item, change.state

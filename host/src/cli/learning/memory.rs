@@ -9,18 +9,18 @@ use serde_json::{Value, json};
 use super::{history, notes, say, say_changed, source};
 use crate::cli::terminal;
 use crate::config::UsageError;
-use crate::learning::{Entry, Forgotten, Learning, Line, Note, STORE};
+use crate::learning::{Forgotten, Learning, MemoryEntry, Note, NoteLine, STORE};
 
 pub const SHOWN: usize = 20;
 const LISTED: u32 = 100;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum MemoryCommand {
     /// List USER.md, MEMORY.md and the newest entries of the searchable store
     #[command(
         after_help = "Examples:\n  hotcell memory list\n  hotcell memory list --strategy preferences --json"
     )]
-    List(Listing),
+    List(MemoryListing),
     /// Add an entry to the searchable store, for this workspace
     #[command(
         after_help = "Examples:\n  hotcell memory add 'Staging runs on port 5433'\n  hotcell memory add --user --strategy preferences 'Use tabs in Go'\n  hotcell memory add - < facts.txt"
@@ -70,11 +70,11 @@ pub enum Command {
         which: String,
     },
     #[command(flatten)]
-    Past(history::Command),
+    Past(history::HistoryCommand),
 }
 
 #[derive(Default, clap::Args)]
-pub struct Listing {
+pub struct MemoryListing {
     /// Only this strategy's entries
     #[arg(long, value_name = "NAME")]
     strategy: Option<String>,
@@ -86,11 +86,11 @@ pub struct Listing {
     limit: Option<u32>,
 }
 
-pub fn run(command: Option<Command>, learning: &Learning, json: bool) -> Result<()> {
+pub fn run(command: Option<MemoryCommand>, learning: &Learning, json: bool) -> Result<()> {
     let store = learning.store()?;
-    match command.unwrap_or(Command::List(Listing::default())) {
-        Command::List(listing) => list(learning, &listing, json),
-        Command::Add {
+    match command.unwrap_or(MemoryCommand::List(MemoryListing::default())) {
+        MemoryCommand::List(listing) => list(learning, &listing, json),
+        MemoryCommand::Add {
             text,
             file: Some(note),
             ..
@@ -101,14 +101,14 @@ pub fn run(command: Option<Command>, learning: &Learning, json: bool) -> Result<
             };
             say_changed(json, change?)
         }
-        Command::Add {
+        MemoryCommand::Add {
             text,
             user,
             strategy,
             ..
         } => add(learning, &text, user, &strategy, json),
-        Command::Search { words, limit } => search(learning, &words.join(" "), limit, json),
-        Command::Recall { message } => {
+        MemoryCommand::Search { words, limit } => search(learning, &words.join(" "), limit, json),
+        MemoryCommand::Recall { message } => {
             let start = Instant::now();
             let entries = learning.recall(&learning.store()?, &message, true)?.entries;
             match json {
@@ -118,7 +118,7 @@ pub fn run(command: Option<Command>, learning: &Learning, json: bool) -> Result<
                 false => show(&[], &entries, false),
             }
         }
-        Command::Edit { which, text } => match (which.parse(), text) {
+        MemoryCommand::Edit { which, text } => match (which.parse(), text) {
             (Ok(id), Some(text)) => say_changed(json, Some(store.reword(id, &text)?)),
             (Ok(id), None) => {
                 let before = store.entry(id)?.text;
@@ -132,8 +132,8 @@ pub fn run(command: Option<Command>, learning: &Learning, json: bool) -> Result<
             (Err(_), None) => notes::edit(learning, file(&which).map_err(UsageError)?, json),
             (Err(_), Some(_)) => bail!(UsageError(format!("`{which}` is not an entry's number"))),
         },
-        Command::Forget { which } => forget(learning, &which, json),
-        Command::Past(command) => history::run(
+        MemoryCommand::Forget { which } => forget(learning, &which, json),
+        MemoryCommand::Past(command) => history::run(
             command,
             &store,
             &[STORE, Note::User.file(), Note::Memory.file()],
@@ -155,7 +155,7 @@ fn read_stdin() -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-pub fn list(learning: &Learning, listing: &Listing, json: bool) -> Result<()> {
+pub fn list(learning: &Learning, listing: &MemoryListing, json: bool) -> Result<()> {
     let store = learning.store()?;
     let mut lines = Vec::new();
     if listing.strategy.is_none() {
@@ -182,7 +182,7 @@ pub fn search(learning: &Learning, words: &str, limit: usize, json: bool) -> Res
     )
 }
 
-fn show(lines: &[Line], entries: &[Entry], json: bool) -> Result<()> {
+fn show(lines: &[NoteLine], entries: &[MemoryEntry], json: bool) -> Result<()> {
     if json {
         let all = entries
             .iter()
@@ -206,7 +206,7 @@ fn show(lines: &[Line], entries: &[Entry], json: bool) -> Result<()> {
         ]
     });
     let entries = entries.iter().map(
-        |Entry {
+        |MemoryEntry {
              id,
              strategy,
              workspace,

@@ -14,15 +14,15 @@ use super::{Context, Exit, terminal};
 use crate::learning::{Change, Provenance};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum LearningCommand {
     /// What the agent remembers
     #[command(
         after_help = "Examples:\n  hotcell memory add 'Staging runs on port 5433'\n  hotcell memory search staging"
     )]
-    Memory(Area<memory::Command>),
+    Memory(Area<memory::MemoryCommand>),
     /// The agent's skills
     #[command(after_help = "Examples:\n  hotcell skill list\n  hotcell skill curate --dry-run")]
-    Skill(Area<skill::Command>),
+    Skill(Area<skill::SkillCommand>),
     /// The rules that lead the system prompt
     #[command(
         after_help = "Examples:\n  hotcell rules add 'Answer in British English'\n  hotcell rules history"
@@ -30,7 +30,7 @@ pub enum Command {
     Rules(Area<notes::RulesCommand>),
     /// Approve or reject what was learned from untrusted text
     #[command(after_help = "Examples:\n  hotcell review\n  hotcell review approve 12")]
-    Review(Area<review::Command>),
+    Review(Area<review::ReviewCommand>),
 }
 
 /// With no subcommand, each lists.
@@ -43,15 +43,17 @@ pub struct Area<C: clap::Subcommand> {
     json: bool,
 }
 
-pub async fn run(command: Command, context: &Context) -> Result<Exit> {
+pub async fn run(command: LearningCommand, context: &Context) -> Result<Exit> {
     let learning = &context.learning();
     match command {
-        Command::Memory(Area { command, json }) => memory::run(command, learning, json)?,
-        Command::Skill(Area { command, json }) => {
+        LearningCommand::Memory(Area { command, json }) => memory::run(command, learning, json)?,
+        LearningCommand::Skill(Area { command, json }) => {
             skill::run(command, learning, context, json).await?
         }
-        Command::Rules(Area { command, json }) => notes::run_rules(command, learning, json)?,
-        Command::Review(Area { command, json }) => {
+        LearningCommand::Rules(Area { command, json }) => {
+            notes::run_rules(command, learning, json)?
+        }
+        LearningCommand::Review(Area { command, json }) => {
             return review::run(command, learning, context, json).await;
         }
     }
@@ -62,7 +64,7 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
 pub fn show_memory(context: &Context, words: &str) -> Result<()> {
     let learning = context.learning();
     match words.trim() {
-        "" => memory::list(&learning, &memory::Listing::default(), false),
+        "" => memory::list(&learning, &memory::MemoryListing::default(), false),
         words => memory::search(&learning, words, memory::SHOWN, false),
     }
 }

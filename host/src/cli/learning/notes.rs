@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{history, say_changed, source};
 use crate::cli::terminal;
-use crate::learning::{Learning, Line, Note};
+use crate::learning::{Learning, Note, NoteLine};
 
 #[derive(clap::Subcommand)]
 pub enum RulesCommand {
@@ -28,7 +28,7 @@ pub enum RulesCommand {
     #[command(after_help = "Examples:\n  EDITOR=nano hotcell rules edit")]
     Edit,
     #[command(flatten)]
-    Past(history::Command),
+    Past(history::HistoryCommand),
 }
 
 pub fn run_rules(command: Option<RulesCommand>, learning: &Learning, json: bool) -> Result<()> {
@@ -54,7 +54,7 @@ pub fn run_rules(command: Option<RulesCommand>, learning: &Learning, json: bool)
 }
 
 /// Returns the line's date, source and text.
-pub fn cells(line: &Line) -> [String; 3] {
+pub fn cells(line: &NoteLine) -> [String; 3] {
     let origin = line.origin.as_ref();
     [
         origin.map(|origin| origin.date()).unwrap_or_default(),

@@ -9,13 +9,13 @@ use serde_json::json;
 use super::{history, say};
 use crate::cli::session::{self, AgentFlags};
 use crate::cli::{Context, Exit, ModelFlags, terminal};
-use crate::learning::{Change, Learning, State, Store};
+use crate::learning::{Change, ChangeState, Learning, LearningStore};
 
 const WHAT_A_YES_MEANS: &str = "What you trust becomes your own words: no longer untrusted, and \
     no longer private, so it keeps no later conversation from following a link.";
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum ReviewCommand {
     /// Show each unreviewed change as a diff, with its source
     #[command(after_help = "Examples:\n  hotcell review list --json")]
     List,
@@ -24,13 +24,13 @@ pub enum Command {
         alias = "keep",
         after_help = "Examples:\n  hotcell review approve 12 14"
     )]
-    Approve(Chosen),
+    Approve(ChosenChanges),
     /// Drop these changes
     #[command(
         alias = "drop",
         after_help = "Examples:\n  hotcell review reject 12\n  hotcell review reject --all"
     )]
-    Reject(Chosen),
+    Reject(ChosenChanges),
     /// Do this workspace's background work now, and wait for it
     #[command(after_help = "Examples:\n  hotcell review run")]
     Run {
@@ -41,12 +41,12 @@ pub enum Command {
         model: ModelFlags,
     },
     #[command(flatten)]
-    Past(history::Command),
+    Past(history::HistoryCommand),
 }
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
-pub struct Chosen {
+pub struct ChosenChanges {
     /// Their numbers
     changes: Vec<i64>,
     /// Every one that waits
@@ -55,7 +55,7 @@ pub struct Chosen {
 }
 
 pub async fn run(
-    command: Option<Command>,
+    command: Option<ReviewCommand>,
     learning: &Learning,
     context: &Context,
     json: bool,
@@ -63,8 +63,8 @@ pub async fn run(
     let store = learning.store()?;
     match command {
         None if !json => go_through(context)?,
-        None | Some(Command::List) => list(&store, json)?,
-        Some(Command::Approve(chosen)) => {
+        None | Some(ReviewCommand::List) => list(&store, json)?,
+        Some(ReviewCommand::Approve(chosen)) => {
             // A number names a text that the user has seen. `--all` does not, so each diff is shown
             // first.
             let ids = chosen.ids(&store)?;
@@ -76,15 +76,15 @@ pub async fn run(
                 store.approve(id).map(drop)
             })?
         }
-        Some(Command::Reject(chosen)) => {
+        Some(ReviewCommand::Reject(chosen)) => {
             settle(&store, &chosen.ids(&store)?, json, "Rejected", |id| {
-                store.set_aside(id, State::Rejected)
+                store.set_aside(id, ChangeState::Rejected)
             })?
         }
-        Some(Command::Run { due, model }) => {
+        Some(ReviewCommand::Run { due, model }) => {
             return work(learning, context, model, due, json).await;
         }
-        Some(Command::Past(command)) => history::run(command, &store, &["*"], json)?,
+        Some(ReviewCommand::Past(command)) => history::run(command, &store, &["*"], json)?,
     }
     Ok(Exit::Done)
 }
@@ -116,7 +116,7 @@ pub fn mention_waiting(context: &Context, command: &str) {
     }
 }
 
-fn waiting(store: &Store) -> Result<Vec<Change>> {
+fn waiting(store: &LearningStore) -> Result<Vec<Change>> {
     let drafts = store.drafts()?;
     if drafts.is_empty() {
         terminal::print("Nothing waits for review.");
@@ -124,7 +124,7 @@ fn waiting(store: &Store) -> Result<Vec<Change>> {
     Ok(drafts)
 }
 
-fn list(store: &Store, json: bool) -> Result<()> {
+fn list(store: &LearningStore, json: bool) -> Result<()> {
     if json {
         return terminal::print_json(
             &store
@@ -148,8 +148,8 @@ fn list(store: &Store, json: bool) -> Result<()> {
     Ok(())
 }
 
-impl Chosen {
-    fn ids(&self, store: &Store) -> Result<Vec<i64>> {
+impl ChosenChanges {
+    fn ids(&self, store: &LearningStore) -> Result<Vec<i64>> {
         match self.all {
             true => Ok(store.drafts()?.iter().map(|draft| draft.id).collect()),
             false => self
@@ -162,7 +162,7 @@ impl Chosen {
 }
 
 /// Shows each draft, and returns false if a person at the terminal then says no.
-fn show_all(store: &Store, ids: &[i64]) -> Result<bool> {
+fn show_all(store: &LearningStore, ids: &[i64]) -> Result<bool> {
     for draft in store
         .drafts()?
         .iter()
@@ -178,7 +178,7 @@ fn show_all(store: &Store, ids: &[i64]) -> Result<bool> {
 }
 
 fn settle(
-    store: &Store,
+    store: &LearningStore,
     ids: &[i64],
     json: bool,
     done: &str,
@@ -226,7 +226,7 @@ impl Offers {
 }
 
 /// Shows the whole change and asks. Returns false when the user wants no more questions.
-fn decide(store: &Store, draft: &Change) -> Result<bool> {
+fn decide(store: &LearningStore, draft: &Change) -> Result<bool> {
     history::show(store, draft)?;
     terminal::aside(WHAT_A_YES_MEANS);
     let question = format!(
@@ -235,7 +235,9 @@ fn decide(store: &Store, draft: &Change) -> Result<bool> {
     );
     match terminal::choose(&question, &[('k', "keep"), ('x', "drop"), ('l', "later")]) {
         Some('k') => store.approve(draft.id).map(|_| true),
-        Some('x') => store.set_aside(draft.id, State::Rejected).map(|()| true),
+        Some('x') => store
+            .set_aside(draft.id, ChangeState::Rejected)
+            .map(|()| true),
         other => {
             terminal::aside("It only waits, and is not in force.");
             Ok(other.is_some())

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use super::{history, notes, say, say_changed};
 use crate::cli::{Context, ModelFlags, session, terminal};
 use crate::config::UsageError;
-use crate::learning::{Learning, Operation, Place, Skill, Store};
+use crate::learning::{Learning, LearningStore, Operation, Skill, SkillPlace};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum SkillCommand {
     /// List the skills of the user and of this workspace
     #[command(after_help = "Examples:\n  hotcell skill list --json")]
     List,
@@ -50,11 +50,11 @@ pub enum Command {
         model: ModelFlags,
     },
     #[command(flatten)]
-    Past(history::Command),
+    Past(history::HistoryCommand),
 }
 
 pub async fn run(
-    command: Option<Command>,
+    command: Option<SkillCommand>,
     learning: &Learning,
     context: &Context,
     json: bool,
@@ -76,8 +76,8 @@ pub async fn run(
             format!("{done} {name}."),
         )
     };
-    match command.unwrap_or(Command::List) {
-        Command::List => {
+    match command.unwrap_or(SkillCommand::List) {
+        SkillCommand::List => {
             catalog.problems.iter().for_each(terminal::warn);
             list(
                 &store,
@@ -85,7 +85,7 @@ pub async fn run(
                 json,
             )
         }
-        Command::Show { name, file } => {
+        SkillCommand::Show { name, file } => {
             let skill = named(&name)?;
             let text = learning.skill_file(&store, skill, file.as_deref().unwrap_or("SKILL.md"))?;
             let files = learning.skill_files(&store, skill)?;
@@ -95,9 +95,9 @@ pub async fn run(
                 &text,
             )
         }
-        Command::Edit { name } => {
+        SkillCommand::Edit { name } => {
             let (skill, description) = (named(&name).ok(), None);
-            if skill.is_some_and(|skill| skill.place == Place::Unreviewed) {
+            if skill.is_some_and(|skill| skill.place == SkillPlace::Unreviewed) {
                 bail!(UsageError(format!(
                     "`{name}` is unreviewed; approve it first, with `hotcell review`"
                 )));
@@ -125,22 +125,26 @@ pub async fn run(
                 notes::in_editor(skill.map_or(&template, |skill| &skill.text), save)?,
             )
         }
-        Command::Remove { name } => say_changed(json, change(&name, Operation::Delete)?),
-        Command::Archive { name } => say_changed(json, change(&name, Operation::Archive)?),
-        Command::Pin { name } => pin(&name, true),
-        Command::Unpin { name } => pin(&name, false),
-        Command::Restore { name } => {
+        SkillCommand::Remove { name } => say_changed(json, change(&name, Operation::Delete)?),
+        SkillCommand::Archive { name } => say_changed(json, change(&name, Operation::Archive)?),
+        SkillCommand::Pin { name } => pin(&name, true),
+        SkillCommand::Unpin { name } => pin(&name, false),
+        SkillCommand::Restore { name } => {
             let done = learning.restore_skill(&store, &name)?;
             say(json, json!({"message": done}), &done)
         }
-        Command::Curate { dry_run, model } => {
+        SkillCommand::Curate { dry_run, model } => {
             curate(learning, context, &model, dry_run, json).await
         }
-        Command::Past(command) => history::run(command, &store, &["skills/*"], json),
+        SkillCommand::Past(command) => history::run(command, &store, &["skills/*"], json),
     }
 }
 
-fn list<'a>(store: &Store, skills: impl Iterator<Item = &'a Skill>, json: bool) -> Result<()> {
+fn list<'a>(
+    store: &LearningStore,
+    skills: impl Iterator<Item = &'a Skill>,
+    json: bool,
+) -> Result<()> {
     let mut rows = Vec::new();
     for skill in skills {
         let mut row = json!(skill);

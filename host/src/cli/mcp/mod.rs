@@ -15,7 +15,7 @@ use crate::trusted::policy::Question;
 const TOKEN_VARIABLE: &str = "HOTCELL_MCP_TOKEN";
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum McpCommand {
     /// Serve the sandboxed tools to an MCP client
     #[command(after_help = "Examples:
   hotcell mcp -C ~/project --allow-net docs.rs
@@ -32,8 +32,8 @@ pub enum Command {
     },
 }
 
-pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let Command::Mcp {
+pub async fn run(command: McpCommand, context: &Context) -> Result<Exit> {
+    let McpCommand::Mcp {
         http,
         allow_origin,
         grants,

@@ -10,7 +10,7 @@ use crate::conversation::Conversation;
 use crate::trusted::sandbox::Journals;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum RecordCommand {
     /// Show what each call read, wrote, sent and was refused, and what allowed it
     #[command(after_help = "Examples:\n  hotcell log\n  hotcell log 3f9c --json")]
     Log(Which),
@@ -37,11 +37,11 @@ pub struct Which {
     json: bool,
 }
 
-pub async fn run(command: Command, context: &Context) -> Result<Exit> {
+pub async fn run(command: RecordCommand, context: &Context) -> Result<Exit> {
     let journals = context.journals();
     match command {
-        Command::Log(which) => log::show(context, &which.id(context)?, which.json)?,
-        Command::Diff(which) => {
+        RecordCommand::Log(which) => log::show(context, &which.id(context)?, which.json)?,
+        RecordCommand::Diff(which) => {
             let id = which.id(context)?;
             let diff = journals.diff(&id, None)?;
             if which.json {
@@ -58,7 +58,7 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
                 terminal::print_styled(terminal::coloured_diff(&diff).trim_end_matches('\n'));
             }
         }
-        Command::Undo { which, force } => {
+        RecordCommand::Undo { which, force } => {
             let id = which.id(context)?;
             let undone = context.undo(&id, force)?;
             if which.json {

@@ -14,9 +14,9 @@ const STOP_MARKING_PASTES: &str = "\x1b[?2004l";
 static ORIGINAL: OnceLock<Termios> = OnceLock::new();
 
 /// Puts the earlier mode back when it is dropped.
-pub struct Mode(Termios);
+pub struct KeyboardMode(Termios);
 
-impl Mode {
+impl KeyboardMode {
     /// Saves the current mode before other code, such as the line editor, changes it.
     pub fn save() -> io::Result<Self> {
         let current = termios::tcgetattr(stdin())?;
@@ -47,7 +47,7 @@ impl Mode {
     }
 }
 
-impl Drop for Mode {
+impl Drop for KeyboardMode {
     fn drop(&mut self) {
         let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &self.0);
     }

@@ -7,7 +7,7 @@ use console::style;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::screen::is_typing;
-use super::{Mode, aside, exclusively, is_interactive, one_line, write_stderr};
+use super::{KeyboardMode, aside, exclusively, is_interactive, one_line, write_stderr};
 use crate::cli::interrupt;
 
 /// The choices appear only once the keyboard has been still for this long.
@@ -49,7 +49,7 @@ pub fn choose(question: &str, choices: &[(char, &str)]) -> Option<char> {
 }
 
 fn ask<'a>(question: &str, choices: &[(char, &'a str)]) -> io::Result<Option<(char, &'a str)>> {
-    let _mode = Mode::single_keys()?;
+    let _mode = KeyboardMode::single_keys()?;
     let mut still = if is_typing() {
         STILL_AFTER_TYPING
     } else {

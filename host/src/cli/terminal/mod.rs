@@ -18,7 +18,7 @@ use console::{Style, Term, style};
 use serde::Serialize;
 
 pub use clean::{clean, one_line};
-pub use keyboard::Mode;
+pub use keyboard::KeyboardMode;
 pub use keys::{choose, confirm};
 pub use markdown::Markdown;
 pub use screen::{

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::keys::{has_key_within, read_keys};
-use super::{Mode, error_width, one_line};
+use super::{KeyboardMode, error_width, one_line};
 use crate::trusted::sync::lock;
 
 const SPINNER: &str = "{spinner:.cyan} {wide_msg:.dim} {elapsed:.dim}";
@@ -199,7 +199,7 @@ pub fn exclusively<T>(read: impl FnOnce() -> T) -> T {
         screen.clear_status();
         screen.holder.replace(thread::current().id())
     };
-    let _mode = Mode::save();
+    let _mode = KeyboardMode::save();
     let result = read();
     if outer.is_none() {
         release();

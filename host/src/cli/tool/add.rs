@@ -8,11 +8,11 @@ use super::grants::{Given, joined};
 use super::show;
 use crate::cli::{Context, Exit, GrantFlags, session, terminal};
 use crate::config::expand_tilde;
-use crate::tools::Permit;
+use crate::tools::Grant;
 use crate::tools::audit::{Report, growth};
 
 #[derive(clap::Args)]
-pub struct Options {
+pub struct AddOptions {
     /// A .wasm file, or REGISTRY/NAME[:TAG][@sha256:DIGEST]
     #[arg(value_name = "FILE-OR-OCI-REF")]
     source: String,
@@ -29,7 +29,7 @@ pub struct Options {
     given: Given,
 }
 
-pub async fn run(options: Options, context: &Context) -> Result<Exit> {
+pub async fn run(options: AddOptions, context: &Context) -> Result<Exit> {
     let allowance = options.given.allowance(context)?;
     let toolbox = session::toolbox(context, &GrantFlags::default())?;
     let (name, wit) = (options.name.as_deref(), options.wit.as_deref());
@@ -86,12 +86,12 @@ pub async fn run(options: Options, context: &Context) -> Result<Exit> {
 }
 
 fn print_ungranted(report: &Report, context: &Context) {
-    let is_granted = |request: &Permit| {
+    let is_granted = |request: &Grant| {
         let as_granted = match request {
-            Permit::Path(access, path) => {
-                Permit::Path(*access, context.workspace.join(expand_tilde(path)))
+            Grant::Path(access, path) => {
+                Grant::Path(*access, context.workspace.join(expand_tilde(path)))
             }
-            Permit::AllowNet(rule) => Permit::AskNet(rule.clone()),
+            Grant::AllowNet(rule) => Grant::AskNet(rule.clone()),
             other => other.clone(),
         };
         report.grants.iter().any(|grant| grant.covers(&as_granted))
@@ -100,9 +100,9 @@ fn print_ungranted(report: &Report, context: &Context) {
         .requests
         .iter()
         .filter(|request| !is_granted(request));
-    let ungranted: Vec<Permit> = ungranted
+    let ungranted: Vec<Grant> = ungranted
         .map(|request| match request {
-            Permit::Env(name) => Permit::Env(format!("{name}=VALUE")),
+            Grant::Env(name) => Grant::Env(format!("{name}=VALUE")),
             other => other.clone(),
         })
         .collect();

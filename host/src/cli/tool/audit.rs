@@ -6,17 +6,17 @@ use anyhow::Result;
 
 use super::{markdown, show};
 use crate::cli::{Context, Exit, terminal};
-use crate::tools::audit::{Checks, Origin, Report, read_policy};
-use crate::tools::{Component, Kind, wrong_input};
+use crate::tools::audit::{Checks, Report, ToolOrigin, read_policy};
+use crate::tools::{Component, ImportKind, wrong_input};
 
 #[derive(clap::Args)]
-pub struct Options {
+pub struct AuditOptions {
     /// A .wasm, a .wit, a WIT folder or a tool's name; with none, every tool that hotcell has
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Fail on an import of this kind: files, network, sockets, environment, config, clock, random, stdio, host or unknown
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
-    deny: Vec<Kind>,
+    deny: Vec<ImportKind>,
     /// Fail on a request that this file does not allow: TOML, or Wassette's YAML
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
@@ -31,7 +31,7 @@ pub struct Options {
     markdown: bool,
 }
 
-pub fn run(options: &Options, context: &Context) -> Result<Exit> {
+pub fn run(options: &AuditOptions, context: &Context) -> Result<Exit> {
     let policy = options
         .policy
         .as_ref()
@@ -67,7 +67,7 @@ pub fn run(options: &Options, context: &Context) -> Result<Exit> {
     } else if options.markdown {
         terminal::print(markdown::render(&reports));
     } else {
-        let is_brief = |report: &&Report| is_overview && report.origin == Origin::BuiltIn;
+        let is_brief = |report: &&Report| is_overview && report.origin == ToolOrigin::BuiltIn;
         let (brief, full): (Vec<_>, Vec<_>) = reports.iter().partition(is_brief);
         show::print_overview(&brief);
         full.into_iter().for_each(show::print_report);

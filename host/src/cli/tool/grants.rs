@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::cli::{Context, GrantFlags, terminal};
-use crate::tools::{Allowance, Permit, wassette, wrong_input};
+use crate::tools::{Allowance, Grant, wassette, wrong_input};
 use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::resolve_granted;
 
@@ -82,7 +82,7 @@ pub fn revoke(name: &str, given: &Given, context: &Context) -> Result<()> {
     Ok(())
 }
 
-pub fn joined(permits: &[Permit]) -> String {
-    let flags: Vec<String> = permits.iter().map(Permit::to_string).collect();
+pub fn joined(permits: &[Grant]) -> String {
+    let flags: Vec<String> = permits.iter().map(Grant::to_string).collect();
     terminal::one_line(&flags.join(" "))
 }

@@ -4,23 +4,23 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::grants::joined;
-use super::show::{Line, print_columns};
+use super::show::{ReportLine, print_columns};
 use crate::cli::{Context, terminal};
 use crate::message::ToolSpec;
-use crate::tools::audit::{Origin, Report};
-use crate::tools::{Permit, permits};
+use crate::tools::audit::{Report, ToolOrigin};
+use crate::tools::{Grant, permits};
 
 #[derive(Serialize)]
-struct Entry {
+struct ListedTool {
     #[serde(flatten)]
     spec: ToolSpec,
     component: String,
-    origin: Origin,
+    origin: ToolOrigin,
     source: Option<String>,
     sha256: Option<String>,
-    grants: Vec<Permit>,
+    grants: Vec<Grant>,
     /// These grants hold in this workspace alone.
-    always: Vec<Permit>,
+    always: Vec<Grant>,
     /// A policy file set this limit.
     memory_mib: Option<u64>,
     /// The user must set this up before the built-in tool is offered.
@@ -33,17 +33,23 @@ pub fn run(json: bool, context: &Context) -> Result<()> {
     let mut entries = Vec::new();
     for component in catalog.components()? {
         let report = Report::of_component(&component, &catalog, &Default::default());
-        entries.extend(component.description.exports.iter().map(|export| Entry {
-            spec: export.spec(),
-            component: report.name.clone(),
-            origin: report.origin,
-            source: report.source.clone(),
-            sha256: report.sha256.clone(),
-            grants: report.grants.clone(),
-            always: always.get(&export.name).map(permits).unwrap_or_default(),
-            memory_mib: component.stored.memory_mib,
-            needs: catalog.what_is_missing(&component),
-        }));
+        entries.extend(
+            component
+                .description
+                .exports
+                .iter()
+                .map(|export| ListedTool {
+                    spec: export.spec(),
+                    component: report.name.clone(),
+                    origin: report.origin,
+                    source: report.source.clone(),
+                    sha256: report.sha256.clone(),
+                    grants: report.grants.clone(),
+                    always: always.get(&export.name).map(permits).unwrap_or_default(),
+                    memory_mib: component.stored.memory_mib,
+                    needs: catalog.what_is_missing(&component),
+                }),
+        );
     }
     if json {
         return terminal::print_json(&entries);
@@ -56,15 +62,15 @@ pub fn run(json: bool, context: &Context) -> Result<()> {
     Ok(())
 }
 
-fn line(entry: &Entry) -> Line {
+fn line(entry: &ListedTool) -> ReportLine {
     let from = match entry.origin {
-        Origin::BuiltIn => "built in",
+        ToolOrigin::BuiltIn => "built in",
         _ => &entry.component,
     };
     let mut grants = match (entry.needs, entry.grants.as_slice()) {
         (Some(needs), _) => vec![format!("not offered: it needs {needs}")],
         (None, []) => vec!["none".to_owned()],
-        (None, grants) => grants.iter().map(Permit::to_string).collect(),
+        (None, grants) => grants.iter().map(Grant::to_string).collect(),
     };
     grants.extend(
         entry
@@ -77,7 +83,7 @@ fn line(entry: &Entry) -> Line {
             joined(&entry.always)
         ));
     }
-    Line::plain(vec![
+    ReportLine::plain(vec![
         vec![entry.spec.name.clone()],
         vec![from.to_owned()],
         grants,

@@ -13,7 +13,7 @@ use super::{Context, Exit, authoring};
 use crate::tools::{Catalog, GrantOptions};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum ToolOrAudit {
     /// Write, install and manage tools
     #[command(
         subcommand,
@@ -25,19 +25,19 @@ pub enum Command {
         after_help = "Examples:\n  hotcell audit\n  hotcell audit weather.wasm --against old.wasm\n  \
         hotcell audit wit/ --deny sockets,unknown --markdown"
     )]
-    Audit(audit::Options),
+    Audit(audit::AuditOptions),
 }
 
 #[derive(clap::Subcommand)]
 pub enum ToolCommand {
     #[command(flatten)]
-    Authoring(authoring::Command),
+    Authoring(authoring::AuthoringCommand),
     /// Install or update a tool, from a file or an OCI registry
     #[command(
         after_help = "Examples:\n  hotcell tool add weather.wasm --allow-net api.example.com\n  \
         hotcell tool add registry.example.com/tools/weather:1.2 --policy policy.yaml"
     )]
-    Add(add::Options),
+    Add(add::AddOptions),
     /// List the tools and their grants
     #[command(after_help = "Examples:\n  hotcell tool list\n  hotcell tool list --json")]
     List {
@@ -76,10 +76,10 @@ pub enum ToolCommand {
     },
 }
 
-pub async fn run(command: Command, context: &Context) -> Result<Exit> {
+pub async fn run(command: ToolOrAudit, context: &Context) -> Result<Exit> {
     let command = match command {
-        Command::Audit(options) => return audit::run(&options, context),
-        Command::Tool(command) => command,
+        ToolOrAudit::Audit(options) => return audit::run(&options, context),
+        ToolOrAudit::Tool(command) => command,
     };
     match command {
         ToolCommand::Authoring(command) => return authoring::run(command, context).await,

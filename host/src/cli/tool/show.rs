@@ -7,19 +7,19 @@ use serde_json::Value;
 
 use super::grants::joined;
 use crate::cli::terminal::{one_line, print_styled};
-use crate::tools::audit::{Level, Origin, Reach, Report, Usage};
-use crate::tools::{Export, Kind, Permit};
+use crate::tools::audit::{GrantUsage, Level, Reach, Report, ToolOrigin};
+use crate::tools::{Export, Grant, ImportKind};
 
 pub const REACH_HEADER: [&str; 5] = ["REACH", "IMPORTS", "ASKS FOR", "GRANTED", "SO"];
 const MOST_USES_SHOWN: usize = 5;
 
 /// A row of a table. A cell may have several lines.
-pub struct Line {
+pub struct ReportLine {
     pub cells: Vec<Vec<String>>,
     style: Style,
 }
 
-impl Line {
+impl ReportLine {
     pub fn plain(cells: Vec<Vec<String>>) -> Self {
         Self {
             cells,
@@ -40,7 +40,7 @@ pub fn print_overview(reports: &[&Report]) {
     if reports.is_empty() {
         return;
     }
-    let line = |report: &&Report| Line {
+    let line = |report: &&Report| ReportLine {
         cells: vec![
             report
                 .description
@@ -108,11 +108,11 @@ pub fn print_line(label: &str, text: &str, style: &Style) {
     print_styled(style.apply_to(format!("{label}{}", one_line(text))));
 }
 
-pub fn print_columns(header: &[&str], mut lines: Vec<Line>, indent: &str) {
+pub fn print_columns(header: &[&str], mut lines: Vec<ReportLine>, indent: &str) {
     let cells = header.iter().map(|name| vec![(*name).to_owned()]).collect();
     lines.insert(
         0,
-        Line {
+        ReportLine {
             cells,
             style: Style::new().bold(),
         },
@@ -126,7 +126,7 @@ pub fn print_columns(header: &[&str], mut lines: Vec<Line>, indent: &str) {
             }
         }
     }
-    for Line { cells, style } in &lines {
+    for ReportLine { cells, style } in &lines {
         for row in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
             let padded = cells.iter().zip(&widths).map(|(cell, width)| {
                 pad_str(
@@ -147,7 +147,7 @@ const WIDEST_ALIGNED: usize = 48;
 
 pub fn provenance(report: &Report) -> String {
     let source = match report.origin {
-        Origin::BuiltIn => "built in",
+        ToolOrigin::BuiltIn => "built in",
         _ => report.source.as_deref().unwrap_or_default(),
     };
     match &report.sha256 {
@@ -158,7 +158,7 @@ pub fn provenance(report: &Report) -> String {
 
 pub fn summary(report: &Report) -> String {
     match (report.abilities().as_slice(), report.origin) {
-        ([], Origin::File) => {
+        ([], ToolOrigin::File) => {
             "It is granted nothing, so it can only compute on its arguments.".to_owned()
         }
         ([], _) => "It can only compute on its arguments.".to_owned(),
@@ -166,13 +166,13 @@ pub fn summary(report: &Report) -> String {
     }
 }
 
-pub fn reach_lines(report: &Report) -> Vec<Line> {
+pub fn reach_lines(report: &Report) -> Vec<ReportLine> {
     let (harmless, rest): (Vec<Reach>, _) = report
         .reach()
         .into_iter()
         .partition(|it| it.level == Level::Harmless);
-    let flags = |permits: &[Permit]| or(permits.iter().map(Permit::to_string).collect(), "-");
-    let line = |reach: &Reach| Line {
+    let flags = |permits: &[Grant]| or(permits.iter().map(Grant::to_string).collect(), "-");
+    let line = |reach: &Reach| ReportLine {
         cells: vec![
             vec![reach.kind.to_string()],
             or(short_imports(reach), "-"),
@@ -193,7 +193,7 @@ pub fn reach_lines(report: &Report) -> Vec<Line> {
 /// Shortens WASI's imports to their packages. Others stay in full, since the name is all that a
 /// reader knows of them.
 fn short_imports(reach: &Reach) -> Vec<String> {
-    if matches!(reach.kind, Kind::Unknown | Kind::Host) {
+    if matches!(reach.kind, ImportKind::Unknown | ImportKind::Host) {
         return reach.imports.clone();
     }
     let packages = reach
@@ -280,7 +280,7 @@ pub fn usage_lines(report: &Report) -> Vec<String> {
     let Some(usage) = &report.usage else {
         return Vec::new();
     };
-    let Usage {
+    let GrantUsage {
         calls,
         read,
         written,

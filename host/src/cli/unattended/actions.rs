@@ -6,16 +6,16 @@ use serde_json::{Value, json};
 
 use crate::cli::{Context, Exit, GrantFlags, ask, session, terminal};
 use crate::config::UsageError;
-use crate::tasks::actions::{Row, Verdict};
-use crate::tasks::{Store, clock};
+use crate::tasks::actions::{Decision, Row};
+use crate::tasks::{TaskStore, clock};
 use crate::trusted::policy::Question;
 
 const NOTE_BYTES: usize = 8000;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ActionsArguments {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<ActionsCommand>,
     /// List the closed rows too
     #[arg(long)]
     all: bool,
@@ -25,7 +25,7 @@ pub struct Arguments {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum ActionsCommand {
     /// Show all that is known of a row
     #[command(after_help = "Examples:\n  hotcell actions show 3")]
     Show { number: u32 },
@@ -35,7 +35,7 @@ enum Command {
     )]
     Approve {
         #[command(flatten)]
-        reply: Reply,
+        reply: RowReply,
         /// Grant this tool the same method and origin, or the same path, in this workspace
         #[arg(long)]
         always: bool,
@@ -45,14 +45,14 @@ enum Command {
     },
     /// Say no; the agent cannot file it again for a week
     #[command(after_help = "Examples:\n  hotcell actions reject 3 --note 'Never post on Fridays.'")]
-    Reject(Reply),
+    Reject(RowReply),
     /// Say that you have done it
     #[command(after_help = "Examples:\n  hotcell actions done 2 --note 'The new key is in place.'")]
-    Done(Reply),
+    Done(RowReply),
 }
 
 #[derive(clap::Args)]
-struct Reply {
+struct RowReply {
     /// The row's number
     number: u32,
     /// Reaches the agent as your own words
@@ -60,14 +60,14 @@ struct Reply {
     note: Option<String>,
 }
 
-pub fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
+pub fn run(arguments: ActionsArguments, context: &Context) -> Result<Exit> {
     let (store, as_json) = (context.tasks(), arguments.json);
     let (reply, verdict) = match &arguments.command {
         None => return list(&store, &arguments),
-        Some(Command::Show { number }) => return show(&store, *number, as_json),
-        Some(Command::Approve { reply, .. }) => (reply, Verdict::Approved),
-        Some(Command::Reject(reply)) => (reply, Verdict::Rejected),
-        Some(Command::Done(reply)) => (reply, Verdict::Done),
+        Some(ActionsCommand::Show { number }) => return show(&store, *number, as_json),
+        Some(ActionsCommand::Approve { reply, .. }) => (reply, Decision::Approved),
+        Some(ActionsCommand::Reject(reply)) => (reply, Decision::Rejected),
+        Some(ActionsCommand::Done(reply)) => (reply, Decision::Done),
     };
     let (number, note) = (
         reply.number,
@@ -84,7 +84,7 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     })?;
 
     let mut grant = None;
-    if let Some(Command::Approve { always, yes, .. }) = arguments.command {
+    if let Some(ActionsCommand::Approve { always, yes, .. }) = arguments.command {
         if always {
             let found = question
                 .as_ref()
@@ -131,14 +131,14 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn rows(store: &Store) -> Result<(Vec<Row>, Vec<String>)> {
+fn rows(store: &TaskStore) -> Result<(Vec<Row>, Vec<String>)> {
     match store.may_have_actions() {
         true => store.with_actions(|ledger| Ok((ledger.listed(), ledger.warnings.clone()))),
         false => Ok(Default::default()),
     }
 }
 
-fn list(store: &Store, arguments: &Arguments) -> Result<Exit> {
+fn list(store: &TaskStore, arguments: &ActionsArguments) -> Result<Exit> {
     let ((mut rows, warnings), now) = (rows(store)?, clock::now()?);
     rows.retain(|row| row.open || arguments.all);
     warnings.iter().for_each(terminal::warn);
@@ -166,7 +166,7 @@ fn list(store: &Store, arguments: &Arguments) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn show(store: &Store, number: u32, as_json: bool) -> Result<Exit> {
+fn show(store: &TaskStore, number: u32, as_json: bool) -> Result<Exit> {
     let (row, question, now) = store.with_actions(|ledger| {
         let row = ledger.find(number)?.clone();
         Ok((row.clone(), ledger.question(row.id)?, ledger.now))
@@ -181,7 +181,7 @@ fn show(store: &Store, number: u32, as_json: bool) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn print_row(row: &Row, question: Option<&Question>, store: &Store, now: Timestamp) {
+fn print_row(row: &Row, question: Option<&Question>, store: &TaskStore, now: Timestamp) {
     let (age, impact, status) = (
         clock::roughly(row.age(now)),
         row.impact.name(),

@@ -5,20 +5,20 @@ use serde_json::json;
 
 use super::{columns, work};
 use crate::cli::{Context, Exit, terminal};
-use crate::tasks::board::{Author, Board, NewCard, Status};
-use crate::tasks::{Store, clock};
+use crate::tasks::board::{Author, Board, CardStatus, NewCard};
+use crate::tasks::{TaskStore, clock};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct BoardArguments {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<BoardCommand>,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum BoardCommand {
     /// List every card, one a line
     #[command(after_help = "Examples:\n  hotcell board list --json")]
     List,
@@ -26,16 +26,16 @@ enum Command {
     #[command(after_help = "Examples:\n  hotcell board show 3")]
     Show { id: u32 },
     #[command(flatten)]
-    Edit(Edit),
+    Edit(CardEdit),
     /// Take ready cards and do them, until none is left; start several for more hands
     #[command(
         after_help = "Examples:\n  hotcell board work\n  hotcell board work --watch --allow-net docs.rs"
     )]
-    Work(Box<work::Arguments>),
+    Work(Box<work::WorkArguments>),
 }
 
 #[derive(clap::Subcommand)]
-enum Edit {
+enum CardEdit {
     /// Add a card, which is ready unless it waits for others
     #[command(
         after_help = "Examples:\n  hotcell board add 'Translate the guide' --body 'Into German.' --after 1,2"
@@ -76,7 +76,7 @@ enum Edit {
     Move {
         id: u32,
         #[arg(value_parser = status)]
-        status: Status,
+        status: CardStatus,
     },
     /// Make a card wait for others
     #[command(after_help = "Examples:\n  hotcell board link 3 --after 1,2")]
@@ -105,14 +105,14 @@ struct Link {
     after: Vec<u32>,
 }
 
-fn status(text: &str) -> Result<Status, &'static str> {
-    let status = Status::ALL
+fn status(text: &str) -> Result<CardStatus, &'static str> {
+    let status = CardStatus::ALL
         .into_iter()
         .find(|status| status.to_string().eq_ignore_ascii_case(text));
     status.ok_or("choose todo, ready, review or done")
 }
 
-pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
+pub async fn run(arguments: BoardArguments, context: &Context) -> Result<Exit> {
     let (store, as_json) = (context.tasks(), arguments.json);
     // Reading the table frees the cards of rows that were closed by hand. A fault in STATE.md must
     // not block the board.
@@ -121,9 +121,9 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     }
     let cards = || store.with_board(|board| board.cards());
     match arguments.command {
-        None | Some(Command::List) if as_json => terminal::print_json(&cards()?)?,
+        None | Some(BoardCommand::List) if as_json => terminal::print_json(&cards()?)?,
         None => columns::draw(&cards()?),
-        Some(Command::List) => {
+        Some(BoardCommand::List) => {
             let cells = cards()?.into_iter().map(|card| {
                 vec![
                     card.id.to_string(),
@@ -134,9 +134,9 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
             });
             terminal::table(&["#", "STATUS", "WAITS FOR", "TITLE"], cells);
         }
-        Some(Command::Show { id }) => show(&store, id, as_json)?,
-        Some(Command::Edit(edit)) => {
-            let is_removal = matches!(edit, Edit::Remove { .. });
+        Some(BoardCommand::Show { id }) => show(&store, id, as_json)?,
+        Some(BoardCommand::Edit(edit)) => {
+            let is_removal = matches!(edit, CardEdit::Remove { .. });
             let id = apply(edit, &store)?;
             match (!is_removal)
                 .then(|| store.with_board(|board| board.card(id)))
@@ -148,16 +148,18 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
                 None => terminal::print(format!("Card {id} is removed.")),
             }
         }
-        Some(Command::Work(arguments)) => return work::run(*arguments, as_json, context).await,
+        Some(BoardCommand::Work(arguments)) => {
+            return work::run(*arguments, as_json, context).await;
+        }
     }
     Ok(Exit::Done)
 }
 
 /// Returns the ID of the card that was changed.
-fn apply(edit: Edit, store: &Store) -> Result<u32> {
+fn apply(edit: CardEdit, store: &TaskStore) -> Result<u32> {
     let on = |id: u32, change: &dyn Fn(&Board) -> Result<()>| store.with_board(change).map(|()| id);
     match edit {
-        Edit::Add {
+        CardEdit::Add {
             title,
             body,
             after,
@@ -176,19 +178,19 @@ fn apply(edit: Edit, store: &Store) -> Result<u32> {
             };
             store.with_board(|board| board.add(card))
         }
-        Edit::Comment { id, text } => on(id, &|board| board.comment(id, Author::User, &text)),
-        Edit::Move { id, status } => on(id, &|board| board.move_to(id, status)),
-        Edit::Link(Link { id, after }) => on(id, &|board| board.link(id, &after)),
-        Edit::Unlink(Link { id, after }) => on(id, &|board| board.unlink(id, &after)),
-        Edit::Block { id, action } => {
+        CardEdit::Comment { id, text } => on(id, &|board| board.comment(id, Author::User, &text)),
+        CardEdit::Move { id, status } => on(id, &|board| board.move_to(id, status)),
+        CardEdit::Link(Link { id, after }) => on(id, &|board| board.link(id, &after)),
+        CardEdit::Unlink(Link { id, after }) => on(id, &|board| board.unlink(id, &after)),
+        CardEdit::Block { id, action } => {
             let row = store.with_actions(|ledger| Ok(ledger.find_open(action)?.id))?;
             on(id, &|board| board.block(id, &[row]))
         }
-        Edit::Remove { id } => on(id, &|board| board.remove(id)),
+        CardEdit::Remove { id } => on(id, &|board| board.remove(id)),
     }
 }
 
-fn show(store: &Store, id: u32, as_json: bool) -> Result<()> {
+fn show(store: &TaskStore, id: u32, as_json: bool) -> Result<()> {
     let (card, comments) = store.with_board(|board| Ok((board.card(id)?, board.comments(id)?)))?;
     if as_json {
         let mut shown = json!(card);

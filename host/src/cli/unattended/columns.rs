@@ -1,13 +1,13 @@
 //! Draws the board as columns.
 
 use crate::cli::terminal;
-use crate::tasks::board::{Card, Status};
+use crate::tasks::board::{Card, CardStatus};
 
 const CARDS_A_COLUMN: usize = 15;
 
 pub fn draw(cards: &[Card]) {
-    let columns = Status::ALL.map(|status| column(cards, status));
-    let header = Status::ALL.map(|status| {
+    let columns = CardStatus::ALL.map(|status| column(cards, status));
+    let header = CardStatus::ALL.map(|status| {
         let count = cards.iter().filter(|card| card.status == status).count();
         format!("{} ({count})", status.to_string().to_uppercase())
     });
@@ -21,9 +21,9 @@ pub fn draw(cards: &[Card]) {
     terminal::table(&header.each_ref().map(String::as_str), rows);
 }
 
-fn column(cards: &[Card], status: Status) -> Vec<String> {
+fn column(cards: &[Card], status: CardStatus) -> Vec<String> {
     let mut cards: Vec<&Card> = cards.iter().filter(|card| card.status == status).collect();
-    if status == Status::Done {
+    if status == CardStatus::Done {
         cards.sort_by_key(|card| std::cmp::Reverse(card.id));
     }
     let mut lines = Vec::new();
@@ -34,7 +34,7 @@ fn column(cards: &[Card], status: Status) -> Vec<String> {
             console::truncate_str(&terminal::one_line(&card.title), 40, "…")
         ));
         let detail = match status {
-            Status::Todo | Status::Blocked => card.waits_for(),
+            CardStatus::Todo | CardStatus::Blocked => card.waits_for(),
             _ => card.worker.clone().unwrap_or_default(),
         };
         if !detail.is_empty() {

@@ -9,13 +9,13 @@ use super::work::{note_waiting, open_runner};
 use crate::cli::session::AgentFlags;
 use crate::cli::{Context, Exit, interrupt, terminal};
 use crate::config::unattended::{Period, QuietHours};
-use crate::tasks::{Store, clock};
-use crate::unattended::heartbeat::{self, Beat, Entry, Heartbeat, Outcome, Rest};
+use crate::tasks::{TaskStore, clock};
+use crate::unattended::heartbeat::{self, Beat, BeatEntry, BeatOutcome, Heartbeat, Rest};
 
 const BEATS_SHOWN: usize = 10;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct HeartbeatArguments {
     /// Run one beat, whatever the idle back-off, and exit: for cron and timers
     #[arg(long)]
     once: bool,
@@ -42,13 +42,13 @@ pub struct Arguments {
 }
 
 struct Beating<'a> {
-    arguments: &'a Arguments,
+    arguments: &'a HeartbeatArguments,
     context: &'a Context,
-    store: Store,
+    store: TaskStore,
     heartbeat: Heartbeat,
 }
 
-pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
+pub async fn run(arguments: HeartbeatArguments, context: &Context) -> Result<Exit> {
     let mut store = context.tasks();
     let settings = &mut store.settings;
     settings.every = arguments.every.unwrap_or(settings.every);
@@ -133,12 +133,12 @@ impl Beating<'_> {
             note_waiting(&worked.waiting_on);
         }
         Ok(match (entry.outcome, worked.turn) {
-            (Outcome::Failed, Err(error)) if self.arguments.once => return Err(error),
-            (Outcome::Failed, _) => Exit::Failed,
-            (Outcome::Limit | Outcome::Budget, _) => Exit::Limit,
-            (Outcome::Interrupted, _) if cancel.is_cancelled() => super::stopped(),
+            (BeatOutcome::Failed, Err(error)) if self.arguments.once => return Err(error),
+            (BeatOutcome::Failed, _) => Exit::Failed,
+            (BeatOutcome::Limit | BeatOutcome::Budget, _) => Exit::Limit,
+            (BeatOutcome::Interrupted, _) if cancel.is_cancelled() => super::stopped(),
             // The beat's card was taken from it.
-            (Outcome::Interrupted, _) => Exit::Failed,
+            (BeatOutcome::Interrupted, _) => Exit::Failed,
             _ => Exit::Done,
         })
     }
@@ -162,8 +162,8 @@ impl Beating<'_> {
     }
 }
 
-fn log_line(entry: &Entry) -> String {
-    let Entry {
+fn log_line(entry: &BeatEntry) -> String {
+    let BeatEntry {
         beat,
         outcome,
         tokens,
@@ -180,7 +180,7 @@ fn log_line(entry: &Entry) -> String {
     format!("{time}  beat {beat} ({outcome}{card}, {tokens} tokens)  {summary}")
 }
 
-fn show_status(store: &Store, as_json: bool) -> Result<Exit> {
+fn show_status(store: &TaskStore, as_json: bool) -> Result<Exit> {
     let status = heartbeat::status(store)?;
     if as_json {
         return terminal::print_json(&status).map(|()| Exit::Done);

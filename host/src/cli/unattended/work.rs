@@ -4,15 +4,15 @@ use anyhow::Result;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::End;
+use crate::agent::EndReason;
 use crate::cli::session::{self, AgentFlags};
-use crate::cli::view::{Mode, View};
+use crate::cli::view::{View, ViewMode};
 use crate::cli::{Context, Exit, interrupt, terminal};
 use crate::config::unattended::Period;
 use crate::unattended::{BoardWorker, Runner, TurnReport, Until, WorkEnd};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct WorkArguments {
     /// Take one card at most
     #[arg(long)]
     once: bool,
@@ -29,7 +29,7 @@ pub struct Arguments {
     agent: AgentFlags,
 }
 
-pub async fn run(arguments: Arguments, as_json: bool, context: &Context) -> Result<Exit> {
+pub async fn run(arguments: WorkArguments, as_json: bool, context: &Context) -> Result<Exit> {
     let mut store = context.tasks();
     store.settings.lease = arguments.lease.unwrap_or(store.settings.lease);
     interrupt::listen()?;
@@ -51,9 +51,9 @@ pub async fn run(arguments: Arguments, as_json: bool, context: &Context) -> Resu
         worker.run(open, report, terminal::warn).await
     });
     Ok(match ended.await? {
-        WorkEnd::Turn(End::Done) => Exit::Done,
-        WorkEnd::Turn(End::StepLimit | End::TokenLimit) => Exit::Limit,
-        WorkEnd::Turn(End::Stuck | End::Interrupted) => Exit::Failed,
+        WorkEnd::Turn(EndReason::Done) => Exit::Done,
+        WorkEnd::Turn(EndReason::StepLimit | EndReason::TokenLimit) => Exit::Limit,
+        WorkEnd::Turn(EndReason::Stuck | EndReason::Interrupted) => Exit::Failed,
         WorkEnd::Stopped => super::stopped(),
         WorkEnd::NoCard => {
             terminal::note("No card is ready.");
@@ -68,7 +68,7 @@ pub async fn open_runner(
     cancel: &CancellationToken,
 ) -> Result<(Runner, View)> {
     let host = flags.host(context)?;
-    let view = View::new(&host, Mode::Progress);
+    let view = View::new(&host, ViewMode::Progress);
     let runner = Runner {
         model: session::open_model(context, &flags.model).await?,
         memory_only: flags.memory.memory_only,

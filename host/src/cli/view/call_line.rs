@@ -23,7 +23,7 @@ pub fn subject(arguments: &Value) -> String {
     first_line(named.or_else(first).unwrap_or_default())
 }
 
-pub struct Finished<'a> {
+pub struct FinishedCall<'a> {
     pub tool: &'a str,
     pub subject: &'a str,
     pub status: Status,
@@ -32,7 +32,7 @@ pub struct Finished<'a> {
     pub millis: u64,
 }
 
-impl Finished<'_> {
+impl FinishedCall<'_> {
     /// Styles the call's line for stderr, and fits it in `width` columns if that is given.
     pub fn line(&self, workspace: &Path, width: Option<usize>) -> String {
         let done = summary(self.effects, workspace);

@@ -23,7 +23,7 @@ use crate::trusted::sandbox::Approver;
 use crate::trusted::sync::lock;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum ViewMode {
     /// The reply streams to stdout.
     Chat,
     /// Only progress is shown, on stderr. The caller prints the answer.
@@ -33,10 +33,10 @@ pub enum Mode {
 }
 
 #[derive(Clone)]
-pub struct View(Arc<Mutex<State>>);
+pub struct View(Arc<Mutex<ViewState>>);
 
-struct State {
-    mode: Mode,
+struct ViewState {
+    mode: ViewMode,
     workspace: PathBuf,
     toolbox: Arc<Toolbox>,
     /// Where questions go, if a person is there to answer them.
@@ -49,8 +49,8 @@ struct State {
 }
 
 impl View {
-    pub fn new(host: &Host, mode: Mode) -> Self {
-        Self(Arc::new(Mutex::new(State {
+    pub fn new(host: &Host, mode: ViewMode) -> Self {
+        Self(Arc::new(Mutex::new(ViewState {
             mode,
             workspace: host.context.workspace.clone(),
             toolbox: host.toolbox().clone(),
@@ -61,7 +61,7 @@ impl View {
         })))
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ViewState> {
         lock(&self.0)
     }
 
@@ -89,9 +89,9 @@ impl View {
     }
 }
 
-impl State {
+impl ViewState {
     fn take(&mut self, event: Event) {
-        if self.mode == Mode::Json && event != Event::WritingCall {
+        if self.mode == ViewMode::Json && event != Event::WritingCall {
             // An event holds nothing that JSON cannot.
             let _ = terminal::print_json_line(&event);
         }
@@ -101,10 +101,10 @@ impl State {
     fn show(&mut self, event: Event, child: Option<u32>) {
         match event {
             Event::Child { child, event } => self.show(*event, Some(child)),
-            Event::ToolResult { tool, effects, .. } if self.mode == Mode::Json => {
+            Event::ToolResult { tool, effects, .. } if self.mode == ViewMode::Json => {
                 self.show_refusals(&tool, &effects)
             }
-            _ if self.mode == Mode::Json => {}
+            _ if self.mode == ViewMode::Json => {}
             Event::ToolCall {
                 id,
                 tool,
@@ -124,7 +124,7 @@ impl State {
                 millis,
             } => {
                 let subject = self.running.remove(&(child, id)).unwrap_or_default();
-                let call = call_line::Finished {
+                let call = call_line::FinishedCall {
                     tool: &tool,
                     subject: &subject,
                     status,
@@ -183,7 +183,7 @@ impl State {
     }
 
     fn show_text(&mut self, text: &str) {
-        let Some(width) = terminal::width().filter(|_| self.mode == Mode::Chat) else {
+        let Some(width) = terminal::width().filter(|_| self.mode == ViewMode::Chat) else {
             return self.unshown.push_str(text);
         };
         let ready = self
@@ -197,7 +197,7 @@ impl State {
 
     /// What the model said on its way to a tool call is progress, and not the answer.
     fn show_remark(&mut self) {
-        if self.mode == Mode::Progress && !self.unshown.trim().is_empty() {
+        if self.mode == ViewMode::Progress && !self.unshown.trim().is_empty() {
             terminal::aside(self.unshown.trim());
         }
         self.end_reply();
@@ -208,7 +208,7 @@ impl State {
             terminal::write_stdout(&markdown.finish());
         }
         let unshown = std::mem::take(&mut self.unshown);
-        if self.mode == Mode::Chat && !unshown.is_empty() {
+        if self.mode == ViewMode::Chat && !unshown.is_empty() {
             terminal::print(unshown);
         }
     }
@@ -220,8 +220,8 @@ impl State {
         }
         let remedy = match self.mode {
             _ if self.toolbox.is_installed(tool) => Remedy::GrantTo(tool),
-            Mode::Chat => Remedy::SlashCommand,
-            Mode::Progress | Mode::Json => Remedy::Flag,
+            ViewMode::Chat => Remedy::SlashCommand,
+            ViewMode::Progress | ViewMode::Json => Remedy::Flag,
         };
         refusals::show(effects, &self.workspace, remedy);
     }

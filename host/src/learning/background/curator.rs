@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::learning::skills::{check_name, own_files};
-use crate::learning::store::Files;
+use crate::learning::store::ItemFiles;
 use crate::learning::{
-    Actor, Learning, Operation, Place, Provenance, Skill, State, Store, utility,
+    Actor, ChangeState, Learning, LearningStore, Operation, Provenance, Skill, SkillPlace, utility,
 };
 use crate::message::{Envelope, Part, Status};
 use crate::model::Model;
@@ -24,7 +24,7 @@ struct Umbrella {
 
 struct Curator<'a> {
     learning: &'a Learning,
-    store: Store,
+    store: LearningStore,
     is_dry_run: bool,
     done: Vec<String>,
 }
@@ -43,10 +43,11 @@ impl Learning {
             return Ok(curator.done);
         };
         // Trusted skills are merged first and on their own, so that the result is trusted too.
-        for newcomers in [Place::User, Place::Unreviewed] {
+        for newcomers in [SkillPlace::User, SkillPlace::Unreviewed] {
             let mut skills = curator.candidates()?;
             skills.retain(|skill| {
-                !gone.contains(&skill.folder) && [Place::User, newcomers].contains(&skill.place)
+                !gone.contains(&skill.folder)
+                    && [SkillPlace::User, newcomers].contains(&skill.place)
             });
             if skills.len() > 1 && skills.iter().any(|skill| skill.place == newcomers) {
                 gone.extend(curator.merge(model, skills).await?);
@@ -63,7 +64,7 @@ impl Curator<'_> {
         let mut candidates = Vec::new();
         for skill in catalog.trusted.into_iter().chain(catalog.unreviewed) {
             let has_one_version = match skill.place {
-                Place::Unreviewed => !self.store.path(&skill.folder).exists(),
+                SkillPlace::Unreviewed => !self.store.path(&skill.folder).exists(),
                 _ => self.store.draft(&skill.folder)?.is_none(),
             };
             if has_one_version
@@ -106,12 +107,12 @@ impl Curator<'_> {
         if let Some(draft) = self
             .store
             .draft(&skill.folder)?
-            .filter(|_| skill.place == Place::Unreviewed)
+            .filter(|_| skill.place == SkillPlace::Unreviewed)
         {
-            return self.store.set_aside(draft.id, State::Archived);
+            return self.store.set_aside(draft.id, ChangeState::Archived);
         }
         let archive =
-            |files: &mut Files| Operation::Archive.apply(&skill.name, &skill.folder, files);
+            |files: &mut ItemFiles| Operation::Archive.apply(&skill.name, &skill.folder, files);
         self.store
             .edit(&skill.folder, "archive", origin, archive)
             .map(drop)
@@ -171,7 +172,7 @@ impl Curator<'_> {
 
         let folder = format!("skills/{name}");
         let others = || sources.iter().filter(|skill| skill.name != name);
-        let mut references = Files::new();
+        let mut references = ItemFiles::new();
         for skill in others() {
             for (file, text) in own_files(&self.store, skill)? {
                 marks = marks | self.store.skill_origin(skill, &text)?.marks();
@@ -193,7 +194,7 @@ impl Curator<'_> {
             },
         };
         if !self.is_dry_run {
-            let write = |files: &mut Files| {
+            let write = |files: &mut ItemFiles| {
                 operation.apply(name, &folder, files)?;
                 files.extend(references);
                 Ok(())

@@ -8,8 +8,10 @@ use super::jobs::Job;
 use crate::conversation::{Conversation, Record};
 use crate::learning::briefing::user_text;
 use crate::learning::search::words::{is_negated, overlap};
-use crate::learning::strategy::{Keeps, Reads, Scope, Strategy};
-use crate::learning::{Actor, Entry, Learning, NewEntry, Provenance, Store, clip, lines, utility};
+use crate::learning::strategy::{Keeps, MemoryScope, Reads, Strategy};
+use crate::learning::{
+    Actor, Learning, LearningStore, MemoryEntry, NewEntry, Provenance, clip, lines, utility,
+};
 use crate::message::{Envelope, Part, Status};
 use crate::model::Model;
 use crate::trusted::policy::Marks;
@@ -32,14 +34,14 @@ struct Material {
 struct Finding {
     text: String,
     keywords: Option<Vec<String>>,
-    scope: Option<Scope>,
+    scope: Option<MemoryScope>,
     replaces: Option<Vec<i64>>,
 }
 
 impl Learning {
     pub(super) async fn extract(
         &self,
-        store: &Store,
+        store: &LearningStore,
         model: &dyn Model,
         job: &Job,
     ) -> Result<Option<String>> {
@@ -127,7 +129,7 @@ impl Learning {
 
 struct Extraction<'a> {
     learning: &'a Learning,
-    store: &'a Store,
+    store: &'a LearningStore,
     strategy: &'a Strategy,
     material: &'a Material,
     conversation: &'a str,
@@ -165,7 +167,7 @@ impl Extraction<'_> {
 
     /// Finds the entries that the new turns may repeat or contradict. The model sees them, so their
     /// marks pass to what it extracts.
-    fn known(&self) -> Result<Vec<Entry>> {
+    fn known(&self) -> Result<Vec<MemoryEntry>> {
         let name = &self.strategy.name;
         let mut known = Vec::new();
         if self.strategy.keeps == Keeps::Summary {
@@ -211,7 +213,7 @@ impl Extraction<'_> {
             .join("\n\n")
     }
 
-    fn keep_summary(&self, text: &str, known: &[Entry], origin: &Provenance) -> Result<()> {
+    fn keep_summary(&self, text: &str, known: &[MemoryEntry], origin: &Provenance) -> Result<()> {
         if text.chars().any(char::is_alphanumeric) && !self.is_forgotten(text)? {
             let entry = NewEntry {
                 strategy: self.strategy.name.clone(),
@@ -223,11 +225,11 @@ impl Extraction<'_> {
         Ok(())
     }
 
-    fn keep(&self, finding: Finding, known: &[Entry], origin: &Provenance) -> Result<bool> {
+    fn keep(&self, finding: Finding, known: &[MemoryEntry], origin: &Provenance) -> Result<bool> {
         let text = clip(&lines::one_line(&finding.text), FINDING_BYTES);
         let similar = self.store.relevant(self.strategy, &text, KNOWN)?;
         // A trusted statement is no repeat of an untrusted entry, even in the same words.
-        let is_repeat = |entry: &Entry| {
+        let is_repeat = |entry: &MemoryEntry| {
             lines::key(&entry.text) == lines::key(&text)
                 && entry.origin.marks.untrusted <= origin.marks.untrusted
         };
@@ -241,8 +243,8 @@ impl Extraction<'_> {
         replaced.retain(|entry| finding.replaces.iter().flatten().any(|id| *id == entry.id));
         let replaces_the_users = replaced.iter().any(|entry| entry.workspace.is_none());
         let everywhere = match finding.scope {
-            Some(scope) => scope == Scope::User,
-            None => replaces_the_users || self.strategy.scope == Scope::User,
+            Some(scope) => scope == MemoryScope::User,
+            None => replaces_the_users || self.strategy.scope == MemoryScope::User,
         };
         // An entry for this workspace must not replace one that holds in every workspace.
         replaced.retain(|entry| everywhere || entry.workspace.is_some());
@@ -265,7 +267,7 @@ impl Extraction<'_> {
             .store
             .forgotten()?
             .iter()
-            .any(|Entry { text: old, .. }| {
+            .any(|MemoryEntry { text: old, .. }| {
                 let (of_old, of_new) = (overlap(old, text), overlap(text, old));
                 let is_alike = of_old.max(of_new) >= 0.95 && of_old.min(of_new) >= 0.5;
                 lines::key(old) == lines::key(text)

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::config::learning::LearningSettings;
 use crate::conversation::Conversation;
-use crate::learning::{Store, clip, lines};
+use crate::learning::{LearningStore, clip, lines};
 
 /// After this long, extraction runs even for a conversation that never ended properly.
 const IDLE_SECONDS: i64 = 10 * 60;
@@ -16,7 +16,7 @@ const TRIES: i64 = 3;
 const DAY_SECONDS: i64 = 24 * 60 * 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum JobKind {
     Extraction,
     Review,
     Curation,
@@ -24,12 +24,12 @@ pub enum Kind {
 
 /// The queue's rows of one kind and conversation, which are run together.
 pub struct Job {
-    pub kind: Kind,
+    pub kind: JobKind,
     pub conversation: String,
-    rows: Vec<Row>,
+    rows: Vec<JobRow>,
 }
 
-struct Row {
+struct JobRow {
     id: i64,
     name: String,
     conversation: String,
@@ -37,12 +37,12 @@ struct Row {
     failures: i64,
 }
 
-impl Row {
-    fn kind(&self) -> Kind {
+impl JobRow {
+    fn kind(&self) -> JobKind {
         match self.name.as_str() {
-            "extract" => Kind::Extraction,
-            "curate" => Kind::Curation,
-            _ => Kind::Review,
+            "extract" => JobKind::Extraction,
+            "curate" => JobKind::Curation,
+            _ => JobKind::Review,
         }
     }
 }
@@ -59,7 +59,7 @@ impl Job {
     }
 }
 
-impl Store {
+impl LearningStore {
     pub(super) fn file_jobs(
         &self,
         conversation: &Conversation,
@@ -143,7 +143,7 @@ impl Store {
         let sql = "SELECT id, kind, conversation, turn, failures, due <= unixepoch() FROM jobs \
                    WHERE workspace = ? AND model = ? ORDER BY id";
         let rows = self.rows(sql, [&self.workspace, model], |row| {
-            let found = Row {
+            let found = JobRow {
                 id: row.get(0)?,
                 name: row.get(1)?,
                 conversation: row.get(2)?,

@@ -16,11 +16,11 @@ use sha2::{Digest, Sha256};
 
 use super::briefing::user_text;
 use super::store::own_file;
-use super::{Actor, Learning, Store, clip};
+use super::{Actor, Learning, LearningStore, clip};
 use crate::conversation::Conversation;
 use crate::message::{Message, Text};
 use crate::model::Model;
-use jobs::{Job, Kind};
+use jobs::{Job, JobKind};
 
 const JOB_TIME: Duration = Duration::from_secs(15 * 60);
 const SAID_BYTES: usize = 64_000;
@@ -134,13 +134,13 @@ impl Worker {
     }
 
     /// Gives the line to report, if anything was saved.
-    async fn run(&self, store: &Store, job: &Job) -> Result<Option<String>> {
-        if job.kind == Kind::Review {
+    async fn run(&self, store: &LearningStore, job: &Job) -> Result<Option<String>> {
+        if job.kind == JobKind::Review {
             return review::review(self, store, job).await;
         }
         let model = self.learning.utility_model(Some(&self.model)).await?;
         let model = model.context("the model is too small")?;
-        if job.kind == Kind::Extraction {
+        if job.kind == JobKind::Extraction {
             return self.learning.extract(store, &*model, job).await;
         }
         let done = self.learning.curate(Some(&*model), false).await?;

@@ -8,10 +8,10 @@ use serde_json::json;
 use super::Worker;
 use super::jobs::Job;
 use crate::conversation::Conversation;
-use crate::learning::{Actor, Change, State, Store};
+use crate::learning::{Actor, Change, ChangeState, LearningStore};
 use crate::message::Text;
 
-pub async fn review(worker: &Worker, store: &Store, job: &Job) -> Result<Option<String>> {
+pub async fn review(worker: &Worker, store: &LearningStore, job: &Job) -> Result<Option<String>> {
     let learning = &worker.learning;
     let prompt = match (job.covers("memory"), job.covers("skills")) {
         (true, true) => "review-combined",
@@ -34,8 +34,8 @@ pub async fn review(worker: &Worker, store: &Store, job: &Job) -> Result<Option<
 
 fn describe(change: &Change) -> Option<String> {
     match change.state {
-        State::Applied => Some(change.item.clone()),
-        State::Unreviewed => Some(format!("{} (unreviewed)", change.item)),
+        ChangeState::Applied => Some(change.item.clone()),
+        ChangeState::Unreviewed => Some(format!("{} (unreviewed)", change.item)),
         _ => None,
     }
 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::store::CONVERSATIONS;
 use super::strategy::Strategy;
-use super::{Entry, Store, clip};
+use super::{LearningStore, MemoryEntry, clip};
 use words::Term;
 
 const QUERY_BYTES: usize = 8000;
@@ -34,8 +34,8 @@ struct Postings {
     is_complete: bool,
 }
 
-impl Store {
-    pub(super) fn index(&self, entry: &Entry) -> Result<()> {
+impl LearningStore {
+    pub(super) fn index(&self, entry: &MemoryEntry) -> Result<()> {
         let shelf = shelf(
             &entry.strategy,
             entry.workspace.as_deref().unwrap_or_default(),
@@ -57,7 +57,7 @@ impl Store {
     }
 
     /// The best matches of every strategy, past conversations included.
-    pub fn search(&self, query: &str, limit: usize) -> Result<Vec<Entry>> {
+    pub fn search(&self, query: &str, limit: usize) -> Result<Vec<MemoryEntry>> {
         let query = clip(query, QUERY_BYTES);
         let terms = Some(words::terms(&query)).filter(|terms| !terms.is_empty());
         let terms = terms.unwrap_or_else(|| words::literal_terms(&query));
@@ -79,7 +79,7 @@ impl Store {
         strategy: &Strategy,
         text: &str,
         limit: usize,
-    ) -> Result<Vec<Entry>> {
+    ) -> Result<Vec<MemoryEntry>> {
         let postings = self.postings(&strategy.name, &words::terms(&clip(text, QUERY_BYTES)))?;
         let whole: f64 = postings.iter().map(|term| term.weight).sum();
         let mut scored = scores(&postings);
@@ -89,7 +89,7 @@ impl Store {
         self.best(scored, limit)
     }
 
-    fn best(&self, scores: Scores, limit: usize) -> Result<Vec<Entry>> {
+    fn best(&self, scores: Scores, limit: usize) -> Result<Vec<MemoryEntry>> {
         let entries = ranked(scores).filter_map(|row| self.visible(row).transpose());
         entries.take(limit).collect()
     }
@@ -160,7 +160,7 @@ impl Store {
     }
 }
 
-fn tokens(entry: &Entry) -> Vec<String> {
+fn tokens(entry: &MemoryEntry) -> Vec<String> {
     words::tokens(&format!("{} {}", entry.text, entry.keywords))
 }
 

@@ -14,7 +14,7 @@ const HAN_FILLERS: &str = "的了是在我你他她它们們吗嗎呢吧什么�
 const HANGUL_PARTICLES: &str = "은는이가을를에의도로와과만";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Script {
+enum WritingSystem {
     Spaced,
     Han,
     Hiragana,
@@ -33,7 +33,7 @@ pub struct Term {
 pub fn tokens(text: &str) -> Vec<String> {
     let mut tokens = Vec::new();
     for (script, run) in runs(text) {
-        if script == Script::Spaced {
+        if script == WritingSystem::Spaced {
             tokens.push(String::from_iter(run));
         } else {
             tokens.extend(run.windows(1).chain(run.windows(2)).map(String::from_iter));
@@ -47,22 +47,22 @@ pub fn terms(text: &str) -> Vec<Term> {
     let mut terms = Vec::new();
     for (script, run) in runs(text) {
         match script {
-            Script::Spaced => terms.push(term(&run, 1.0)),
-            Script::Han => {
+            WritingSystem::Spaced => terms.push(term(&run, 1.0)),
+            WritingSystem::Han => {
                 for phrase in run.split(|&c| HAN_FILLERS.contains(c)) {
                     terms.extend(pairs(phrase, 1.0, 1.0));
                 }
             }
             // A Korean word starts with its stem.
-            Script::Hangul => match run.as_slice() {
+            WritingSystem::Hangul => match run.as_slice() {
                 [stem @ .., last] if stem.len() > 1 && HANGUL_PARTICLES.contains(*last) => {
                     terms.extend(pairs(stem, 1.0, 0.5));
                 }
                 word => terms.extend(pairs(word, 1.0, 0.5)),
             },
-            Script::Katakana => terms.extend(pairs(&run, 0.5, 0.5)),
+            WritingSystem::Katakana => terms.extend(pairs(&run, 0.5, 0.5)),
             // Hiragana is nearly all grammar, so it gives no terms.
-            Script::Hiragana => {}
+            WritingSystem::Hiragana => {}
         }
     }
     let mut seen = HashSet::new();
@@ -75,7 +75,7 @@ pub fn literal_terms(text: &str) -> Vec<Term> {
     let terms = runs(text)
         .into_iter()
         .flat_map(|(script, run)| match script {
-            Script::Spaced => vec![term(&run, 1.0)],
+            WritingSystem::Spaced => vec![term(&run, 1.0)],
             _ => pairs(&run, 1.0, 1.0),
         });
     terms.collect()
@@ -131,21 +131,21 @@ fn pairs(run: &[char], first_share: f64, later_share: f64) -> Vec<Term> {
         .collect()
 }
 
-fn runs(text: &str) -> Vec<(Script, Vec<char>)> {
+fn runs(text: &str) -> Vec<(WritingSystem, Vec<char>)> {
     let characters: Vec<char> = text.to_lowercase().chars().collect();
     let runs = characters.chunk_by(|&a, &b| script(a) == script(b));
     runs.filter_map(|run| Some((script(run[0])?, run.to_vec())))
         .collect()
 }
 
-fn script(c: char) -> Option<Script> {
+fn script(c: char) -> Option<WritingSystem> {
     c.is_alphanumeric().then_some(match c {
-        '\u{3040}'..='\u{309f}' => Script::Hiragana,
-        '\u{30a0}'..='\u{30ff}' | '\u{ff66}'..='\u{ff9f}' => Script::Katakana,
-        '\u{1100}'..='\u{11ff}' | '\u{ac00}'..='\u{d7af}' => Script::Hangul,
+        '\u{3040}'..='\u{309f}' => WritingSystem::Hiragana,
+        '\u{30a0}'..='\u{30ff}' | '\u{ff66}'..='\u{ff9f}' => WritingSystem::Katakana,
+        '\u{1100}'..='\u{11ff}' | '\u{ac00}'..='\u{d7af}' => WritingSystem::Hangul,
         '々' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}' => {
-            Script::Han
+            WritingSystem::Han
         }
-        _ => Script::Spaced,
+        _ => WritingSystem::Spaced,
     })
 }

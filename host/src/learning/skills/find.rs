@@ -6,7 +6,7 @@ use cap_fs_ext::DirExt;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
-use super::{Catalog, MAIN_FILE, Place, Skill};
+use super::{MAIN_FILE, Skill, SkillCatalog, SkillPlace};
 use crate::learning::Learning;
 use crate::learning::store::read_text;
 
@@ -14,7 +14,7 @@ use crate::learning::store::read_text;
 const DEPTH: usize = 4;
 const SKILLS: usize = 300;
 
-impl Catalog {
+impl SkillCatalog {
     fn add(&mut self, skill: Skill) {
         match self.trusted.iter().find(|known| known.name == skill.name) {
             None => self.trusted.push(skill),
@@ -29,7 +29,7 @@ impl Catalog {
 }
 
 impl Learning {
-    pub(super) fn find_skills(&self, place: Place, root: &str, catalog: &mut Catalog) {
+    pub(super) fn find_skills(&self, place: SkillPlace, root: &str, catalog: &mut SkillCatalog) {
         let mut folders = vec![root.to_owned()];
         while let Some(folder) = folders.pop() {
             if catalog.trusted.len() == SKILLS {
@@ -52,7 +52,7 @@ impl Learning {
     /// Reads the folder as a skill. If it is not one, its subfolders are added to `more`.
     fn read_folder(
         &self,
-        place: Place,
+        place: SkillPlace,
         folder: &str,
         more: &mut Vec<String>,
     ) -> io::Result<Option<Skill>> {
@@ -91,8 +91,12 @@ impl Learning {
     }
 
     /// A link in the workspace could lead to a secret, or to a folder that tools write unasked.
-    pub(in crate::learning) fn open_folder(&self, place: Place, folder: &str) -> io::Result<Dir> {
-        if place != Place::Workspace {
+    pub(in crate::learning) fn open_folder(
+        &self,
+        place: SkillPlace,
+        folder: &str,
+    ) -> io::Result<Dir> {
+        if place != SkillPlace::Workspace {
             return Dir::open_ambient_dir(self.home.config.join(folder), ambient_authority());
         }
         let workspace = Dir::open_ambient_dir(&self.workspace, ambient_authority())?;

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{MAIN_FILE, Place, Skill, last_part, main_file};
-use crate::learning::store::{Files, archive_of};
+use super::{MAIN_FILE, Skill, SkillPlace, last_part, main_file};
+use crate::learning::store::{ItemFiles, archive_of};
 use crate::learning::{
-    Actor, Change, Learning, Provenance, State, Store, front_matter, lines, mistake,
+    Actor, Change, ChangeState, Learning, LearningStore, Provenance, front_matter, lines, mistake,
 };
 
 const FILE_BYTES: usize = 100_000;
@@ -62,7 +62,7 @@ impl Learning {
             origin.marks.untrusted |= store.is_pinned(skill)? || !store.is_agent_written(skill)?;
         }
         let (name, folder) = match known {
-            Some(skill) if skill.place == Place::Workspace => {
+            Some(skill) if skill.place == SkillPlace::Workspace => {
                 return Err(mistake(format!(
                     "`{name}` is the workspace's own; its files are in {}",
                     skill.folder
@@ -84,18 +84,18 @@ impl Learning {
     }
 
     /// Brings back what the user or the curator archived.
-    pub fn restore_skill(&self, store: &Store, name: &str) -> Result<String> {
+    pub fn restore_skill(&self, store: &LearningStore, name: &str) -> Result<String> {
         let is_its_archiving = |change: &&Change| {
             let folder = match change.state {
-                State::Applied => archive_of(&change.item),
-                State::Archived => change.item.clone(),
+                ChangeState::Applied => archive_of(&change.item),
+                ChangeState::Archived => change.item.clone(),
                 _ => return false,
             };
             let main = main_file(&folder);
             let mut written = change.written();
             let text = written.find(|(path, _)| path.eq_ignore_ascii_case(&main));
             text.is_some_and(|(_, text)| {
-                Skill::parse(Place::User, &folder, text.to_owned()).is_named(name)
+                Skill::parse(SkillPlace::User, &folder, text.to_owned()).is_named(name)
             })
         };
         let changes = store.history(&["skills/*"], u32::MAX)?;
@@ -119,7 +119,7 @@ impl Operation<'_> {
         }
     }
 
-    pub fn apply(&self, name: &str, folder: &str, files: &mut Files) -> Result<()> {
+    pub fn apply(&self, name: &str, folder: &str, files: &mut ItemFiles) -> Result<()> {
         let is_own = |path: &String| path.starts_with(folder);
         let is_main =
             |path: &&String| is_own(path) && last_part(path).eq_ignore_ascii_case(MAIN_FILE);

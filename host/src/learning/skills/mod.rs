@@ -12,8 +12,8 @@ use serde::Serialize;
 
 pub use manage::{Operation, check_name};
 
-use super::store::{Files, list_files, read_text};
-use super::{Actor, Change, Learning, Store, clip, front_matter, mistake};
+use super::store::{ItemFiles, list_files, read_text};
+use super::{Actor, Change, Learning, LearningStore, clip, front_matter, mistake};
 use crate::trusted::Origin;
 use crate::trusted::policy::{List, Marks, list_of};
 
@@ -22,7 +22,7 @@ const DESCRIPTION_BYTES: usize = 1536;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Place {
+pub enum SkillPlace {
     /// The skill is in the user's config folder.
     User,
     Workspace,
@@ -34,7 +34,7 @@ pub enum Place {
 pub struct Skill {
     pub name: String,
     pub description: String,
-    pub place: Place,
+    pub place: SkillPlace,
     /// The path starts at the workspace or the config folder. In the config folder it is also the
     /// `item` of the skill's changes.
     pub folder: String,
@@ -44,7 +44,7 @@ pub struct Skill {
 }
 
 #[derive(Default)]
-pub struct Catalog {
+pub struct SkillCatalog {
     /// These are in force: the workspace's skills, and the user's skills that have other names.
     pub trusted: Vec<Skill>,
     /// These new skills and new versions wait for review.
@@ -54,7 +54,7 @@ pub struct Catalog {
 }
 
 impl Skill {
-    fn parse(place: Place, folder: &str, text: String) -> Self {
+    fn parse(place: SkillPlace, folder: &str, text: String) -> Self {
         let (yaml, body) = front_matter::split(&text);
         let first_line = || {
             body.lines()
@@ -86,7 +86,7 @@ impl Skill {
     }
 }
 
-impl Catalog {
+impl SkillCatalog {
     /// Returns the version in force and the unreviewed one. At least one of them exists.
     pub fn named(&self, name: &str) -> Result<(Option<&Skill>, Option<&Skill>)> {
         // A folder's name is matched only when no skill has that name.
@@ -113,11 +113,11 @@ impl Catalog {
 }
 
 impl Learning {
-    pub fn skills(&self, store: &Store) -> Result<Catalog> {
-        let mut catalog = Catalog::default();
-        self.find_skills(Place::Workspace, ".agents/skills", &mut catalog);
-        self.find_skills(Place::Workspace, ".claude/skills", &mut catalog);
-        self.find_skills(Place::User, "skills", &mut catalog);
+    pub fn skills(&self, store: &LearningStore) -> Result<SkillCatalog> {
+        let mut catalog = SkillCatalog::default();
+        self.find_skills(SkillPlace::Workspace, ".agents/skills", &mut catalog);
+        self.find_skills(SkillPlace::Workspace, ".claude/skills", &mut catalog);
+        self.find_skills(SkillPlace::User, "skills", &mut catalog);
         for draft in store.drafts()? {
             if let Some(text) = draft
                 .onto(store.files(&draft.item)?)
@@ -125,16 +125,16 @@ impl Learning {
             {
                 catalog
                     .unreviewed
-                    .push(Skill::parse(Place::Unreviewed, &draft.item, text));
+                    .push(Skill::parse(SkillPlace::Unreviewed, &draft.item, text));
             }
         }
         Ok(catalog)
     }
 
     /// Lists the skill's files other than SKILL.md, by their paths from its folder.
-    pub fn skill_files(&self, store: &Store, skill: &Skill) -> Result<Vec<String>> {
+    pub fn skill_files(&self, store: &LearningStore, skill: &Skill) -> Result<Vec<String>> {
         let mut files = match skill.place {
-            Place::Unreviewed => own_files(store, skill)?.into_keys().collect(),
+            SkillPlace::Unreviewed => own_files(store, skill)?.into_keys().collect(),
             _ => list_files(&self.open_folder(skill.place, &skill.folder)?)
                 .with_context(|| format!("cannot list {}", skill.folder))?,
         };
@@ -144,7 +144,7 @@ impl Learning {
     }
 
     /// Only a listed file can be read, which rules out `..`, links and hidden files.
-    pub fn skill_file(&self, store: &Store, skill: &Skill, file: &str) -> Result<String> {
+    pub fn skill_file(&self, store: &LearningStore, skill: &Skill, file: &str) -> Result<String> {
         let file = file.trim_start_matches("./");
         if file.eq_ignore_ascii_case(MAIN_FILE) {
             return Ok(skill.text.clone());
@@ -160,7 +160,7 @@ impl Learning {
                 "the skill has no file `{file}`; it has [{files}]"
             )));
         };
-        if skill.place == Place::Unreviewed {
+        if skill.place == SkillPlace::Unreviewed {
             return Ok(own_files(store, skill)?.remove(file).unwrap_or_default());
         }
         let text = self
@@ -171,12 +171,12 @@ impl Learning {
     }
 }
 
-impl Store {
+impl LearningStore {
     pub(super) fn skill_origin(&self, skill: &Skill, text: &str) -> Result<Origin> {
         Ok(match skill.place {
-            Place::Workspace => Origin::WorkspaceFile,
-            Place::User => Origin::Stored(self.marks_of(&skill.folder, text)?),
-            Place::Unreviewed => {
+            SkillPlace::Workspace => Origin::WorkspaceFile,
+            SkillPlace::User => Origin::Stored(self.marks_of(&skill.folder, text)?),
+            SkillPlace::Unreviewed => {
                 let draft = self.draft(&skill.folder)?;
                 let marks = draft.map_or(Marks::BOTH, |draft| draft.origin.marks);
                 Origin::Stored(marks | self.marks_of(&skill.folder, text)?)
@@ -187,7 +187,7 @@ impl Store {
     /// Whether a model wrote the whole skill, so that the user neither made nor edited it.
     pub fn is_agent_written(&self, skill: &Skill) -> Result<bool> {
         let authors = self.authors(&skill.folder)?;
-        if authors.is_empty() && skill.place != Place::Unreviewed {
+        if authors.is_empty() && skill.place != SkillPlace::Unreviewed {
             return Ok(false);
         }
         let files = self.files(&skill.folder)?;
@@ -202,7 +202,7 @@ impl Store {
         let mut own = files
             .iter()
             .filter(|(path, _)| path.starts_with(&skill.folder));
-        Ok(skill.place != Place::Workspace
+        Ok(skill.place != SkillPlace::Workspace
             && (!files.contains_key(&main) || authors.iter().any(made))
             && own.all(|(path, text)| authors.iter().any(|change| wrote(change, path, text))))
     }
@@ -231,7 +231,7 @@ impl Store {
 }
 
 /// The newest version of each text file, by its path from the skill's folder.
-pub fn own_files(store: &Store, skill: &Skill) -> Result<Files> {
+pub fn own_files(store: &LearningStore, skill: &Skill) -> Result<ItemFiles> {
     let inside = format!("{}/", skill.folder);
     let files = store
         .working_copy(&skill.folder, Marks::UNTRUSTED)?

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use similar::{TextDiff, TextMerge};
 
-use super::Files;
+use super::ItemFiles;
 use crate::learning::{Note, lines};
 use crate::trusted::policy::Marks;
 
@@ -18,7 +18,7 @@ pub struct Change {
     /// What was changed: `USER.md`, `MEMORY.md`, `behaviour.md`, `skills/NAME` or `store`.
     pub item: String,
     pub action: String,
-    pub state: State,
+    pub state: ChangeState,
     /// The change that this one folds in, approves or rolls back.
     pub follows: Option<i64>,
     pub origin: Provenance,
@@ -28,7 +28,7 @@ pub struct Change {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum ChangeState {
     Applied,
     /// The change is a draft. It waits for the user, and the trusted version stays in force.
     Unreviewed,
@@ -75,7 +75,7 @@ impl Change {
     }
 
     /// Applies this change to `files`. Where the two conflict, the change wins.
-    pub(in crate::learning) fn onto(&self, mut files: Files) -> Files {
+    pub(in crate::learning) fn onto(&self, mut files: ItemFiles) -> ItemFiles {
         for edit in &self.edits {
             let now = files.remove(&edit.path);
             let text = edit
@@ -102,11 +102,12 @@ impl Change {
 
     /// Whether this change is in force or waits for review, and no later change has settled it.
     pub fn stands(&self) -> bool {
-        matches!(self.state, State::Applied | State::Unreviewed) || self.empties_a_draft()
+        matches!(self.state, ChangeState::Applied | ChangeState::Unreviewed)
+            || self.empties_a_draft()
     }
 
     pub(super) fn empties_a_draft(&self) -> bool {
-        self.state == State::Folded && self.edits.is_empty()
+        self.state == ChangeState::Folded && self.edits.is_empty()
     }
 
     /// The text at `path` before and after, if it changed.
@@ -117,7 +118,7 @@ impl Change {
 }
 
 impl Edit {
-    pub fn between(before: &Files, after: &Files) -> Vec<Self> {
+    pub fn between(before: &ItemFiles, after: &ItemFiles) -> Vec<Self> {
         let paths: BTreeSet<_> = before.keys().chain(after.keys()).collect();
         let edits = paths.into_iter().map(|path| Self {
             path: path.clone(),
@@ -178,7 +179,7 @@ impl Provenance {
     }
 }
 
-impl fmt::Display for State {
+impl fmt::Display for ChangeState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

@@ -5,7 +5,7 @@ use rusqlite::{Params, Row};
 use serde::Serialize;
 
 use super::change::Edit;
-use super::{Actor, Change, Provenance, State, Store, json_column};
+use super::{Actor, Change, ChangeState, LearningStore, Provenance, json_column};
 use crate::learning::mistake;
 
 /// Every change to an entry has this as its `item`.
@@ -15,7 +15,7 @@ pub const CONVERSATIONS: &str = "conversations";
 const ENTRY_CHARS: usize = 4000;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Entry {
+pub struct MemoryEntry {
     #[serde(skip)]
     pub(in crate::learning) row: i64,
     pub id: i64,
@@ -37,11 +37,11 @@ pub struct NewEntry {
     pub keywords: String,
 }
 
-impl Store {
-    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Entry>> {
+impl LearningStore {
+    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<MemoryEntry>> {
         let read = |found: &Row| {
             let row = found.get("row")?;
-            Ok(Entry {
+            Ok(MemoryEntry {
                 row,
                 id: found.get::<_, Option<i64>>("first")?.unwrap_or(row),
                 strategy: found.get("strategy")?,
@@ -59,7 +59,7 @@ impl Store {
         )
     }
 
-    pub fn entry(&self, id: i64) -> Result<Entry> {
+    pub fn entry(&self, id: i64) -> Result<MemoryEntry> {
         let mut found = self.select("(row = ?1 OR first = ?1) AND state = 'live'", [id])?;
         found.pop().ok_or_else(|| {
             mistake(format!(
@@ -69,7 +69,7 @@ impl Store {
     }
 
     /// The entry in `row`, if this workspace may see it.
-    pub(in crate::learning) fn visible(&self, row: i64) -> Result<Option<Entry>> {
+    pub(in crate::learning) fn visible(&self, row: i64) -> Result<Option<MemoryEntry>> {
         let condition = "row = ? AND state = 'live' AND workspace IN ('', ?)";
         Ok(self.select(condition, (row, &self.workspace))?.pop())
     }
@@ -80,7 +80,7 @@ impl Store {
         strategy: Option<&str>,
         all_workspaces: bool,
         limit: u32,
-    ) -> Result<Vec<Entry>> {
+    ) -> Result<Vec<MemoryEntry>> {
         self.select(
             "state = 'live' AND ifnull(strategy = ?, strategy != ?) AND (? OR workspace IN ('', ?)) \
              ORDER BY row DESC LIMIT ?",
@@ -93,7 +93,7 @@ impl Store {
         &self,
         strategy: &str,
         conversation: Option<&str>,
-    ) -> Result<Option<Entry>> {
+    ) -> Result<Option<MemoryEntry>> {
         let condition = "state = 'live' AND strategy = ?1 AND workspace = ?2 \
             AND (?3 IS NULL OR origin ->> 'conversation' = ?3) ORDER BY row DESC LIMIT 1";
         Ok(self
@@ -102,7 +102,7 @@ impl Store {
     }
 
     /// Returns the entries that the user removed.
-    pub(in crate::learning) fn forgotten(&self) -> Result<Vec<Entry>> {
+    pub(in crate::learning) fn forgotten(&self) -> Result<Vec<MemoryEntry>> {
         self.select(
             "state = 'forgotten' AND workspace IN ('', ?)",
             [&self.workspace],
@@ -113,7 +113,7 @@ impl Store {
     pub fn remember(
         &self,
         new: &[NewEntry],
-        retired: &[Entry],
+        retired: &[MemoryEntry],
         origin: &Provenance,
     ) -> Result<(Change, Vec<i64>)> {
         self.transaction(|| {
@@ -198,7 +198,7 @@ impl Store {
     pub(super) fn apply_to_entries(
         &self,
         change: Change,
-        settles: Option<(i64, State)>,
+        settles: Option<(i64, ChangeState)>,
     ) -> Result<Change> {
         for edit in &change.edits {
             let state = match (&edit.after, change.origin.actor) {
@@ -250,6 +250,6 @@ fn addition(row: i64, text: &str) -> Edit {
     }
 }
 
-fn removal(entry: &Entry) -> Edit {
+fn removal(entry: &MemoryEntry) -> Edit {
     addition(entry.row, &entry.text).reversed()
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
-use super::Store;
+use super::LearningStore;
 use super::change::Edit;
 use crate::config::write_atomically;
 use crate::learning::mistake;
@@ -18,17 +18,17 @@ const FILE_BYTES: u64 = 1 << 20;
 const FILES_A_FOLDER: usize = 2000;
 
 /// Each file's text, by its path from the config folder.
-pub type Files = BTreeMap<String, String>;
+pub type ItemFiles = BTreeMap<String, String>;
 
 /// Where an archived skill's folder goes.
 pub fn archive_of(path: &str) -> String {
     format!("archive/{path}")
 }
 
-impl Store {
+impl LearningStore {
     /// A skill's files that are not text are left out, so no change ever touches them.
-    pub(in crate::learning) fn files(&self, item: &str) -> Result<Files> {
-        let mut files = Files::new();
+    pub(in crate::learning) fn files(&self, item: &str) -> Result<ItemFiles> {
+        let mut files = ItemFiles::new();
         if !item.contains('/') {
             files.extend(self.read(item)?.map(|text| (item.to_owned(), text)));
             return Ok(files);

@@ -4,11 +4,11 @@ use anyhow::Result;
 use rusqlite::{Params, Row};
 
 use super::change::Edit;
-use super::{Change, Store, json_column};
+use super::{Change, LearningStore, json_column};
 use crate::learning::mistake;
 use crate::trusted::policy::Marks;
 
-impl Store {
+impl LearningStore {
     fn changes(&self, condition: &str, values: impl Params) -> Result<Vec<Change>> {
         let read = |row: &Row| {
             Ok(Change {

@@ -4,14 +4,14 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::change::Edit;
-use super::{Actor, Change, Files, Provenance, STORE, State, Store};
+use super::{Actor, Change, ChangeState, ItemFiles, LearningStore, Provenance, STORE};
 use crate::learning::mistake;
 use crate::trusted::policy::Marks;
 
 /// The queue is kept this short because nobody would read a long one.
 const DRAFTS: usize = 20;
 
-impl Store {
+impl LearningStore {
     pub fn origin(&self, actor: Actor, conversation: Option<&str>, marks: Marks) -> Provenance {
         Provenance {
             actor,
@@ -27,7 +27,7 @@ impl Store {
     }
 
     /// The version that a context with these marks works on.
-    pub(in crate::learning) fn working_copy(&self, item: &str, marks: Marks) -> Result<Files> {
+    pub(in crate::learning) fn working_copy(&self, item: &str, marks: Marks) -> Result<ItemFiles> {
         let trusted = self.files(item)?;
         Ok(match self.draft(item)? {
             Some(draft) if marks.untrusted => draft.onto(trusted),
@@ -41,7 +41,7 @@ impl Store {
         item: &str,
         action: &str,
         origin: &Provenance,
-        edit: impl FnOnce(&mut Files) -> Result<()>,
+        edit: impl FnOnce(&mut ItemFiles) -> Result<()>,
     ) -> Result<Option<Change>> {
         let _lock = self.lock()?;
         self.fold_spent_draft(item)?;
@@ -69,7 +69,7 @@ impl Store {
         };
         let trusted = self.files(item)?;
         if draft.onto(trusted.clone()) == trusted {
-            self.set_state(draft.id, State::Folded)?;
+            self.set_state(draft.id, ChangeState::Folded)?;
         }
         Ok(())
     }
@@ -84,14 +84,19 @@ impl Store {
             )));
         }
         draft.state = match draft.edits.is_empty() {
-            true => State::Folded,
-            false => State::Unreviewed,
+            true => ChangeState::Folded,
+            false => ChangeState::Unreviewed,
         };
-        self.transaction(|| self.record(draft, earlier.map(|earlier| (earlier.id, State::Folded))))
+        self.transaction(|| {
+            self.record(
+                draft,
+                earlier.map(|earlier| (earlier.id, ChangeState::Folded)),
+            )
+        })
     }
 
     /// The record comes first, so that the next process finishes a write that a kill cut off.
-    fn apply(&self, change: Change, settles: Option<(i64, State)>) -> Result<Change> {
+    fn apply(&self, change: Change, settles: Option<(i64, ChangeState)>) -> Result<Change> {
         let change = self.transaction(|| {
             let change = self.record(change, settles)?;
             self.db
@@ -115,7 +120,7 @@ impl Store {
                 for edit in &change.edits {
                     let _ = self.write(&edit.reversed());
                 }
-                self.set_state(change.id, State::RolledBack)?;
+                self.set_state(change.id, ChangeState::RolledBack)?;
             }
             written?;
         }
@@ -126,7 +131,7 @@ impl Store {
     pub(super) fn record(
         &self,
         mut change: Change,
-        settles: Option<(i64, State)>,
+        settles: Option<(i64, ChangeState)>,
     ) -> Result<Change> {
         if let Some((id, state)) = settles {
             self.set_state(id, state)?;
@@ -147,7 +152,7 @@ impl Store {
         Ok(change)
     }
 
-    fn set_state(&self, id: i64, state: State) -> Result<()> {
+    fn set_state(&self, id: i64, state: ChangeState) -> Result<()> {
         self.db.execute(
             "UPDATE changes SET state = ? WHERE id = ?",
             (state.to_string(), id),
@@ -159,7 +164,7 @@ impl Store {
     pub fn waiting(&self, id: i64) -> Result<Change> {
         let draft = self.change(id)?;
         match draft.state {
-            State::Unreviewed => Ok(draft),
+            ChangeState::Unreviewed => Ok(draft),
             state => Err(mistake(format!(
                 "change {id} is {state}; `hotcell review` shows what waits now"
             ))),
@@ -186,11 +191,11 @@ impl Store {
         origin.marks = Marks::NONE;
         origin.at = Timestamp::now();
         let change = Change::new(&draft.item, "approve", origin, edits);
-        self.apply(change, Some((id, State::Approved)))
+        self.apply(change, Some((id, ChangeState::Approved)))
     }
 
     /// Takes a draft out of the queue and out of use, as `Rejected` or `Archived`.
-    pub fn set_aside(&self, id: i64, state: State) -> Result<()> {
+    pub fn set_aside(&self, id: i64, state: ChangeState) -> Result<()> {
         let _lock = self.lock()?;
         self.set_state(self.waiting(id)?.id, state)
     }
@@ -200,10 +205,10 @@ impl Store {
         let _lock = self.lock()?;
         let change = self.change(id)?;
         let item = &change.item;
-        let was_last_draft = change.state == State::Unreviewed
+        let was_last_draft = change.state == ChangeState::Unreviewed
             || (change.empties_a_draft() && self.draft(item)?.is_none());
         match change.state {
-            State::Applied => {
+            ChangeState::Applied => {
                 let undo = self.undo(&change)?;
                 Ok(format!(
                     "Rolled back change {id} of {item} (change {}).",
@@ -211,17 +216,17 @@ impl Store {
                 ))
             }
             _ if was_last_draft => self.transaction(|| {
-                self.set_state(id, State::RolledBack)?;
+                self.set_state(id, ChangeState::RolledBack)?;
                 if let Some(earlier) = change.follows {
-                    self.set_state(earlier, State::Unreviewed)?;
+                    self.set_state(earlier, ChangeState::Unreviewed)?;
                 }
                 Ok(format!("Rolled back change {id} of {item}."))
             }),
-            State::Rejected | State::Archived if self.draft(item)?.is_none() => {
-                self.set_state(id, State::Unreviewed)?;
+            ChangeState::Rejected | ChangeState::Archived if self.draft(item)?.is_none() => {
+                self.set_state(id, ChangeState::Unreviewed)?;
                 Ok(format!("Change {id} of {item} waits for review again."))
             }
-            State::Rejected | State::Archived => Err(mistake(format!(
+            ChangeState::Rejected | ChangeState::Archived => Err(mistake(format!(
                 "another change of {item} waits; settle it first, with `hotcell review`"
             ))),
             state => Err(mistake(format!(
@@ -250,7 +255,7 @@ impl Store {
             });
         }
         let undo = Change::new(&change.item, "rollback", self.by_user(), edits);
-        let settles = Some((change.id, State::RolledBack));
+        let settles = Some((change.id, ChangeState::RolledBack));
         match change.item.as_str() {
             STORE => self.transaction(|| self.apply_to_entries(undo, settles)),
             _ => self.apply(undo, settles),
@@ -264,7 +269,7 @@ impl Change {
             id: 0,
             item: item.to_owned(),
             action: action.to_owned(),
-            state: State::Applied,
+            state: ChangeState::Applied,
             follows: None,
             origin,
             edits,

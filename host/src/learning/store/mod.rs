@@ -16,9 +16,9 @@ use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior};
 use serde::de::DeserializeOwned;
 
-pub use change::{Actor, Change, Provenance, State};
-pub use entries::{CONVERSATIONS, Entry, NewEntry, STORE};
-pub use files::{Files, archive_of, list_files, read_text};
+pub use change::{Actor, Change, ChangeState, Provenance};
+pub use entries::{CONVERSATIONS, MemoryEntry, NewEntry, STORE};
+pub use files::{ItemFiles, archive_of, list_files, read_text};
 
 use super::mistake;
 use crate::config::Home;
@@ -28,13 +28,13 @@ use crate::upkeep::database;
 const VERSION: u32 = 1;
 const FILE_NAME: &str = "learning.db";
 
-pub struct Store {
+pub struct LearningStore {
     pub(super) db: Connection,
     home: Home,
     pub(super) workspace: String,
 }
 
-impl Store {
+impl LearningStore {
     pub(super) fn open(home: &Home, workspace: &Path) -> Result<Self> {
         Self::connect(home, workspace).or_else(|error| {
             Self::repair(home)?.inspect(|notice| notify(notice));

@@ -9,7 +9,7 @@ use candle_core::quantized::gguf_file::Content;
 use candle_core::{Device, Tensor};
 use candle_transformers::models::quantized_llama::{MAX_SEQ_LEN, ModelWeights};
 
-use super::source::Files;
+use super::source::ModelFiles;
 use super::vocabulary::Vocabulary;
 
 pub struct Engine {
@@ -62,7 +62,7 @@ fn number(content: &Content, key: &str) -> Result<u64> {
 }
 
 impl Engine {
-    pub fn load(files: &Files) -> Result<Self> {
+    pub fn load(files: &ModelFiles) -> Result<Self> {
         let (mut content, mut file) = open(&files.weights)?;
         Ok(Self {
             vocabulary: Vocabulary::load(&mut content, &files.tokenizer)?,

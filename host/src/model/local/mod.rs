@@ -19,7 +19,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::engine::Engine;
 use self::prompt::Prompt;
-use self::source::{Files, Source};
+use self::source::{ModelFiles, ModelSource};
 use super::choice::Chosen;
 use super::{Completion, Delta, Model, ModelError, OnDelta, OnProgress, Request, history};
 use crate::config::{Home, Prompts, UsageError};
@@ -29,7 +29,7 @@ const MAX_OUTPUT_TOKENS: u64 = 512;
 
 struct Local {
     chosen: Chosen,
-    files: Files,
+    files: ModelFiles,
     context_window: u64,
     prompts: Prompts,
     /// Loaded for the first reply. It writes one reply at a time.
@@ -45,7 +45,9 @@ pub async fn open(chosen: Chosen, home: &Home, progress: OnProgress) -> Result<A
         chosen.settings.effort.is_none(),
         UsageError("a local/ model does not reason, so it takes no effort".into())
     );
-    let files = Source::find(&chosen.model, home)?.prepare(progress).await?;
+    let files = ModelSource::find(&chosen.model, home)?
+        .prepare(progress)
+        .await?;
     let longest =
         engine::context_window(&files.weights).map_err(|error| unusable(&files, error))?;
     Ok(Arc::new(Local {
@@ -62,7 +64,7 @@ pub async fn open(chosen: Chosen, home: &Home, progress: OnProgress) -> Result<A
 }
 
 pub fn check(chosen: &Chosen, home: &Home) -> Result<String> {
-    let source = Source::find(&chosen.model, home)?;
+    let source = ModelSource::find(&chosen.model, home)?;
     Ok(if source.files.weights.is_file() {
         format!("in {}", source.files.weights.display())
     } else {
@@ -91,7 +93,7 @@ impl Model for Local {
     ) -> Result<Completion, ModelError> {
         let prompt = Prompt::new(request, &self.prompts).map_err(ModelError::Failed)?;
         let (shared, files) = (self.engine.clone(), self.files.clone());
-        let limits = writer::Limits {
+        let limits = writer::ReplyLimits {
             window: self.context_window as usize,
             output: self
                 .chosen
@@ -132,7 +134,7 @@ fn on_own_thread<T: Send + 'static>(
     async { result.await.context("the local model crashed")? }
 }
 
-fn unusable(files: &Files, error: anyhow::Error) -> anyhow::Error {
+fn unusable(files: &ModelFiles, error: anyhow::Error) -> anyhow::Error {
     let path = files.weights.display();
     UsageError(format!("cannot run the model in {path}: {error:#}")).into()
 }

@@ -8,17 +8,17 @@ use super::call_grammar::{self, Signature};
 use crate::config::Prompts;
 use crate::message::Reply;
 use crate::model::Request;
-use crate::model::history::{self, Entry, Notes};
+use crate::model::history::{self, HistoryEntry, Notes};
 
-pub struct Turn {
+pub struct PromptTurn {
     pub role: &'static str,
     pub text: String,
 }
 
 pub struct Prompt {
     /// The same in every conversation.
-    pub preamble: Vec<Turn>,
-    pub conversation: Vec<Turn>,
+    pub preamble: Vec<PromptTurn>,
+    pub conversation: Vec<PromptTurn>,
     pub tools: Vec<Signature>,
 }
 
@@ -38,22 +38,24 @@ impl Prompt {
             .into_iter()
             .chain(roles.zip(examples));
         let preamble = preamble
-            .map(|(role, text)| Turn {
+            .map(|(role, text)| PromptTurn {
                 role,
                 text: text.into(),
             })
             .collect();
 
         let notes = Notes::new(prompts)?;
-        let mut conversation: Vec<Turn> = Vec::new();
+        let mut conversation: Vec<PromptTurn> = Vec::new();
         for entry in history::entries(request.messages, &notes, false) {
             let (role, text) = match entry {
-                Entry::User(text) | Entry::Result { text, .. } => ("user", text.to_string()),
-                Entry::Assistant(reply) => ("assistant", spell(reply)),
+                HistoryEntry::User(text) | HistoryEntry::Result { text, .. } => {
+                    ("user", text.to_string())
+                }
+                HistoryEntry::Assistant(reply) => ("assistant", spell(reply)),
             };
             match conversation.last_mut() {
                 Some(last) if last.role == role => last.text += &format!("\n\n{text}"),
-                _ => conversation.push(Turn { role, text }),
+                _ => conversation.push(PromptTurn { role, text }),
             }
         }
         Ok(Self {

@@ -30,14 +30,14 @@ pub struct Stored {
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct TensorEntry {
     dtype: String,
     shape: Vec<usize>,
     data_offsets: (u64, u64),
 }
 
 #[derive(Deserialize)]
-struct Index {
+struct TensorIndex {
     weight_map: BTreeMap<String, String>,
 }
 
@@ -46,7 +46,7 @@ pub fn shards(folder: &Path) -> Result<Vec<String>> {
     let Ok(index) = fs::read(folder.join(INDEX)) else {
         return Ok(vec![SINGLE.into()]);
     };
-    let index: Index = serde_json::from_slice(&index).context(INDEX)?;
+    let index: TensorIndex = serde_json::from_slice(&index).context(INDEX)?;
     let names: BTreeSet<_> = index.weight_map.into_values().collect();
     let is_shard = |name: &String| is_plain_name(name) && name.ends_with(".safetensors");
     ensure!(
@@ -79,7 +79,7 @@ fn list_shard(path: &Path) -> Result<Vec<Stored>> {
     let data_start = 8 + length;
     let data_length = file.metadata()?.len().saturating_sub(data_start);
     let describe = |(name, entry): (String, Value)| {
-        let Entry {
+        let TensorEntry {
             dtype,
             shape,
             data_offsets: (start, end),

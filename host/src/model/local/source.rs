@@ -18,26 +18,26 @@ const CONVERTED: &str = "weights-v1.gguf";
 const TOKENIZER: &str = "tokenizer.json";
 
 #[derive(Clone)]
-pub struct Files {
+pub struct ModelFiles {
     /// A GGUF file.
     pub weights: PathBuf,
     /// Needed only when `weights` holds no tokenizer that can be read.
     pub tokenizer: PathBuf,
 }
 
-pub struct Source {
-    pub files: Files,
-    origin: Origin,
+pub struct ModelSource {
+    pub files: ModelFiles,
+    origin: ModelOrigin,
 }
 
-enum Origin {
+enum ModelOrigin {
     GgufFile,
     Folder(PathBuf),
     HubGguf(Repository, String),
     HubFolder(Repository),
 }
 
-impl Source {
+impl ModelSource {
     /// What has been downloaded under a name comes before a path with the same spelling.
     pub fn find(name: &str, home: &Home) -> Result<Self> {
         let cache = home.cache.join("models");
@@ -48,8 +48,8 @@ impl Source {
         match Self::on_hub(name, &cache) {
             Some(source) if source.files.weights.is_file() || !path.exists() => Ok(source),
             _ if path.is_file() => Ok(Self {
-                files: Files::beside(path),
-                origin: Origin::GgufFile,
+                files: ModelFiles::beside(path),
+                origin: ModelOrigin::GgufFile,
             }),
             _ if path.is_dir() => {
                 Self::in_folder(&path, &cache).map_err(|error| bad_folder(&path, error))
@@ -71,13 +71,13 @@ impl Source {
         let repository = Repository::new(&format!("{owner}/{repository}"), cache);
         let folder = repository.folder.clone();
         let (file, origin) = match rest {
-            [] => (CONVERTED, Origin::HubFolder(repository)),
+            [] => (CONVERTED, ModelOrigin::HubFolder(repository)),
             [file] if file.ends_with(".gguf") => {
-                (*file, Origin::HubGguf(repository, (*file).into()))
+                (*file, ModelOrigin::HubGguf(repository, (*file).into()))
             }
             _ => return None,
         };
-        let files = Files::beside(folder.join(file));
+        let files = ModelFiles::beside(folder.join(file));
         Some(Self { files, origin })
     }
 
@@ -100,16 +100,16 @@ impl Source {
         }
         let key = hex::encode(&identity.finalize()[..12]);
         Ok(Self {
-            files: Files {
+            files: ModelFiles {
                 weights: cache.join(".folders").join(key).join(CONVERTED),
                 tokenizer: folder.join(TOKENIZER),
             },
-            origin: Origin::Folder(folder),
+            origin: ModelOrigin::Folder(folder),
         })
     }
 
     /// Downloads and converts, unless that has been done.
-    pub async fn prepare(self, progress: OnProgress) -> Result<Files> {
+    pub async fn prepare(self, progress: OnProgress) -> Result<ModelFiles> {
         let Self { files, origin } = self;
         if files.weights.is_file() {
             return Ok(files);
@@ -120,10 +120,10 @@ impl Source {
             return Ok(files);
         }
         match origin {
-            Origin::GgufFile => {}
-            Origin::Folder(folder) => quantise(folder, &files, progress).await?,
-            Origin::HubGguf(repository, file) => repository.download(&file, &progress).await?,
-            Origin::HubFolder(repository) => {
+            ModelOrigin::GgufFile => {}
+            ModelOrigin::Folder(folder) => quantise(folder, &files, progress).await?,
+            ModelOrigin::HubGguf(repository, file) => repository.download(&file, &progress).await?,
+            ModelOrigin::HubFolder(repository) => {
                 let shards = download_folder(&repository, &progress).await?;
                 quantise(repository.folder.clone(), &files, progress).await?;
                 for shard in shards {
@@ -135,7 +135,7 @@ impl Source {
     }
 }
 
-impl Files {
+impl ModelFiles {
     fn beside(weights: PathBuf) -> Self {
         let tokenizer = weights.with_file_name(TOKENIZER);
         Self { weights, tokenizer }
@@ -166,7 +166,7 @@ async fn download_folder(repository: &Repository, progress: &OnProgress) -> Resu
     Ok(shards)
 }
 
-async fn quantise(folder: PathBuf, files: &Files, progress: OnProgress) -> Result<()> {
+async fn quantise(folder: PathBuf, files: &ModelFiles, progress: OnProgress) -> Result<()> {
     let target = files.weights.clone();
     on_own_thread(move || {
         let model =

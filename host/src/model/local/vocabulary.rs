@@ -11,7 +11,7 @@ use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 use tokenizers::pre_tokenizers::digits::Digits;
 use tokenizers::pre_tokenizers::sequence::Sequence;
 
-use super::prompt::Turn;
+use super::prompt::PromptTurn;
 
 /// How a model family marks turns. `begin`, `open`, `after_role` and `close` are control tokens.
 struct Format {
@@ -101,7 +101,7 @@ impl Vocabulary {
         self.control(self.format.begin).into_iter().collect()
     }
 
-    pub fn push_turn(&self, turn: &Turn, tokens: &mut Vec<u32>) -> Result<()> {
+    pub fn push_turn(&self, turn: &PromptTurn, tokens: &mut Vec<u32>) -> Result<()> {
         self.push_opening(turn.role, tokens)?;
         self.push_text(&turn.text, tokens)?;
         tokens.extend(self.control(Some(self.format.close)));

@@ -17,7 +17,7 @@ const LEAST_OUTPUT: usize = 64;
 
 /// In tokens.
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub struct ReplyLimits {
     pub window: usize,
     pub output: usize,
 }
@@ -28,7 +28,7 @@ type Listener = UnboundedSender<String>;
 pub fn write(
     engine: &mut Engine,
     prompt: &Prompt,
-    limits: Limits,
+    limits: ReplyLimits,
     listener: &Listener,
 ) -> Result<Completion> {
     let (tokens, preamble_length) = tokenise(&engine.vocabulary, prompt)?;
@@ -58,7 +58,7 @@ pub fn write(
         "the local model has read the prompt"
     );
 
-    let mut draft = Draft {
+    let mut draft = ReplyDraft {
         vocabulary: &engine.vocabulary,
         tools: &prompt.tools,
         tokens: Vec::new(),
@@ -97,13 +97,13 @@ fn read(reader: &mut Reader, tokens: &[u32], listener: &Listener) -> Result<()> 
     reader.read(tokens)
 }
 
-struct Draft<'a> {
+struct ReplyDraft<'a> {
     vocabulary: &'a Vocabulary,
     tools: &'a [Signature],
     tokens: Vec<u32>,
 }
 
-impl Draft<'_> {
+impl ReplyDraft<'_> {
     fn write(
         &mut self,
         reader: &mut Reader,

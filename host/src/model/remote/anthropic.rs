@@ -5,12 +5,12 @@ use serde_json::{Map, Value, json};
 
 use super::failure::Failure;
 use super::protocol::{
-    Content, Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, fields,
-    list, text,
+    Decoder, Output, Passage, Protocol, Stage, WireContent, Wishes, append, arguments, count,
+    fields, list, text,
 };
 use crate::message::{Reply, Status, ToolCall, ToolSpec, Usage};
 use crate::model::Completion;
-use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
+use crate::model::history::{HistoryEntry, HistoryText, sendable_arguments, sendable_name};
 use crate::trusted::Image;
 
 /// The protocol has no default for it. This is for a server that does not tell its limit.
@@ -19,25 +19,25 @@ const MAX_OUTPUT_TOKENS: u64 = 16_384;
 pub struct Anthropic;
 
 #[derive(Serialize)]
-struct Body<'a> {
+struct MessagesBody<'a> {
     #[serde(flatten)]
     options: &'a Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    tools: Vec<AnthropicTool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     system: Option<[Marked<'a>; 1]>,
-    messages: [Message<'a>; 0],
+    messages: [AnthropicMessage<'a>; 0],
 }
 
 #[derive(Serialize)]
-struct Tool<'a> {
+struct AnthropicTool<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: &'a Value,
 }
 
 #[derive(Serialize)]
-struct Message<'a> {
+struct AnthropicMessage<'a> {
     role: &'static str,
     content: Vec<Marked<'a>>,
 }
@@ -59,7 +59,7 @@ struct Ephemeral {}
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
     Text {
-        text: Text<'a>,
+        text: HistoryText<'a>,
     },
     Image {
         source: Value,
@@ -71,7 +71,7 @@ enum Block<'a> {
     },
     ToolResult {
         tool_use_id: &'a str,
-        content: Content<'a>,
+        content: WireContent<'a>,
         is_error: bool,
     },
     #[serde(untagged)]
@@ -102,19 +102,19 @@ impl Protocol for Anthropic {
         system: &str,
         tools: &[ToolSpec],
     ) -> serde_json::Result<Vec<u8>> {
-        let tools = tools.iter().map(|tool| Tool {
+        let tools = tools.iter().map(|tool| AnthropicTool {
             name: &tool.name,
             description: &tool.description,
             input_schema: &tool.input_schema,
         });
         let marked = Marked {
             block: Block::Text {
-                text: Text::Plain(system),
+                text: HistoryText::Plain(system),
             },
             cache_control: Some(Ephemeral {}),
         };
         let system = (!system.trim().is_empty()).then_some([marked]);
-        serde_json::to_vec(&Body {
+        serde_json::to_vec(&MessagesBody {
             options,
             tools: tools.collect(),
             system,
@@ -135,8 +135,8 @@ impl Protocol for Anthropic {
     }
 }
 
-fn messages<'a>(passage: &Passage<'a>) -> Vec<Message<'a>> {
-    let mut messages: Vec<Message> = Vec::with_capacity(passage.entries.len());
+fn messages<'a>(passage: &Passage<'a>) -> Vec<AnthropicMessage<'a>> {
+    let mut messages: Vec<AnthropicMessage> = Vec::with_capacity(passage.entries.len());
     let mut push = |role, block| {
         let block = Marked {
             block,
@@ -144,7 +144,7 @@ fn messages<'a>(passage: &Passage<'a>) -> Vec<Message<'a>> {
         };
         match messages.last_mut() {
             Some(last) if last.role == role => last.content.push(block),
-            _ => messages.push(Message {
+            _ => messages.push(AnthropicMessage {
                 role,
                 content: vec![block],
             }),
@@ -152,23 +152,23 @@ fn messages<'a>(passage: &Passage<'a>) -> Vec<Message<'a>> {
     };
     for entry in passage.entries {
         match *entry {
-            Entry::User(text) => {
+            HistoryEntry::User(text) => {
                 push("user", Block::Text { text });
                 for source in passage.images_of(text).into_iter().map(source) {
                     push("user", Block::Image { source });
                 }
             }
-            Entry::Assistant(reply) => {
+            HistoryEntry::Assistant(reply) => {
                 for block in assistant(reply, list(passage.state_of(reply))) {
                     push("assistant", block);
                 }
             }
-            Entry::Result { call, text } => {
+            HistoryEntry::Result { call, text } => {
                 let is_ok =
-                    matches!(text, Text::Enveloped(result) if result.status() == Status::Ok);
+                    matches!(text, HistoryText::Enveloped(result) if result.status() == Status::Ok);
                 let block = Block::ToolResult {
                     tool_use_id: &call.id,
-                    content: Content::new(
+                    content: WireContent::new(
                         text,
                         &passage.images_of(text),
                         "text",
@@ -189,7 +189,7 @@ fn source(image: &Image) -> Value {
 
 /// The earlier mark is where the last request ended. The cache looks back only 20 blocks from a
 /// mark, which a step with many calls exceeds.
-fn mark_for_cache(messages: &mut [Message]) {
+fn mark_for_cache(messages: &mut [AnthropicMessage]) {
     let from_user = messages
         .iter_mut()
         .rev()
@@ -211,7 +211,7 @@ fn assistant<'a>(reply: &'a Reply, kept: &'a [Value]) -> Vec<Block<'a>> {
     });
     let mut blocks = Vec::new();
     if kept.is_empty() && !reply.text.trim().is_empty() {
-        let text = Text::Plain(&reply.text);
+        let text = HistoryText::Plain(&reply.text);
         blocks.push(Block::Text { text });
     }
     blocks.extend(kept.iter().filter_map(|block| match block {

@@ -5,15 +5,15 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::chat_calls::Calls;
+use super::chat_calls::StreamedCalls;
 use super::failure::Failure;
 use super::protocol::{
-    Content, Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, data_url,
-    fields, list, text,
+    Decoder, Output, Passage, Protocol, Stage, WireContent, Wishes, append, arguments, count,
+    data_url, fields, list, text,
 };
 use crate::message::{Reply, ToolSpec, Usage};
 use crate::model::Completion;
-use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
+use crate::model::history::{HistoryEntry, HistoryText, sendable_arguments, sendable_name};
 use crate::trusted::Image;
 
 /// The ways in which servers say that a reply is whole, that it was cut off, and that it was blocked.
@@ -31,12 +31,12 @@ const WHOLE: [&str; 9] = [
 const CUT_OFF: [&str; 3] = ["length", "max_tokens", "model_length"];
 const FILTERED: [&str; 4] = ["content_filter", "recitation", "safety", "sensitive"];
 
-pub struct Chat {
+pub struct ChatCompletions {
     /// A message of the model's that has no reasoning is sent with an empty one.
     always_reasons: bool,
 }
 
-impl Chat {
+impl ChatCompletions {
     pub const PLAIN: Self = Self {
         always_reasons: false,
     };
@@ -46,17 +46,17 @@ impl Chat {
 }
 
 #[derive(Serialize)]
-struct Body<'a> {
+struct ChatBody<'a> {
     #[serde(flatten)]
     options: &'a Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
-    messages: Vec<Message<'a>>,
+    tools: Vec<ChatTool<'a>>,
+    messages: Vec<ChatMessage<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", content = "function", rename_all = "snake_case")]
-pub enum Tool<'a> {
+pub enum ChatTool<'a> {
     Function {
         name: &'a str,
         description: &'a str,
@@ -64,7 +64,7 @@ pub enum Tool<'a> {
     },
 }
 
-impl<'a> From<&'a ToolSpec> for Tool<'a> {
+impl<'a> From<&'a ToolSpec> for ChatTool<'a> {
     fn from(tool: &'a ToolSpec) -> Self {
         Self::Function {
             name: &tool.name,
@@ -76,17 +76,17 @@ impl<'a> From<&'a ToolSpec> for Tool<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
-enum Message<'a> {
+enum ChatMessage<'a> {
     System {
         content: &'a str,
     },
     User {
-        content: Content<'a>,
+        content: WireContent<'a>,
     },
     Assistant {
         content: Option<&'a str>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
-        tool_calls: Vec<Call<'a>>,
+        tool_calls: Vec<ChatCall<'a>>,
         #[serde(flatten)]
         reasoning: Option<&'a Map<String, Value>>,
         #[serde(rename = "reasoning_content", skip_serializing_if = "Option::is_none")]
@@ -94,27 +94,27 @@ enum Message<'a> {
     },
     Tool {
         tool_call_id: &'a str,
-        content: Text<'a>,
+        content: HistoryText<'a>,
     },
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Call<'a> {
+struct ChatCall<'a> {
     id: &'a str,
-    function: Function<'a>,
+    function: ChatFunction<'a>,
     /// Gemini's thought signature.
     #[serde(skip_serializing_if = "Value::is_null")]
     extra_content: &'a Value,
 }
 
 #[derive(Serialize)]
-struct Function<'a> {
+struct ChatFunction<'a> {
     name: &'a str,
     arguments: Cow<'a, str>,
 }
 
-impl Protocol for Chat {
+impl Protocol for ChatCompletions {
     fn path(&self) -> &'static str {
         "/chat/completions"
     }
@@ -148,10 +148,10 @@ impl Protocol for Chat {
         system: &str,
         tools: &[ToolSpec],
     ) -> serde_json::Result<Vec<u8>> {
-        let system = (!system.is_empty()).then_some(Message::System { content: system });
-        serde_json::to_vec(&Body {
+        let system = (!system.is_empty()).then_some(ChatMessage::System { content: system });
+        serde_json::to_vec(&ChatBody {
             options,
-            tools: tools.iter().map(Tool::from).collect(),
+            tools: tools.iter().map(ChatTool::from).collect(),
             messages: system.into_iter().collect(),
         })
     }
@@ -162,21 +162,21 @@ impl Protocol for Chat {
         let mut images = Vec::new();
         for (index, entry) in passage.entries.iter().enumerate() {
             messages.push(match *entry {
-                Entry::User(text) => user(text, &passage.images_of(text)),
-                Entry::Assistant(reply) => {
+                HistoryEntry::User(text) => user(text, &passage.images_of(text)),
+                HistoryEntry::Assistant(reply) => {
                     assistant(reply, passage.state_of(reply), self.always_reasons)
                 }
-                Entry::Result { call, text } => {
+                HistoryEntry::Result { call, text } => {
                     images.extend(passage.images_of(text));
-                    Message::Tool {
+                    ChatMessage::Tool {
                         tool_call_id: &call.id,
                         content: text,
                     }
                 }
             });
             let next = passage.entries.get(index + 1);
-            if !images.is_empty() && !matches!(next, Some(Entry::Result { .. })) {
-                let caption = Text::Plain(&passage.notes.images_follow);
+            if !images.is_empty() && !matches!(next, Some(HistoryEntry::Result { .. })) {
+                let caption = HistoryText::Plain(&passage.notes.images_follow);
                 messages.push(user(caption, &std::mem::take(&mut images)));
             }
         }
@@ -188,24 +188,28 @@ impl Protocol for Chat {
     }
 }
 
-fn user<'a>(text: Text<'a>, images: &[&Image]) -> Message<'a> {
+fn user<'a>(text: HistoryText<'a>, images: &[&Image]) -> ChatMessage<'a> {
     let part = |image: &Image| json!({"type": "image_url", "image_url": {"url": data_url(image)}});
-    Message::User {
-        content: Content::new(text, images, "text", part),
+    ChatMessage::User {
+        content: WireContent::new(text, images, "text", part),
     }
 }
 
-fn assistant<'a>(reply: &'a Reply, state: &'a Value, always_reasons: bool) -> Message<'a> {
-    let calls = reply.calls.iter().enumerate().map(|(index, call)| Call {
-        id: &call.id,
-        function: Function {
-            name: sendable_name(call),
-            arguments: sendable_arguments(call),
-        },
-        extra_content: &state["extra_content"][index],
-    });
+fn assistant<'a>(reply: &'a Reply, state: &'a Value, always_reasons: bool) -> ChatMessage<'a> {
+    let calls = reply
+        .calls
+        .iter()
+        .enumerate()
+        .map(|(index, call)| ChatCall {
+            id: &call.id,
+            function: ChatFunction {
+                name: sendable_name(call),
+                arguments: sendable_arguments(call),
+            },
+            extra_content: &state["extra_content"][index],
+        });
     let lacks_reasoning = always_reasons && state["reasoning"].get("reasoning_content").is_none();
-    Message::Assistant {
+    ChatMessage::Assistant {
         content: Some(reply.text.as_str()).filter(|text| !text.is_empty()),
         tool_calls: calls.collect(),
         reasoning: state["reasoning"].as_object(),
@@ -216,7 +220,7 @@ fn assistant<'a>(reply: &'a Reply, state: &'a Value, always_reasons: bool) -> Me
 #[derive(Default)]
 struct ChatDecoder {
     completion: Completion,
-    calls: Calls,
+    calls: StreamedCalls,
     /// Reasoning text, under the field that this server uses for it.
     reasoning: Map<String, Value>,
     /// OpenRouter's signed reasoning.

@@ -8,9 +8,9 @@ use crate::message::ToolCall;
 use crate::model::history::is_object;
 
 #[derive(Default)]
-pub struct Calls(Vec<Draft>);
+pub struct StreamedCalls(Vec<CallDraft>);
 
-struct Draft {
+struct CallDraft {
     index: Option<u64>,
     call: ToolCall,
     extra_content: Value,
@@ -18,11 +18,11 @@ struct Draft {
     may_be_echo: bool,
 }
 
-impl Calls {
+impl StreamedCalls {
     pub fn take(&mut self, delta: &Value) {
         let index = delta["index"].as_u64();
         let (id, name) = (text(&delta["id"]), text(&delta["function"]["name"]));
-        let at_index = |draft: &Draft| index.is_none() || draft.index == index;
+        let at_index = |draft: &CallDraft| index.is_none() || draft.index == index;
         let nearest = (self.0.iter())
             .rposition(|draft| at_index(draft) && !id.is_empty() && draft.call.id == id)
             .or_else(|| self.0.iter().rposition(at_index));
@@ -30,7 +30,7 @@ impl Calls {
             Some(position) if !self.0[position].is_over(id, name) => position,
             _ => {
                 let may_be_echo = nearest.is_some_and(|position| self.0[position].is(id, name));
-                self.0.push(Draft::new(index, may_be_echo));
+                self.0.push(CallDraft::new(index, may_be_echo));
                 self.0.len() - 1
             }
         };
@@ -48,7 +48,7 @@ impl Calls {
 
     /// The calls, and each one's `extra_content`.
     pub fn finish(self) -> (Vec<ToolCall>, Vec<Value>) {
-        let is_call = |draft: &Draft| {
+        let is_call = |draft: &CallDraft| {
             !draft.call.arguments.is_empty() || !(draft.may_be_echo || draft.call.name.is_empty())
         };
         let drafts = self.0.into_iter().filter(is_call);
@@ -58,7 +58,7 @@ impl Calls {
     }
 }
 
-impl Draft {
+impl CallDraft {
     fn new(index: Option<u64>, may_be_echo: bool) -> Self {
         Self {
             index,

@@ -8,7 +8,7 @@ use reqwest::{Client, Method, RequestBuilder, redirect};
 use tokio::sync::OnceCell;
 use url::{Host, Url};
 
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use super::headers::Headers;
 use super::provider::Provider;
 use crate::model::choice::{Chosen, variable};
@@ -93,9 +93,9 @@ pub fn shown(url: &Url) -> String {
 
 pub fn unsent(error: reqwest::Error) -> Failure {
     let kind = if error.is_connect() || error.is_builder() {
-        Kind::Unreachable
+        FailureKind::Unreachable
     } else {
-        Kind::Passing(None)
+        FailureKind::Passing(None)
     };
     Failure::new(kind, anyhow!(error.without_url()).root_cause().to_string())
 }

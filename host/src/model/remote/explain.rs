@@ -5,7 +5,7 @@ use url::Url;
 
 use super::LONGEST_RETRY_AFTER;
 use super::endpoint::{Endpoint, shown};
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use crate::config::UsageError;
 use crate::model::ModelError;
 use crate::model::choice::Chosen;
@@ -26,21 +26,21 @@ impl Endpoint {
             return ModelError::Failed(UsageError(format!("{advice} ({reason})")).into());
         }
         let trouble = match failure.kind {
-            Kind::Overflow => return ModelError::Overflow(reason),
-            Kind::Unreachable if self.provider.name == "ollama" => format!(
+            FailureKind::Overflow => return ModelError::Overflow(reason),
+            FailureKind::Unreachable if self.provider.name == "ollama" => format!(
                 "cannot reach {server}; start Ollama with `ollama serve`, or check OLLAMA_HOST and the base URL"
             ),
-            Kind::Unreachable => format!(
+            FailureKind::Unreachable => format!(
                 "cannot reach {server}; check that the server is running and the base URL is right"
             ),
-            Kind::NoCredit => {
+            FailureKind::NoCredit => {
                 format!("{server} says that the account's credit or quota is spent; add to it")
             }
-            Kind::Passing(Some(wait)) if wait > LONGEST_RETRY_AFTER => {
+            FailureKind::Passing(Some(wait)) if wait > LONGEST_RETRY_AFTER => {
                 let seconds = wait.as_secs();
                 format!("{server} asks for a wait of {seconds} s; try again then")
             }
-            Kind::Passing(_) => {
+            FailureKind::Passing(_) => {
                 let retries = chosen.settings.retries;
                 format!("gave up on {server} after {retries} retries")
             }
@@ -56,8 +56,8 @@ impl Endpoint {
         let message = failure.message.to_lowercase();
         Some(match failure.kind {
             // OpenRouter's 403 is about the request. For the key, it has 401.
-            Kind::Forbidden if provider == "openrouter" => return None,
-            Kind::BadKey | Kind::Forbidden => {
+            FailureKind::Forbidden if provider == "openrouter" => return None,
+            FailureKind::BadKey | FailureKind::Forbidden => {
                 let advice = match self.headers.key {
                     Some(_) => format!("{server} refused the key in {variable}"),
                     None => format!("{server} wants a key: set {variable}"),
@@ -67,17 +67,17 @@ impl Endpoint {
                     false => format!("{advice}; check the headers that you added too"),
                 }
             }
-            Kind::NotFound if chosen.model.is_empty() => {
+            FailureKind::NotFound if chosen.model.is_empty() => {
                 format!("{server} lists no models; check the base URL")
             }
-            Kind::NotFound => format!(
+            FailureKind::NotFound => format!(
                 "{server} does not serve {name}; check the model's name and the base URL. \
                  `hotcell models {provider}` lists what it has"
             ),
-            Kind::NoTools => format!(
+            FailureKind::NoTools => format!(
                 "{name} cannot call tools there; choose another from `hotcell models {provider}`"
             ),
-            Kind::Lasting => {
+            FailureKind::Lasting => {
                 let is_on_effort = message.contains("effort") || message.contains("think");
                 let mut added = self.headers.added.iter();
                 match &chosen.settings.effort {

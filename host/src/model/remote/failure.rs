@@ -64,12 +64,12 @@ const LASTING: [&str; 4] = ["invalid_", "not_found", "permission", "data_residen
 
 #[derive(Debug)]
 pub struct Failure {
-    pub kind: Kind,
+    pub kind: FailureKind,
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FailureKind {
     /// Worth another try, after the wait that the server asked for, if it did.
     Passing(Option<Duration>),
     Overflow,
@@ -89,18 +89,18 @@ pub enum Kind {
 }
 
 impl Failure {
-    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         let message = message.into();
         Self { kind, message }
     }
 
     pub fn passing(message: impl Into<String>) -> Self {
-        Self::new(Kind::Passing(None), message)
+        Self::new(FailureKind::Passing(None), message)
     }
 
     pub fn filtered() -> Self {
         Self::new(
-            Kind::Lasting,
+            FailureKind::Lasting,
             "the provider's content filter stopped the reply",
         )
     }
@@ -118,10 +118,10 @@ impl Failure {
         let message = self.message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         match self.kind {
-            Kind::Lasting | Kind::NotFound => {
+            FailureKind::Lasting | FailureKind::NotFound => {
                 says(&["image", "vision", "multimodal", "must be a string"])
             }
-            Kind::Passing(_) => says(&["image input"]),
+            FailureKind::Passing(_) => says(&["image input"]),
             _ => false,
         }
     }
@@ -130,7 +130,9 @@ impl Failure {
         let parsed = serde_json::from_str(body).unwrap_or(Value::Null);
         let error = error_in(&parsed);
         let kind = match classify(Some(status), body) {
-            Kind::Passing(_) => Kind::Passing(retry_after(headers).or_else(|| retry_delay(error))),
+            FailureKind::Passing(_) => {
+                FailureKind::Passing(retry_after(headers).or_else(|| retry_delay(error)))
+            }
             kind => kind,
         };
         let message = message_in(error).unwrap_or_else(|| body.trim().into());
@@ -148,34 +150,34 @@ impl Failure {
     }
 }
 
-fn classify(status: Option<u16>, body: &str) -> Kind {
+fn classify(status: Option<u16>, body: &str) -> FailureKind {
     let body = body.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
     match status {
-        Some(401) => Kind::BadKey,
+        Some(401) => FailureKind::BadKey,
         // Gemini's status for a bad key is 400.
-        None | Some(400) if says(&BAD_KEY) => Kind::BadKey,
-        Some(402) => Kind::NoCredit,
-        _ if says(&NO_CREDIT) => Kind::NoCredit,
-        None | Some(400 | 403) if says(&POLICY) => Kind::Lasting,
-        Some(403) => Kind::Forbidden,
+        None | Some(400) if says(&BAD_KEY) => FailureKind::BadKey,
+        Some(402) => FailureKind::NoCredit,
+        _ if says(&NO_CREDIT) => FailureKind::NoCredit,
+        None | Some(400 | 403) if says(&POLICY) => FailureKind::Lasting,
+        Some(403) => FailureKind::Forbidden,
         // One request is larger than OpenAI's limit for a minute, so no wait would help.
-        Some(429) if says(&["request too large for"]) => Kind::Overflow,
-        Some(408 | 409 | 429) => Kind::Passing(None),
-        Some(413) => Kind::Overflow,
-        _ if says(&OVERFLOW) => Kind::Overflow,
-        _ if says(&STALE_REASONING) => Kind::StaleReasoning,
-        _ if says(&WANTS_RESPONSES) => Kind::WantsResponses,
+        Some(429) if says(&["request too large for"]) => FailureKind::Overflow,
+        Some(408 | 409 | 429) => FailureKind::Passing(None),
+        Some(413) => FailureKind::Overflow,
+        _ if says(&OVERFLOW) => FailureKind::Overflow,
+        _ if says(&STALE_REASONING) => FailureKind::StaleReasoning,
+        _ if says(&WANTS_RESPONSES) => FailureKind::WantsResponses,
         _ if says(&["reasoning_content"]) && says(&["must be passed back", "is missing"]) => {
-            Kind::WantsReasoning
+            FailureKind::WantsReasoning
         }
-        _ if says(&NO_TOOLS) => Kind::NoTools,
-        Some(404 | 405) => Kind::NotFound,
-        None | Some(400) if says(&NO_SUCH_MODEL) => Kind::NotFound,
-        Some(501) => Kind::Lasting,
-        Some(500..) => Kind::Passing(None),
-        None if !says(&LASTING) => Kind::Passing(None),
-        _ => Kind::Lasting,
+        _ if says(&NO_TOOLS) => FailureKind::NoTools,
+        Some(404 | 405) => FailureKind::NotFound,
+        None | Some(400) if says(&NO_SUCH_MODEL) => FailureKind::NotFound,
+        Some(501) => FailureKind::Lasting,
+        Some(500..) => FailureKind::Passing(None),
+        None if !says(&LASTING) => FailureKind::Passing(None),
+        _ => FailureKind::Lasting,
     }
 }
 

@@ -33,8 +33,8 @@ pub use endpoint::{Endpoint, shown};
 pub use provider::{PROVIDERS, Provider};
 pub use served::Served;
 
-use self::chat::Chat;
-use self::failure::{Failure, Kind};
+use self::chat::ChatCompletions;
+use self::failure::{Failure, FailureKind};
 use self::protocol::{Era, Output, Protocol};
 use self::responses::Responses;
 use self::served::Told;
@@ -117,7 +117,7 @@ impl Remote {
         on_delta: &OnDelta<'_>,
     ) -> Result<Completion, Failure> {
         let (body, settled) = (wire.bodies.build(request, era))
-            .map_err(|error| Failure::new(Kind::Lasting, error.to_string()))?;
+            .map_err(|error| Failure::new(FailureKind::Lasting, error.to_string()))?;
         let bytes: usize = body.iter().map(Bytes::len).sum();
         tracing::debug!(model = self.name(), bytes, "asking the model");
         let pieces = futures::stream::iter(body.map(Ok::<_, Infallible>));
@@ -139,7 +139,9 @@ impl Remote {
         let estimate =
             || tokens::estimate(bytes.saturating_sub(request.image_bytes()), output.bytes());
         let mut completion = read.inspect_err(|failure| {
-            if was_accepted && matches!(failure.kind, Kind::Passing(_) | Kind::Lasting) {
+            if was_accepted
+                && matches!(failure.kind, FailureKind::Passing(_) | FailureKind::Lasting)
+            {
                 on_delta(Delta::Wasted(estimate()));
             }
         })?;
@@ -176,12 +178,12 @@ impl Remote {
     }
 
     /// Changes how the request is put, where the server has said what it wants. False if nothing changed.
-    fn adapt(&self, kind: Kind, wire: &Wire, era: &mut Era) -> bool {
-        let speaks_chat = wire.protocol.path() == Chat::PLAIN.path();
+    fn adapt(&self, kind: FailureKind, wire: &Wire, era: &mut Era) -> bool {
+        let speaks_chat = wire.protocol.path() == ChatCompletions::PLAIN.path();
         let protocol: &'static dyn Protocol = match kind {
-            Kind::WantsResponses if speaks_chat => &Responses,
-            Kind::WantsReasoning if speaks_chat => &Chat::WITH_REASONING,
-            Kind::StaleReasoning => {
+            FailureKind::WantsResponses if speaks_chat => &Responses,
+            FailureKind::WantsReasoning if speaks_chat => &ChatCompletions::WITH_REASONING,
+            FailureKind::StaleReasoning => {
                 *era = Era::fresh();
                 return true;
             }
@@ -247,12 +249,15 @@ impl Model for Remote {
                 continue;
             }
             // A server that has answered before is more likely restarting than absent.
-            if failure.kind == Kind::Unreachable && self.has_answered.load(Ordering::Relaxed) {
-                failure.kind = Kind::Passing(None);
+            if failure.kind == FailureKind::Unreachable && self.has_answered.load(Ordering::Relaxed)
+            {
+                failure.kind = FailureKind::Passing(None);
             }
             let wait = match (failure.kind, backoff.next()) {
-                (Kind::Passing(None), Some(wait)) => wait,
-                (Kind::Passing(Some(asked)), Some(_)) if asked <= LONGEST_RETRY_AFTER => asked,
+                (FailureKind::Passing(None), Some(wait)) => wait,
+                (FailureKind::Passing(Some(asked)), Some(_)) if asked <= LONGEST_RETRY_AFTER => {
+                    asked
+                }
                 _ => return Err(self.endpoint.explain(&failure, &self.chosen, &wire.url)),
             };
             let reason = self.endpoint.reason(&failure);

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::chat::Tool;
+use super::chat::ChatTool;
 use super::failure::Failure;
 use super::protocol::{
     Decoder, Framing, Output, Passage, Protocol, Stage, Wishes, arguments, count, fields, list,
@@ -11,7 +11,7 @@ use super::protocol::{
 };
 use crate::message::{Reply, ToolCall, ToolSpec};
 use crate::model::Completion;
-use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
+use crate::model::history::{HistoryEntry, HistoryText, sendable_arguments, sendable_name};
 
 /// Fields of `[model.request]` as Chat Completions names them, and their names under `options`.
 const OPTIONS: [(&str, &str); 7] = [
@@ -27,22 +27,22 @@ const OPTIONS: [(&str, &str); 7] = [
 pub struct Ollama;
 
 #[derive(Serialize)]
-struct Body<'a> {
+struct OllamaBody<'a> {
     #[serde(flatten)]
     options: &'a Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
-    messages: Vec<Message<'a>>,
+    tools: Vec<ChatTool<'a>>,
+    messages: Vec<OllamaMessage<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
-enum Message<'a> {
+enum OllamaMessage<'a> {
     System {
         content: &'a str,
     },
     User {
-        content: Text<'a>,
+        content: HistoryText<'a>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         images: Vec<&'a str>,
     },
@@ -56,7 +56,7 @@ enum Message<'a> {
     Tool {
         tool_call_id: &'a str,
         tool_name: &'a str,
-        content: Text<'a>,
+        content: HistoryText<'a>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         images: Vec<&'a str>,
     },
@@ -111,10 +111,10 @@ impl Protocol for Ollama {
         system: &str,
         tools: &[ToolSpec],
     ) -> serde_json::Result<Vec<u8>> {
-        let system = (!system.is_empty()).then_some(Message::System { content: system });
-        serde_json::to_vec(&Body {
+        let system = (!system.is_empty()).then_some(OllamaMessage::System { content: system });
+        serde_json::to_vec(&OllamaBody {
             options,
-            tools: tools.iter().map(Tool::from).collect(),
+            tools: tools.iter().map(ChatTool::from).collect(),
             messages: system.into_iter().collect(),
         })
     }
@@ -129,12 +129,12 @@ impl Protocol for Ollama {
             )
         };
         let messages = passage.entries.iter().map(|entry| match *entry {
-            Entry::User(content) => Message::User {
+            HistoryEntry::User(content) => OllamaMessage::User {
                 content,
                 images: images(content),
             },
-            Entry::Assistant(reply) => assistant(reply, passage.state_of(reply)),
-            Entry::Result { call, text } => Message::Tool {
+            HistoryEntry::Assistant(reply) => assistant(reply, passage.state_of(reply)),
+            HistoryEntry::Result { call, text } => OllamaMessage::Tool {
                 tool_call_id: &call.id,
                 tool_name: sendable_name(call),
                 content: text,
@@ -149,14 +149,14 @@ impl Protocol for Ollama {
     }
 }
 
-fn assistant<'a>(reply: &'a Reply, state: &'a Value) -> Message<'a> {
+fn assistant<'a>(reply: &'a Reply, state: &'a Value) -> OllamaMessage<'a> {
     let calls = reply.calls.iter().enumerate().map(|(index, call)| {
         let arguments: Map<_, _> =
             serde_json::from_str(&sendable_arguments(call)).unwrap_or_default();
         let function = json!({"index": index, "name": sendable_name(call), "arguments": arguments});
         json!({"id": call.id, "function": function})
     });
-    Message::Assistant {
+    OllamaMessage::Assistant {
         content: &reply.text,
         thinking: text(&state["thinking"]),
         tool_calls: calls.collect(),

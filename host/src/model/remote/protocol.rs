@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::failure::Failure;
 use crate::message::{Message, Reply, ToolSpec};
 use crate::model::choice::Chosen;
-use crate::model::history::{Entry, Notes, Text};
+use crate::model::history::{HistoryEntry, HistoryText, Notes};
 use crate::model::{Completion, Delta, OnDelta};
 use crate::trusted::Image;
 
@@ -76,7 +76,7 @@ pub struct Passage<'a> {
     /// `PROVIDER/NAME`.
     pub model_name: &'a str,
     pub era: Era,
-    pub entries: &'a [Entry<'a>],
+    pub entries: &'a [HistoryEntry<'a>],
     pub notes: &'a Notes,
     pub takes_images: bool,
     pub is_last: bool,
@@ -173,15 +173,15 @@ pub fn sign(state: Option<Value>, model_name: &str, era: Era) -> Option<Value> {
 /// Plain text wherever there is no image, since many servers take nothing else.
 #[derive(Serialize)]
 #[serde(untagged)]
-pub enum Content<'a> {
-    Text(Text<'a>),
+pub enum WireContent<'a> {
+    Text(HistoryText<'a>),
     Parts(Vec<Value>),
 }
 
-impl<'a> Content<'a> {
+impl<'a> WireContent<'a> {
     /// `text_type` and `image_part` give the protocol's own form of the parts.
     pub fn new(
-        text: Text<'a>,
+        text: HistoryText<'a>,
         images: &[&Image],
         text_type: &str,
         image_part: fn(&Image) -> Value,
@@ -201,7 +201,7 @@ pub fn data_url(image: &Image) -> String {
 
 impl Passage<'_> {
     /// Those that go with `text` to this model.
-    pub fn images_of<'t>(&self, text: Text<'t>) -> Vec<&'t Image> {
+    pub fn images_of<'t>(&self, text: HistoryText<'t>) -> Vec<&'t Image> {
         if self.takes_images {
             text.images()
         } else {

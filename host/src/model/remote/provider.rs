@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use url::Url;
 
 use super::anthropic::Anthropic;
-use super::chat::Chat;
+use super::chat::ChatCompletions;
 use super::ollama::Ollama;
 use super::protocol::Protocol;
 use super::responses::Responses;
@@ -28,7 +28,7 @@ pub struct Provider {
 
 const OPENAI: Provider = Provider {
     name: "openai",
-    protocol: &Chat::PLAIN,
+    protocol: &ChatCompletions::PLAIN,
     assumed_window: 128_000,
     base_url: "https://api.openai.com/v1",
     base_url_variable: Some("OPENAI_BASE_URL"),

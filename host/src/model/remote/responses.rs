@@ -7,22 +7,22 @@ use serde_json::{Map, Value, json};
 
 use super::failure::Failure;
 use super::protocol::{
-    Content, Decoder, Output, Passage, Protocol, Stage, Wishes, append, arguments, count, data_url,
-    fields, list, merge, text,
+    Decoder, Output, Passage, Protocol, Stage, WireContent, Wishes, append, arguments, count,
+    data_url, fields, list, merge, text,
 };
 use crate::message::{Reply, ToolCall, ToolSpec, Usage};
 use crate::model::Completion;
-use crate::model::history::{Entry, Text, sendable_arguments, sendable_name};
+use crate::model::history::{HistoryEntry, HistoryText, sendable_arguments, sendable_name};
 use crate::trusted::Image;
 
 pub struct Responses;
 
 #[derive(Serialize)]
-struct Body<'a> {
+struct ResponsesBody<'a> {
     #[serde(flatten)]
     options: &'a Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    tools: Vec<ResponsesTool<'a>>,
     #[serde(skip_serializing_if = "str::is_empty")]
     instructions: &'a str,
     input: [Item<'a>; 0],
@@ -30,7 +30,7 @@ struct Body<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Tool<'a> {
+struct ResponsesTool<'a> {
     name: &'a str,
     description: &'a str,
     parameters: &'a Value,
@@ -43,7 +43,7 @@ struct Tool<'a> {
 enum Item<'a> {
     Message {
         role: &'static str,
-        content: Content<'a>,
+        content: WireContent<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<&'a str>,
     },
@@ -57,7 +57,7 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: &'a str,
-        output: Content<'a>,
+        output: WireContent<'a>,
     },
     #[serde(untagged)]
     Verbatim(&'a Value),
@@ -96,13 +96,13 @@ impl Protocol for Responses {
         system: &str,
         tools: &[ToolSpec],
     ) -> serde_json::Result<Vec<u8>> {
-        let tools = tools.iter().map(|tool| Tool {
+        let tools = tools.iter().map(|tool| ResponsesTool {
             name: &tool.name,
             description: &tool.description,
             parameters: &tool.input_schema,
             strict: false,
         });
-        serde_json::to_vec(&Body {
+        serde_json::to_vec(&ResponsesBody {
             options,
             tools: tools.collect(),
             instructions: system,
@@ -112,19 +112,19 @@ impl Protocol for Responses {
 
     fn list(&self, passage: &Passage) -> serde_json::Result<Vec<u8>> {
         let part = |image: &Image| json!({"type": "input_image", "image_url": data_url(image), "detail": "auto"});
-        let content = |text| Content::new(text, &passage.images_of(text), "input_text", part);
+        let content = |text| WireContent::new(text, &passage.images_of(text), "input_text", part);
         let mut input = Vec::new();
         for entry in passage.entries {
             match *entry {
-                Entry::User(text) => input.push(Item::Message {
+                HistoryEntry::User(text) => input.push(Item::Message {
                     role: "user",
                     content: content(text),
                     phase: None,
                 }),
-                Entry::Assistant(reply) => {
+                HistoryEntry::Assistant(reply) => {
                     assistant(reply, list(passage.state_of(reply)), &mut input)
                 }
-                Entry::Result { call, text } => input.push(Item::FunctionCallOutput {
+                HistoryEntry::Result { call, text } => input.push(Item::FunctionCallOutput {
                     call_id: &call.id,
                     output: content(text),
                 }),
@@ -148,7 +148,7 @@ fn assistant<'a>(reply: &'a Reply, kept: &'a [Value], input: &mut Vec<Item<'a>>)
         arguments: sendable_arguments(call),
     };
     if kept.is_empty() && !reply.text.is_empty() {
-        let content = Content::Text(Text::Plain(&reply.text));
+        let content = WireContent::Text(HistoryText::Plain(&reply.text));
         input.push(Item::Message {
             role: "assistant",
             content,
@@ -161,7 +161,7 @@ fn assistant<'a>(reply: &'a Reply, kept: &'a [Value], input: &mut Vec<Item<'a>>)
         // Without its id, which the server would take to mean that the reasoning before it is missing.
         Value::Object(_) if !has_reasoning => Some(Item::Message {
             role: "assistant",
-            content: Content::Text(Text::Plain(text(&kept["text"]))),
+            content: WireContent::Text(HistoryText::Plain(text(&kept["text"]))),
             phase: kept["phase"].as_str(),
         }),
         Value::Object(_) => Some(Item::Verbatim(kept)),

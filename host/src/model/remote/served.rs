@@ -11,9 +11,9 @@ use secrecy::ExposeSecret;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::chat::Chat;
+use super::chat::ChatCompletions;
 use super::endpoint::{Endpoint, unsent};
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use super::headers::sensitive;
 use super::protocol::{Protocol, list, text};
 use super::stream::document;
@@ -146,7 +146,7 @@ impl Endpoint {
     async fn ask_ollama_about(&self, model: &str) -> Result<Told, Failure> {
         if self.ollama_models().await?.is_none() {
             return Ok(Told {
-                protocol: Some(&Chat::PLAIN),
+                protocol: Some(&ChatCompletions::PLAIN),
                 ..Told::default()
             });
         }
@@ -199,18 +199,23 @@ async fn json_from(request: RequestBuilder) -> Result<Value, Failure> {
     match status {
         200 => serde_json::from_str(&body).map_err(|_| not_a_list()),
         // Some gateways answer so at every path that they do not know.
-        500 => Err(Failure::new(Kind::Lasting, "HTTP 500")),
+        500 => Err(Failure::new(FailureKind::Lasting, "HTTP 500")),
         _ => Err(Failure::from_response(status, &headers, &body)),
     }
 }
 
 fn not_a_list() -> Failure {
-    Failure::new(Kind::NotFound, "the answer is not a list of models")
+    Failure::new(FailureKind::NotFound, "the answer is not a list of models")
 }
 
 fn unless_refused<T>(answer: Result<T, Failure>) -> Result<Option<T>, Failure> {
     match answer {
-        Err(failure) if matches!(failure.kind, Kind::Unreachable | Kind::Passing(_)) => {
+        Err(failure)
+            if matches!(
+                failure.kind,
+                FailureKind::Unreachable | FailureKind::Passing(_)
+            ) =>
+        {
             Err(failure)
         }
         answer => Ok(answer.ok()),

@@ -13,7 +13,7 @@ use serde_json::Value;
 use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout};
 
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use super::protocol::{Decoder, Framing, Output, Protocol, Stage};
 use crate::model::Completion;
 
@@ -51,7 +51,7 @@ pub async fn read(
         take(decoder.as_mut(), &event, output)?;
         if decoder.stage() == Stage::Writing {
             return Err(Failure::new(
-                Kind::NotFound,
+                FailureKind::NotFound,
                 "the answer is not a model's reply",
             ));
         }
@@ -134,7 +134,7 @@ fn take(decoder: &mut dyn Decoder, event: &Value, output: &mut Output) -> Result
     }
     if output.bytes() > LONGEST_REPLY {
         let message = format!("the reply passed the limit of {} MiB", LONGEST_REPLY >> 20);
-        return Err(Failure::new(Kind::Lasting, message));
+        return Err(Failure::new(FailureKind::Lasting, message));
     }
     Ok(())
 }

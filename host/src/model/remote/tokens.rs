@@ -2,7 +2,7 @@
 
 use crate::message::{Message, Usage};
 use crate::model::Request;
-use crate::model::history::Text;
+use crate::model::history::HistoryText;
 
 /// Keeps the limits and compaction working with a server that counts nothing, or a stream that breaks.
 pub fn estimate(request_bytes: usize, reply_bytes: usize) -> Usage {
@@ -25,7 +25,7 @@ pub fn words_beyond(counted: u64, request: Request, request_bytes: usize) -> Opt
     }
     let in_tools = request.tools.iter().map(|tool| words(&tool.description));
     let in_messages = request.messages.iter().map(|message| match message {
-        Message::User { parts } => words(&Text::Parts(parts).to_string()),
+        Message::User { parts } => words(&HistoryText::Parts(parts).to_string()),
         Message::Assistant(reply) => words(&reply.text),
         Message::Tool { result, .. } => words(&result.to_string()),
     });

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::cells::Impact;
 use super::ledger::Ledger;
-use super::row::{Request, Row, Verdict};
+use super::row::{Decision, Row, StoredRequest};
 use crate::tasks::{Assignment, checked_text, clock, shorten, store};
 use crate::trusted::policy::{Answer, Effect, Question, Subject};
 use crate::trusted::sandbox::Approver;
@@ -45,7 +45,7 @@ impl Assignment {
             {
                 continue;
             }
-            if row.stands(Verdict::Rejected, now) {
+            if row.stands(Decision::Rejected, now) {
                 return Ok(Answer::No);
             }
             if row.has_unspent_yes(now)
@@ -68,7 +68,7 @@ impl Assignment {
             action: checked_text("action", &text, 200)?,
             impact: Impact::High,
             marks: question.marks,
-            request: Some(Request {
+            request: Some(StoredRequest {
                 digest,
                 action,
                 unspent_yes: false,

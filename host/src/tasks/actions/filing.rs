@@ -6,8 +6,8 @@ use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
 use super::ledger::Ledger;
-use super::row::{Row, Verdict};
-use crate::tasks::Store;
+use super::row::{Decision, Row};
+use crate::tasks::TaskStore;
 use crate::tasks::markdown::words;
 
 pub struct Filed {
@@ -17,7 +17,7 @@ pub struct Filed {
 }
 
 impl Ledger<'_> {
-    pub fn file(&mut self, new: Row, store: &Store) -> Result<Filed> {
+    pub fn file(&mut self, new: Row, store: &TaskStore) -> Result<Filed> {
         let is_same = |row: &Row| match (&row.request, &new.request) {
             (None, None) => gist(&row.action) == gist(&new.action),
             (own, other) => {
@@ -38,7 +38,7 @@ impl Ledger<'_> {
         if let Some(row) = self
             .rows
             .iter()
-            .find(|row| row.stands(Verdict::Rejected, self.now) && is_same(row))
+            .find(|row| row.stands(Decision::Rejected, self.now) && is_same(row))
         {
             bail!(store.reply("rejected", json!({ "number": row.number }))?);
         }

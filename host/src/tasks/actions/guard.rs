@@ -7,19 +7,19 @@ use anyhow::Result;
 
 use super::ledger::WRITERS_LOCK;
 use crate::tasks::files::STATE;
-use crate::tasks::store::Store;
+use crate::tasks::store::TaskStore;
 use crate::trusted::Origin;
 use crate::trusted::policy::{Flow, Marks};
 use crate::trusted::sandbox::Watcher;
 
-impl Watcher for Store {
+impl Watcher for TaskStore {
     fn before_change(&self, path: &Path, flow: &Flow) -> Result<Option<Box<dyn Send>>> {
         let store = self.keeper_of(path);
         store.map(|store| store.begin_write(flow)).transpose()
     }
 }
 
-impl Store {
+impl TaskStore {
     /// If `path` is a STATE.md, finds the store behind it. A tool may reach another workspace's
     /// file too.
     fn keeper_of(&self, path: &Path) -> Option<Self> {
@@ -64,7 +64,7 @@ impl Store {
 /// Stands for a call that is writing STATE.md. While one exists, no process believes the table in
 /// the file.
 struct StateWriter {
-    store: Store,
+    store: TaskStore,
     flow: Flow,
     lock: File,
 }

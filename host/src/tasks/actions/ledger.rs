@@ -12,12 +12,12 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::row::{Answer, Place, Row, Verdict};
+use super::row::{Decision, Row, RowAnswer, RowPlace};
 use super::table::{Document, Snapshot};
 use crate::config::UsageError;
 use crate::tasks::clock::{self, DAY};
 use crate::tasks::files::STATE;
-use crate::tasks::store::{self, Store};
+use crate::tasks::store::{self, TaskStore};
 use crate::trusted::Origin;
 use crate::trusted::policy::Marks;
 
@@ -81,7 +81,7 @@ pub fn forget_writers(db: &Connection) -> Result<()> {
     store::save(db, KEY, &file)
 }
 
-impl Store {
+impl TaskStore {
     /// A change is committed before the file shows it, so a crash between the two loses and doubles nothing.
     pub fn with_actions<T>(&self, work: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
         let (result, file_is_behind) = self.pass(|ledger| {
@@ -125,11 +125,11 @@ impl Store {
 }
 
 fn is_ahead_of_file(row: &Row) -> bool {
-    matches!(row.place, Place::Unwritten | Place::Changed)
+    matches!(row.place, RowPlace::Unwritten | RowPlace::Changed)
 }
 
 impl Ledger<'_> {
-    fn read_file(&mut self, store: &Store) -> Result<()> {
+    fn read_file(&mut self, store: &TaskStore) -> Result<()> {
         let rewritten = std::mem::take(&mut self.file.rewritten);
         if std::mem::take(&mut self.file.writers) > 0 {
             // The writer was killed, and what it had read is unknown.
@@ -190,7 +190,7 @@ impl Ledger<'_> {
                 .answer
                 .as_ref()
                 .is_none_or(|answer| self.now.duration_since(answer.at) > DAY * 30);
-            if row.place == Place::Removed && is_spent {
+            if row.place == RowPlace::Removed && is_spent {
                 self.db
                     .execute("DELETE FROM actions WHERE id = ?", [row.id])?;
             } else if stored.get(index) != Some(row) {
@@ -240,7 +240,7 @@ impl Ledger<'_> {
         let mut rows: Vec<Row> = self
             .rows
             .iter()
-            .filter(|row| row.place != Place::Removed)
+            .filter(|row| row.place != RowPlace::Removed)
             .cloned()
             .collect();
         rows.sort_by_key(|row| {
@@ -259,7 +259,7 @@ impl Ledger<'_> {
         let row = self
             .rows
             .iter_mut()
-            .find(|row| row.number == number && row.place != Place::Removed);
+            .find(|row| row.number == number && row.place != RowPlace::Removed);
         row.ok_or_else(|| {
             anyhow!(UsageError(format!(
                 "Pending Human Actions has no row {number}"
@@ -278,14 +278,14 @@ impl Ledger<'_> {
 
     /// Records the user's answer from the command line, which is the only source of a yes or a
     /// note.
-    pub fn answer(&mut self, number: u32, verdict: Verdict, note: Option<String>) -> Result<()> {
+    pub fn answer(&mut self, number: u32, verdict: Decision, note: Option<String>) -> Result<()> {
         let now = self.now;
         let row = self.find_open(number)?;
         let status = format!("{verdict:?} {}", clock::local(now).date());
         row.close(status);
-        row.answer = Some(Answer::new(verdict, note, now));
+        row.answer = Some(RowAnswer::new(verdict, note, now));
         if let Some(request) = &mut row.request {
-            request.unspent_yes = verdict == Verdict::Approved;
+            request.unspent_yes = verdict == Decision::Approved;
         }
         Ok(())
     }

@@ -7,8 +7,8 @@ use jiff::tz::TimeZone;
 
 use super::cells::{self, Column, Impact};
 use super::ledger::Ledger;
-use super::row::{Answer, Place, Row, Verdict};
-use super::table::{Document, Entry};
+use super::row::{Decision, Row, RowAnswer, RowPlace};
+use super::table::{Document, TableRow};
 use crate::tasks::clock;
 
 impl Ledger<'_> {
@@ -17,10 +17,11 @@ impl Ledger<'_> {
         let owners = self.owners(&entries);
         let owned: HashSet<usize> = owners.iter().flatten().copied().collect();
         for (index, row) in self.rows.iter_mut().enumerate() {
-            if !owned.contains(&index) && matches!(row.place, Place::Written | Place::Changed) {
-                row.place = Place::Removed;
+            if !owned.contains(&index) && matches!(row.place, RowPlace::Written | RowPlace::Changed)
+            {
+                row.place = RowPlace::Removed;
                 if std::mem::take(&mut row.open) {
-                    row.answer = Some(Answer::new(Verdict::Done, None, self.now));
+                    row.answer = Some(RowAnswer::new(Decision::Done, None, self.now));
                 }
             }
         }
@@ -35,13 +36,13 @@ impl Ledger<'_> {
         for (entry, owner) in pairs {
             let index = owner.unwrap_or_else(|| {
                 self.push(Row {
-                    place: Place::Written,
+                    place: RowPlace::Written,
                     ..Row::default()
                 })
             });
             let wanted = number_of(entry).unwrap_or(self.rows[index].number);
             self.rows[index].number = self.free_number(wanted, &mut taken);
-            if self.rows[index].place == Place::Written {
+            if self.rows[index].place == RowPlace::Written {
                 self.adopt(index, entry);
             }
             write_changes(&mut self.rows[index], entry, document);
@@ -58,11 +59,11 @@ impl Ledger<'_> {
             }
         }
         for index in 0..self.rows.len() {
-            if self.rows[index].place == Place::Unwritten {
+            if self.rows[index].place == RowPlace::Unwritten {
                 self.rows[index].number = self.free_number(self.rows[index].number, &mut taken);
                 let row = &mut self.rows[index];
                 document.append(|column| row.cell(column))?;
-                row.place = Place::Written;
+                row.place = RowPlace::Written;
             }
         }
         Ok(())
@@ -70,7 +71,7 @@ impl Ledger<'_> {
 
     /// Matches each entry to its stored row: by number and text, then by text if it was renumbered,
     /// then by number if it was reworded.
-    fn owners(&self, entries: &[Entry]) -> Vec<Option<usize>> {
+    fn owners(&self, entries: &[TableRow]) -> Vec<Option<usize>> {
         let mut owners = vec![None; entries.len()];
         for (by_number, by_text) in [(true, true), (false, true), (true, false)] {
             let key = |number: Option<u32>, text: &str| {
@@ -84,7 +85,7 @@ impl Ledger<'_> {
             for (index, row) in self.rows.iter().enumerate() {
                 // A row that never reached the file was not reworded there.
                 let could_be =
-                    row.place != Place::Removed && (by_text || row.place != Place::Unwritten);
+                    row.place != RowPlace::Removed && (by_text || row.place != RowPlace::Unwritten);
                 if could_be && !owned.contains(&index) {
                     free.entry(key(Some(row.number), &row.action))
                         .or_default()
@@ -107,11 +108,11 @@ impl Ledger<'_> {
 
     /// When there are no numbers to go by, one missing open row and one new entry count as a
     /// rewording.
-    fn pair_leftovers(&self, entries: &[Entry], owners: &mut [Option<usize>]) {
+    fn pair_leftovers(&self, entries: &[TableRow], owners: &mut [Option<usize>]) {
         let owned: HashSet<usize> = owners.iter().flatten().copied().collect();
         let is_gone = |index: &usize| {
             let row = &self.rows[*index];
-            row.open && row.place == Place::Written && !owned.contains(index)
+            row.open && row.place == RowPlace::Written && !owned.contains(index)
         };
         let is_new = |index: &usize| {
             owners[*index].is_none() && !entries[*index].cells.contains_key(&Column::Number)
@@ -133,7 +134,7 @@ impl Ledger<'_> {
         number
     }
 
-    fn adopt(&mut self, index: usize, entry: &Entry) {
+    fn adopt(&mut self, index: usize, entry: &TableRow) {
         let (row, now) = (&mut self.rows[index], self.now);
         let cell = |column| entry.cells.get(&column).map(|cell| cells::unescape(cell));
         let mut doubts = Vec::new();
@@ -189,11 +190,11 @@ impl Ledger<'_> {
                 row.answer = None;
             } else if !is_new && (was_open || is_rejected) {
                 let verdict = if is_rejected {
-                    Verdict::Rejected
+                    Decision::Rejected
                 } else {
-                    Verdict::Done
+                    Decision::Done
                 };
-                row.answer = Some(Answer::new(verdict, None, now));
+                row.answer = Some(RowAnswer::new(verdict, None, now));
             }
             row.status = status;
         }
@@ -214,11 +215,11 @@ impl Ledger<'_> {
     }
 }
 
-fn write_changes(row: &mut Row, entry: &Entry, document: &mut Document) {
+fn write_changes(row: &mut Row, entry: &TableRow, document: &mut Document) {
     if number_of(entry) != Some(row.number) {
         document.set(entry.line, Column::Number, &row.cell(Column::Number));
     }
-    if std::mem::replace(&mut row.place, Place::Written) != Place::Written {
+    if std::mem::replace(&mut row.place, RowPlace::Written) != RowPlace::Written {
         // The host only ever closes a row, or raises an open row's impact or urgency.
         let changed: &[Column] = if row.open {
             &[Column::Impact, Column::Urgent]
@@ -231,10 +232,10 @@ fn write_changes(row: &mut Row, entry: &Entry, document: &mut Document) {
     }
 }
 
-fn number_of(entry: &Entry) -> Option<u32> {
+fn number_of(entry: &TableRow) -> Option<u32> {
     cells::number(entry.cells.get(&Column::Number)?)
 }
 
-fn action_of(entry: &Entry) -> String {
+fn action_of(entry: &TableRow) -> String {
     cells::unescape(&entry.cells[&Column::Action])
 }

@@ -15,13 +15,13 @@ mod tool;
 pub use filing::Filed;
 pub use ledger::Ledger;
 pub use ledger::forget_writers;
-pub use row::{Row, Verdict};
+pub use row::{Decision, Row};
 pub(super) use tool::HumanActions;
 
 use super::files::STATE;
-use super::store::Store;
+use super::store::TaskStore;
 
-impl Store {
+impl TaskStore {
     /// This is false in most workspaces, where looking for rows should create no file.
     pub fn may_have_actions(&self) -> bool {
         self.exists() || self.workspace.join(STATE.name).symlink_metadata().is_ok()

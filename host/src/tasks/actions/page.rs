@@ -11,14 +11,14 @@ use url::Url;
 
 use super::row::Row;
 use crate::tasks::clock::DAY;
-use crate::tasks::store::Store;
+use crate::tasks::store::TaskStore;
 use crate::trusted::http_client;
 
 /// Closing and filing again must not become a way to page all night.
 const PAGES_A_DAY: usize = 10;
 const PATIENCE: Duration = Duration::from_secs(20);
 
-impl Store {
+impl TaskStore {
     pub(super) fn can_page(&self) -> bool {
         self.settings.page.webhook.is_some() || !self.settings.page.command.is_empty()
     }

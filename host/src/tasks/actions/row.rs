@@ -24,12 +24,12 @@ pub struct Row {
     /// This is the cell as it was last read or written, so that an edit can be noticed.
     pub status: String,
     pub open: bool,
-    pub place: Place,
+    pub place: RowPlace,
     /// These are the marks of the conversations that wrote the row's text.
     pub marks: Marks,
     pub blocker: Option<Blocker>,
-    pub request: Option<Request>,
-    pub answer: Option<Answer>,
+    pub request: Option<StoredRequest>,
+    pub answer: Option<RowAnswer>,
     pub paged: Option<Timestamp>,
     /// These goals were due when the row was filed. An answer makes them due again.
     pub goals: Vec<String>,
@@ -38,7 +38,7 @@ pub struct Row {
 /// How far the file has caught up with the store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Place {
+pub enum RowPlace {
     #[default]
     Unwritten,
     Changed,
@@ -66,7 +66,7 @@ pub enum Category {
 
 /// An effect that needed a yes. The question itself is stored beside the row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Request {
+pub struct StoredRequest {
     pub digest: String,
     pub action: Action,
     /// The user said yes, and the effect has not gone through yet.
@@ -74,8 +74,8 @@ pub struct Request {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
-    pub verdict: Verdict,
+pub struct RowAnswer {
+    pub verdict: Decision,
     /// The note reaches the agent as the user's words, so it comes only from `--note` and never
     /// from the file.
     pub note: Option<String>,
@@ -86,7 +86,7 @@ pub struct Answer {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum Decision {
     Approved,
     Rejected,
     Done,
@@ -106,15 +106,15 @@ impl Row {
     }
 
     /// Whether the user's answer is `verdict`, and recent enough to stand.
-    pub fn stands(&self, verdict: Verdict, now: Timestamp) -> bool {
-        let stands = |answer: &Answer| {
+    pub fn stands(&self, verdict: Decision, now: Timestamp) -> bool {
+        let stands = |answer: &RowAnswer| {
             answer.verdict == verdict && now.duration_since(answer.at) < ANSWERS_LAST
         };
         !self.open && self.answer.as_ref().is_some_and(stands)
     }
 
     pub fn has_unspent_yes(&self, now: Timestamp) -> bool {
-        self.stands(Verdict::Approved, now)
+        self.stands(Decision::Approved, now)
             && self
                 .request
                 .as_ref()
@@ -131,8 +131,8 @@ impl Row {
     }
 
     pub(super) fn mark_changed(&mut self) {
-        if self.place == Place::Written {
-            self.place = Place::Changed;
+        if self.place == RowPlace::Written {
+            self.place = RowPlace::Changed;
         }
     }
 
@@ -148,8 +148,8 @@ impl Row {
     }
 }
 
-impl Answer {
-    pub(super) fn new(verdict: Verdict, note: Option<String>, at: Timestamp) -> Self {
+impl RowAnswer {
+    pub(super) fn new(verdict: Decision, note: Option<String>, at: Timestamp) -> Self {
         Self {
             verdict,
             note,

@@ -33,7 +33,7 @@ struct Table {
 }
 
 /// One row as the file has it. A column that the table lacks is absent.
-pub struct Entry {
+pub struct TableRow {
     /// Lines are counted from 0.
     pub line: usize,
     pub cells: BTreeMap<Column, String>,
@@ -180,7 +180,7 @@ impl Document {
         })
     }
 
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn entries(&self) -> Vec<TableRow> {
         let Some(table) = &self.table else {
             return Vec::new();
         };
@@ -193,13 +193,13 @@ impl Document {
             let cells = cells
                 .into_iter()
                 .filter_map(|(column, cell)| Some((column?, cell)));
-            Entry {
+            TableRow {
                 line,
                 cells: cells.collect(),
             }
         };
         let header = split(&self.lines[table.lines.start]);
-        let is_row = |entry: &Entry| {
+        let is_row = |entry: &TableRow| {
             split(&self.lines[entry.line]) != header
                 && !cells::is_placeholder(&entry.cells[&Column::Action])
         };

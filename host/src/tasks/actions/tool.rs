@@ -11,7 +11,7 @@ use super::cells::{self, Impact};
 use super::row::{Blocker, Category, Row};
 use crate::message::Status;
 use crate::tasks::markdown::words;
-use crate::tasks::{Assignment, Store, checked_text, clock, shorten};
+use crate::tasks::{Assignment, TaskStore, checked_text, clock, shorten};
 use crate::tools::arguments;
 use crate::trusted::sandbox::{HostCall, HostInterface, Scope};
 
@@ -31,7 +31,7 @@ const BOOKKEEPING: [&str; 7] = [
 pub struct HumanActions(pub Assignment);
 
 #[derive(Deserialize)]
-struct Request {
+struct ActionRequest {
     action: String,
     category: Category,
     impact: Impact,
@@ -64,7 +64,7 @@ impl HostInterface for HumanActions {
 }
 
 impl HumanActions {
-    async fn request(&self, request: Request, scope: &Scope) -> Result<String> {
+    async fn request(&self, request: ActionRequest, scope: &Scope) -> Result<String> {
         let (assignment, urgent) = (&self.0, request.urgent);
         let row = checked(request, scope, &assignment.store)?;
         let filed = assignment
@@ -116,7 +116,7 @@ impl HumanActions {
     }
 }
 
-fn checked(request: Request, scope: &Scope, store: &Store) -> Result<Row> {
+fn checked(request: ActionRequest, scope: &Scope, store: &TaskStore) -> Result<Row> {
     let action = checked_text("action", &request.action, LINE_CHARS)?;
     ensure!(
         !cells::is_placeholder(&action),

@@ -15,7 +15,7 @@ use crate::trusted::policy::Marks;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum CardStatus {
     Todo,
     Ready,
     Running,
@@ -24,7 +24,7 @@ pub enum Status {
     Done,
 }
 
-impl Status {
+impl CardStatus {
     pub const ALL: [Self; 6] = [
         Self::Todo,
         Self::Ready,
@@ -35,7 +35,7 @@ impl Status {
     ];
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for CardStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
     }
@@ -73,7 +73,7 @@ pub struct Card {
     pub id: u32,
     pub title: String,
     pub body: String,
-    pub status: Status,
+    pub status: CardStatus,
     pub priority: i32,
     pub author: Author,
     /// This card waits for the cards with these IDs.
@@ -124,7 +124,7 @@ impl Board<'_> {
         select(self.db, &sql, params)
     }
 
-    pub fn count(&self, status: Status) -> Result<u32> {
+    pub fn count(&self, status: CardStatus) -> Result<u32> {
         let sql = "SELECT count(*) FROM cards WHERE status = ?";
         Ok(self
             .db

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Author, Board, Comment, Status};
+use super::{Author, Board, CardStatus, Comment};
 use crate::config::UsageError;
 use crate::tasks::checked_text;
 
@@ -104,20 +104,20 @@ impl Board<'_> {
     }
 
     /// A worker that holds the card loses it, and stops.
-    pub fn move_to(&self, id: u32, status: Status) -> Result<()> {
+    pub fn move_to(&self, id: u32, status: CardStatus) -> Result<()> {
         self.card(id)?;
         match status {
-            Status::Running => bail!(UsageError(
+            CardStatus::Running => bail!(UsageError(
                 "only a worker's claim makes a card running; try `hotcell board work`".into()
             )),
-            Status::Blocked => bail!(UsageError(format!(
+            CardStatus::Blocked => bail!(UsageError(format!(
                 "a blocked card waits for a human action; try `hotcell board block {id} --action N`"
             ))),
             _ => {}
         }
         self.db.execute(
             "UPDATE cards SET attempts = 0, parked = ? WHERE id = ?",
-            (status == Status::Todo, id),
+            (status == CardStatus::Todo, id),
         )?;
         self.set_status(id, status)
     }
@@ -125,7 +125,7 @@ impl Board<'_> {
     /// `actions` are IDs of rows. The card is freed when the last of them closes.
     pub fn block(&self, id: u32, actions: &[u32]) -> Result<()> {
         ensure!(
-            self.card(id)?.status != Status::Done,
+            self.card(id)?.status != CardStatus::Done,
             UsageError(format!("card {id} is done already"))
         );
         for action in actions {
@@ -134,7 +134,7 @@ impl Board<'_> {
                 (id, action),
             )?;
         }
-        self.set_status(id, Status::Blocked)
+        self.set_status(id, CardStatus::Blocked)
     }
 
     pub fn remove(&self, id: u32) -> Result<()> {
@@ -143,10 +143,10 @@ impl Board<'_> {
             "status != 'done' AND id IN (SELECT card FROM dependencies WHERE after = ?)",
             [id],
         )?;
-        if let Some(other) = waiting
-            .first()
-            .filter(|_| self.card(id).is_ok_and(|card| card.status != Status::Done))
-        {
+        if let Some(other) = waiting.first().filter(|_| {
+            self.card(id)
+                .is_ok_and(|card| card.status != CardStatus::Done)
+        }) {
             bail!(UsageError(format!(
                 "card {} waits for card {id}; unlink or remove that one first",
                 other.id
@@ -156,7 +156,7 @@ impl Board<'_> {
         Ok(())
     }
 
-    pub(super) fn set_status(&self, id: u32, status: Status) -> Result<()> {
+    pub(super) fn set_status(&self, id: u32, status: CardStatus) -> Result<()> {
         let sql = "UPDATE cards SET status = ?, worker = NULL, token = NULL, lease_end = NULL WHERE id = ?";
         self.db.execute(sql, (status.to_string(), id))?;
         Ok(())

@@ -9,13 +9,13 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::Connection;
 
-pub use cards::{Author, Card, Comment, Status};
-pub use claims::{Claim, Ending};
+pub use cards::{Author, Card, CardStatus, Comment};
+pub use claims::{CardClaim, Ending};
 pub use edits::NewCard;
 pub(super) use tool::BoardTool;
 
 use super::clock;
-use super::store::Store;
+use super::store::TaskStore;
 
 /// The board, inside one transaction.
 pub struct Board<'a> {
@@ -23,7 +23,7 @@ pub struct Board<'a> {
     now: Timestamp,
 }
 
-impl Store {
+impl TaskStore {
     /// Before and after `work`, each card moves to where its lease, blockers and dependencies put it.
     pub fn with_board<T>(&self, work: impl FnOnce(&Board) -> Result<T>) -> Result<T> {
         self.transact(|db| {

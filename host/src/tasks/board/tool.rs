@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Author, Board, Card, Ending, NewCard, Status};
+use super::{Author, Board, Card, CardStatus, Ending, NewCard};
 use crate::tasks::Assignment;
 use crate::tools::arguments;
 use crate::trusted::policy::Flow;
@@ -20,7 +20,7 @@ pub struct BoardTool(pub Assignment);
 
 #[derive(Deserialize)]
 struct Act {
-    action: Action,
+    action: BoardAction,
     id: Option<u32>,
     title: Option<String>,
     text: Option<String>,
@@ -30,7 +30,7 @@ struct Act {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Action {
+enum BoardAction {
     List,
     Show,
     Add,
@@ -60,19 +60,19 @@ impl BoardTool {
         };
         let text = act.text.clone().unwrap_or_default();
         let ending = match act.action {
-            Action::List => return assignment.store.with_board(|board| list(board, flow)),
-            Action::Show => {
+            BoardAction::List => return assignment.store.with_board(|board| list(board, flow)),
+            BoardAction::Show => {
                 return assignment
                     .store
                     .with_board(|board| show(board, id()?, flow));
             }
-            Action::Comment => {
+            BoardAction::Comment => {
                 assignment
                     .store
                     .with_board(|board| board.comment(id()?, author, &text))?;
                 return assignment.store.reply("commented", json!({}));
             }
-            Action::Link => {
+            BoardAction::Link => {
                 ensure!(
                     !act.after.is_empty(),
                     "link needs the cards to wait for, in `after`"
@@ -82,8 +82,8 @@ impl BoardTool {
                     .with_board(|board| board.link(id()?, &act.after))?;
                 return assignment.store.reply("linked", json!({}));
             }
-            Action::Add => return self.add(act, author),
-            Action::Block => {
+            BoardAction::Add => return self.add(act, author),
+            BoardAction::Block => {
                 let number = act.human_action.context("block needs `human_action`, the number of a row that request_human_action has filed")?;
                 Ending::Blocked(vec![
                     assignment
@@ -91,9 +91,9 @@ impl BoardTool {
                         .with_actions(|ledger| Ok(ledger.find_open(number)?.id))?,
                 ])
             }
-            Action::Review => Ending::Review,
-            Action::Done => Ending::Done,
-            Action::Release => Ending::Unfinished,
+            BoardAction::Review => Ending::Review,
+            BoardAction::Done => Ending::Done,
+            BoardAction::Release => Ending::Unfinished,
         };
         let id = id()?;
         if assignment.card == Some(id) {
@@ -120,7 +120,7 @@ impl BoardTool {
             wants_review: false,
         };
         let id = self.0.store.with_board(|board| {
-            let waiting = board.count(Status::Todo)? + board.count(Status::Ready)?;
+            let waiting = board.count(CardStatus::Todo)? + board.count(CardStatus::Ready)?;
             ensure!(
                 waiting < MOST_WAITING,
                 "{waiting} cards are waiting already, which is the limit"
@@ -138,7 +138,7 @@ fn list(board: &Board, flow: &Flow) -> Result<String> {
         flow.take_in(card.author.origin());
         writeln!(text, "{}", headline(&card))?;
     }
-    Ok(format!("{text}Done: {}", board.count(Status::Done)?))
+    Ok(format!("{text}Done: {}", board.count(CardStatus::Done)?))
 }
 
 fn show(board: &Board, id: u32, flow: &Flow) -> Result<String> {
@@ -165,7 +165,13 @@ fn headline(card: &Card) -> String {
 
 impl Board<'_> {
     /// The agent may end a card that anybody could claim, and no other.
-    fn end_unheld(&self, id: u32, ending: &Ending, author: Author, report: &str) -> Result<Status> {
+    fn end_unheld(
+        &self,
+        id: u32,
+        ending: &Ending,
+        author: Author,
+        report: &str,
+    ) -> Result<CardStatus> {
         let status = self.card(id)?.status;
         match self.claim_card(id, "the agent", jiff::SignedDuration::from_mins(1))? {
             Some(claim) => self

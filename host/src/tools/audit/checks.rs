@@ -6,16 +6,16 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::Report;
-use crate::tools::describe::{Description, Import, Kind};
+use crate::tools::describe::{Description, Import, ImportKind};
 use crate::tools::input::read_text;
-use crate::tools::{Permit, Requests, stored, wassette};
+use crate::tools::{Grant, Requests, stored, wassette};
 
 #[derive(Default)]
 pub struct Checks {
     /// An import of one of these kinds fails the audit.
-    pub deny: Vec<Kind>,
+    pub deny: Vec<ImportKind>,
     /// A tool may ask for nothing beyond these.
-    pub policy: Option<Vec<Permit>>,
+    pub policy: Option<Vec<Grant>>,
     /// The versions that were accepted before.
     pub against: Option<Vec<Report>>,
 }
@@ -52,7 +52,7 @@ impl Checks {
 }
 
 /// Reads TOML with the keys of a tool's own requests, or Wassette's YAML.
-pub fn read_policy(path: &Path) -> Result<Vec<Permit>> {
+pub fn read_policy(path: &Path) -> Result<Vec<Grant>> {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     if extension == "yaml" || extension == "yml" {
         return Ok(wassette::read(path)?.allows.permits());
@@ -110,7 +110,7 @@ pub fn growth(old: &Description, new: &Description) -> Vec<String> {
     changes
 }
 
-fn uncovered<'a>(permits: &'a [Permit], allowed: &'a [Permit]) -> impl Iterator<Item = &'a Permit> {
+fn uncovered<'a>(permits: &'a [Grant], allowed: &'a [Grant]) -> impl Iterator<Item = &'a Grant> {
     permits
         .iter()
         .filter(|permit| !allowed.iter().any(|wider| wider.covers(permit)))

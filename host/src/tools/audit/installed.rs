@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::{Origin, Report, Usage, warn};
+use super::{GrantUsage, Report, ToolOrigin, warn};
 use crate::conversation::{Conversation, Record};
 use crate::tools::{Catalog, Component};
 
@@ -36,7 +36,10 @@ impl Catalog {
     /// A file is judged apart from what is installed, so that its audit is the same on every machine.
     pub fn add_warnings(&self, reports: &mut [Report]) -> Result<()> {
         let mut others = Vec::new();
-        if reports.iter().any(|report| report.origin != Origin::File) {
+        if reports
+            .iter()
+            .any(|report| report.origin != ToolOrigin::File)
+        {
             let always = self.always.read()?;
             let mut components = self.components()?;
             components.retain(|other| reports.iter().all(|report| report.name != other.name));
@@ -53,7 +56,7 @@ impl Catalog {
         &self,
         components: &'a [Component],
         not_counted: impl Fn(&anyhow::Error),
-    ) -> HashMap<&'a str, Usage> {
+    ) -> HashMap<&'a str, GrantUsage> {
         let mut owners = HashMap::new();
         for component in components {
             if let Some(installed) = &component.installed {
@@ -61,7 +64,7 @@ impl Catalog {
                 owners.extend(installed.tools.iter().map(|tool| (tool, owner)));
             }
         }
-        let mut usages: HashMap<&str, Usage> = HashMap::new();
+        let mut usages: HashMap<&str, GrantUsage> = HashMap::new();
         if owners.is_empty() {
             return usages;
         }

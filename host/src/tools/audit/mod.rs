@@ -14,20 +14,20 @@ use serde_json::{Value, json};
 
 pub use checks::{Checks, growth, read_policy};
 pub use reach::{Level, Reach};
-pub use usage::Usage;
+pub use usage::GrantUsage;
 use warnings::warn;
 
 use super::always::ToolGrants;
 use super::catalog::{Catalog, Component};
 use super::describe::{Binary, Description, Export, describe_wit};
 use super::input::read_bytes;
-use super::{Permit, name_of_file, wit};
+use super::{Grant, name_of_file, wit};
 use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::Source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Origin {
+pub enum ToolOrigin {
     BuiltIn,
     Installed,
     /// The tool is a file that is not installed, so it has no grants.
@@ -37,14 +37,14 @@ pub enum Origin {
 /// The audit of one component or world.
 pub struct Report {
     pub name: String,
-    pub origin: Origin,
+    pub origin: ToolOrigin,
     pub source: Option<String>,
     pub sha256: Option<String>,
     pub description: Description,
-    pub requests: Vec<Permit>,
+    pub requests: Vec<Grant>,
     /// These include the "always" grants of the component's tools in this workspace.
-    pub grants: Vec<Permit>,
-    pub usage: Option<Usage>,
+    pub grants: Vec<Grant>,
+    pub usage: Option<GrantUsage>,
     pub warnings: Vec<String>,
     /// The component failed these checks.
     pub failures: Vec<String>,
@@ -54,7 +54,7 @@ impl Report {
     fn new(name: String, description: Description) -> Self {
         Self {
             name,
-            origin: Origin::File,
+            origin: ToolOrigin::File,
             source: None,
             sha256: None,
             requests: description.requests.permits(),
@@ -107,7 +107,7 @@ impl Report {
         let allowance = catalog.allowance(component, stored);
         let installed = component.installed.as_ref();
         Self {
-            origin: installed.map_or(Origin::BuiltIn, |_| Origin::Installed),
+            origin: installed.map_or(ToolOrigin::BuiltIn, |_| ToolOrigin::Installed),
             source: installed.map(|installed| installed.source.clone()),
             sha256: Some(
                 installed

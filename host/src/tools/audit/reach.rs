@@ -3,18 +3,18 @@
 use serde::Serialize;
 
 use super::Report;
-use crate::tools::Permit;
+use crate::tools::Grant;
 use crate::tools::builtin::COMMAND;
-use crate::tools::describe::{Import, Kind};
+use crate::tools::describe::{Import, ImportKind};
 use crate::trusted::policy::Access;
 
 /// One kind of authority: a row of the audit's table.
 #[derive(Serialize)]
 pub struct Reach {
-    pub kind: Kind,
+    pub kind: ImportKind,
     pub imports: Vec<String>,
-    pub requests: Vec<Permit>,
-    pub grants: Vec<Permit>,
+    pub requests: Vec<Grant>,
+    pub grants: Vec<Grant>,
     pub level: Level,
     pub verdict: &'static str,
 }
@@ -35,7 +35,7 @@ pub enum Level {
 }
 
 /// Imports and grants are grouped by their kind, and host interfaces also by their name.
-type Key<'a> = (Kind, Option<&'a str>);
+type Key<'a> = (ImportKind, Option<&'a str>);
 
 fn key_of_import(import: &Import) -> Key<'_> {
     (import.kind, import.host_interface())
@@ -58,13 +58,13 @@ impl Report {
     fn row(&self, key: Key) -> Reach {
         let (kind, interface) = key;
         // `wasi:config` serves the same variables as the environment, so one grant covers both.
-        let granted_as = if kind == Kind::Config {
-            Kind::Environment
+        let granted_as = if kind == ImportKind::Config {
+            ImportKind::Environment
         } else {
             kind
         };
-        let of_row = |permits: &[Permit]| -> Vec<Permit> {
-            let is_of_row = |permit: &&Permit| {
+        let of_row = |permits: &[Grant]| -> Vec<Grant> {
+            let is_of_row = |permit: &&Grant| {
                 (permit.kind(), permit.host_interface()) == (granted_as, interface)
             };
             permits.iter().filter(is_of_row).cloned().collect()
@@ -78,11 +78,13 @@ impl Report {
         let grants = of_row(&self.grants);
         let (level, verdict) = match kind {
             _ if imports.is_empty() => (Level::Unused, "unused: not imported"),
-            Kind::Clock | Kind::Random | Kind::Stdio | Kind::Parser | Kind::Interpreter => {
-                (Level::Harmless, "always served")
-            }
-            Kind::Sockets => (Level::Inert, "inert: never granted"),
-            Kind::Unknown => (Level::Unknown, "unknown: not served, a call to it traps"),
+            ImportKind::Clock
+            | ImportKind::Random
+            | ImportKind::Stdio
+            | ImportKind::Parser
+            | ImportKind::Interpreter => (Level::Harmless, "always served"),
+            ImportKind::Sockets => (Level::Inert, "inert: never granted"),
+            ImportKind::Unknown => (Level::Unknown, "unknown: not served, a call to it traps"),
             _ if interface == Some(COMMAND) && grants.is_empty() => (
                 Level::Unsandboxed,
                 "inert; with a grant, runs commands outside the sandbox",
@@ -91,11 +93,13 @@ impl Report {
                 (Level::Unsandboxed, "runs commands outside the sandbox")
             }
             _ if grants.is_empty() => (Level::Inert, "inert: no grant"),
-            Kind::Files if grants.iter().any(writes) => (Level::Live, "can read and write"),
-            Kind::Files => (Level::Live, "can read"),
-            Kind::Network => (Level::Live, "can send"),
-            Kind::Environment | Kind::Config => (Level::Live, "can see these variables"),
-            Kind::Host => (Level::Live, "can use it"),
+            ImportKind::Files if grants.iter().any(writes) => (Level::Live, "can read and write"),
+            ImportKind::Files => (Level::Live, "can read"),
+            ImportKind::Network => (Level::Live, "can send"),
+            ImportKind::Environment | ImportKind::Config => {
+                (Level::Live, "can see these variables")
+            }
+            ImportKind::Host => (Level::Live, "can use it"),
         };
         Reach {
             kind,
@@ -108,7 +112,7 @@ impl Report {
     }
 
     /// Returns the grants that the component's imports can use.
-    pub fn live_grants(&self) -> impl Iterator<Item = &Permit> {
+    pub fn live_grants(&self) -> impl Iterator<Item = &Grant> {
         self.grants
             .iter()
             .filter(|permit| permit.is_usable_by(&self.description))
@@ -125,14 +129,14 @@ impl Report {
     }
 }
 
-fn writes(permit: &Permit) -> bool {
+fn writes(permit: &Grant) -> bool {
     matches!(
         permit,
-        Permit::Workspace(Access::Write) | Permit::Path(Access::Write, _)
+        Grant::Workspace(Access::Write) | Grant::Path(Access::Write, _)
     )
 }
 
-fn ability(permit: &Permit) -> String {
+fn ability(permit: &Grant) -> String {
     let verb = |access: &Access| {
         if *access == Access::Write {
             "read and write"
@@ -141,17 +145,17 @@ fn ability(permit: &Permit) -> String {
         }
     };
     match permit {
-        Permit::Workspace(access) => format!("{} the workspace", verb(access)),
-        Permit::Path(access, path) => format!("{} {}", verb(access), path.display()),
-        Permit::AllowNet(rule) => format!("send unasked to `{rule}`"),
-        Permit::AskNet(rule) => format!("send to `{rule}`, with a yes where that could leak"),
-        Permit::Env(name) => format!("see the value of {name}"),
-        Permit::Secret(secret) => format!("use the secret {secret} without seeing it"),
-        Permit::Interface(name) if name == COMMAND => {
+        Grant::Workspace(access) => format!("{} the workspace", verb(access)),
+        Grant::Path(access, path) => format!("{} {}", verb(access), path.display()),
+        Grant::AllowNet(rule) => format!("send unasked to `{rule}`"),
+        Grant::AskNet(rule) => format!("send to `{rule}`, with a yes where that could leak"),
+        Grant::Env(name) => format!("see the value of {name}"),
+        Grant::Secret(secret) => format!("use the secret {secret} without seeing it"),
+        Grant::Interface(name) if name == COMMAND => {
             "run declared native commands outside the sandbox and undo, with a yes each time"
                 .to_owned()
         }
-        Permit::Interface(name) => format!("use the host's {name}"),
-        Permit::Command(command) => format!("run `{command}` outside the sandbox"),
+        Grant::Interface(name) => format!("use the host's {name}"),
+        Grant::Command(command) => format!("run `{command}` outside the sandbox"),
     }
 }

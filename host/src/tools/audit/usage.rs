@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use url::Url;
 
-use crate::tools::Permit;
+use crate::tools::Grant;
 use crate::tools::describe::Description;
 use crate::trusted::policy::{Access, Action, Effect, NetRule};
 
 #[derive(Default, Serialize)]
-pub struct Usage {
+pub struct GrantUsage {
     pub calls: u64,
     pub read: BTreeSet<PathBuf>,
     pub written: BTreeSet<PathBuf>,
@@ -25,12 +25,12 @@ pub struct Usage {
 
 #[derive(Serialize)]
 pub struct Suggestion {
-    pub revoke: Permit,
+    pub revoke: Grant,
     /// This is empty when the grant was never used.
-    pub grant: Vec<Permit>,
+    pub grant: Vec<Grant>,
 }
 
-impl Usage {
+impl GrantUsage {
     pub fn add_call(&mut self, effects: &[Effect]) {
         self.calls += 1;
         for effect in effects {
@@ -52,14 +52,14 @@ impl Usage {
 
     /// Before a tool's first call, only the grants that its imports cannot use are known to be
     /// needless.
-    pub fn suggest(&mut self, grants: &[Permit], description: &Description) {
-        let suggestion = |permit: &Permit| {
+    pub fn suggest(&mut self, grants: &[Grant], description: &Description) {
+        let suggestion = |permit: &Grant| {
             let grant = match permit.is_usable_by(description) {
                 false => Vec::new(),
                 true if self.calls == 0 => return None,
                 true => self.enough(permit)?,
             };
-            let is_narrower = |new: &Permit| permit.covers(new) && !new.covers(permit);
+            let is_narrower = |new: &Grant| permit.covers(new) && !new.covers(permit);
             grant.iter().all(is_narrower).then(|| Suggestion {
                 revoke: permit.clone(),
                 grant,
@@ -70,36 +70,36 @@ impl Usage {
 
     /// Returns the narrowest permits that allow what `permit` was used for, or `None` where use
     /// leaves no record.
-    fn enough(&self, permit: &Permit) -> Option<Vec<Permit>> {
+    fn enough(&self, permit: &Grant) -> Option<Vec<Grant>> {
         let if_used = |is_used: bool| Some(Vec::from_iter(is_used.then(|| permit.clone())));
         match permit {
-            Permit::Path(access, folder) => Some(self.enough_of_folder(*access, folder)),
-            Permit::AllowNet(rule) => Some(
+            Grant::Path(access, folder) => Some(self.enough_of_folder(*access, folder)),
+            Grant::AllowNet(rule) => Some(
                 self.enough_of_rule(rule)?
                     .into_iter()
-                    .map(Permit::AllowNet)
+                    .map(Grant::AllowNet)
                     .collect(),
             ),
-            Permit::AskNet(rule) => Some(
+            Grant::AskNet(rule) => Some(
                 self.enough_of_rule(rule)?
                     .into_iter()
-                    .map(Permit::AskNet)
+                    .map(Grant::AskNet)
                     .collect(),
             ),
-            Permit::Interface(name) => if_used(self.interfaces.contains(name)),
-            Permit::Command(command) => if_used(self.commands.contains(command)),
-            Permit::Workspace(_) | Permit::Env(_) | Permit::Secret(_) => None,
+            Grant::Interface(name) => if_used(self.interfaces.contains(name)),
+            Grant::Command(command) => if_used(self.commands.contains(command)),
+            Grant::Workspace(_) | Grant::Env(_) | Grant::Secret(_) => None,
         }
     }
 
-    fn enough_of_folder(&self, access: Access, folder: &Path) -> Vec<Permit> {
+    fn enough_of_folder(&self, access: Access, folder: &Path) -> Vec<Grant> {
         let write = common_folder(&self.written, folder).filter(|_| access == Access::Write);
         let is_apart =
             |path: &&PathBuf| write.as_ref().is_none_or(|write| !path.starts_with(write));
         let read = common_folder(self.read.iter().filter(is_apart), folder);
-        let read = read.map(|path| Permit::Path(Access::Read, path));
+        let read = read.map(|path| Grant::Path(Access::Read, path));
         read.into_iter()
-            .chain(write.map(|path| Permit::Path(Access::Write, path)))
+            .chain(write.map(|path| Grant::Path(Access::Write, path)))
             .collect()
     }
 

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Origin, Report};
-use crate::tools::Permit;
-use crate::tools::describe::Kind;
+use super::{Report, ToolOrigin};
+use crate::tools::Grant;
+use crate::tools::describe::ImportKind;
 use crate::trusted::policy::{Access, List, list_of};
 
 const MOST_NAMED: usize = 4;
@@ -15,7 +15,7 @@ const MOST_NAMED: usize = 4;
 pub fn warn(reports: &mut [Report], others: &[Report], workspace: &Path) {
     let all = reports.iter().chain(others);
     let mut readers: Vec<&Report> = all.filter(|report| report.reads()).collect();
-    readers.sort_by_key(|report| report.origin == Origin::BuiltIn);
+    readers.sort_by_key(|report| report.origin == ToolOrigin::BuiltIn);
     let readers: Vec<String> = readers.iter().map(|report| report.name.clone()).collect();
     for report in reports {
         let mut warnings = Vec::from_iter(report.reads_and_sends());
@@ -30,7 +30,7 @@ pub fn warn(reports: &mut [Report], others: &[Report], workspace: &Path) {
                 concern(permit, workspace).map(|concern| format!("{verb} {permit}: {concern}")),
             );
         }
-        if report.description.imports_kind(Kind::Unknown) {
+        if report.description.imports_kind(ImportKind::Unknown) {
             warnings.push("has unknown imports, which an audit cannot judge".to_owned());
         }
         report.warnings = warnings;
@@ -39,7 +39,7 @@ pub fn warn(reports: &mut [Report], others: &[Report], workspace: &Path) {
 
 impl Report {
     /// Returns the permits that the tool could use if it were also granted all that it asks for.
-    fn prospects(&self) -> impl Iterator<Item = &Permit> {
+    fn prospects(&self) -> impl Iterator<Item = &Grant> {
         let ungranted = self
             .requests
             .iter()
@@ -49,16 +49,17 @@ impl Report {
     }
 
     fn reads(&self) -> bool {
-        self.prospects().any(|permit| permit.kind() == Kind::Files)
+        self.prospects()
+            .any(|permit| permit.kind() == ImportKind::Files)
     }
 
     fn sends(&self) -> bool {
         self.prospects()
-            .any(|permit| permit.kind() == Kind::Network)
+            .any(|permit| permit.kind() == ImportKind::Network)
     }
 
     fn reads_and_sends(&self) -> Option<String> {
-        let kinds = [Kind::Files, Kind::Network];
+        let kinds = [ImportKind::Files, ImportKind::Network];
         let condition = if kinds
             .iter()
             .all(|kind| self.live_grants().any(|permit| permit.kind() == *kind))
@@ -66,7 +67,7 @@ impl Report {
             ""
         } else if self.reads() && self.sends() {
             "granted what it asks for, it "
-        } else if self.origin == Origin::File
+        } else if self.origin == ToolOrigin::File
             && kinds
                 .iter()
                 .all(|kind| self.description.imports_kind(*kind))
@@ -84,7 +85,7 @@ impl Report {
     fn sends_what_others_read(&self, readers: &[String]) -> Option<String> {
         let rule = self
             .prospects()
-            .find(|permit| matches!(permit, Permit::AllowNet(_)))?;
+            .find(|permit| matches!(permit, Grant::AllowNet(_)))?;
         let readers: Vec<&str> = readers
             .iter()
             .map(String::as_str)
@@ -99,22 +100,22 @@ impl Report {
     }
 }
 
-fn concern(permit: &Permit, workspace: &Path) -> Option<String> {
+fn concern(permit: &Grant, workspace: &Path) -> Option<String> {
     let list = match permit {
-        Permit::Path(_, path) => list_of(path.strip_prefix(workspace).unwrap_or(path)),
+        Grant::Path(_, path) => list_of(path.strip_prefix(workspace).unwrap_or(path)),
         _ => None,
     };
     match permit {
-        Permit::AllowNet(rule) | Permit::AskNet(rule) if rule.exact_host().is_none() => {
+        Grant::AllowNet(rule) | Grant::AskNet(rule) if rule.exact_host().is_none() => {
             Some("a wildcard host, which may take in a stranger's server".to_owned())
         }
-        Permit::Path(..) if list == Some(List::Hidden) => {
+        Grant::Path(..) if list == Some(List::Hidden) => {
             Some("a hidden path, where credentials are kept".to_owned())
         }
-        Permit::Path(Access::Write, _) if list.is_some() => Some(
+        Grant::Path(Access::Write, _) if list.is_some() => Some(
             "a protected path, which something else will run or obey; writes go unasked".to_owned(),
         ),
-        Permit::Path(Access::Write, path) => {
+        Grant::Path(Access::Write, path) => {
             let names = protected_under(&workspace.join(path), workspace);
             let holds_home = path == Path::new("~")
                 || std::env::home_dir().is_some_and(|home| home.starts_with(path));

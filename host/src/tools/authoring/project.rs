@@ -71,7 +71,7 @@ pub struct Project {
 
 /// The version is read first, so that a newer file is refused for its version and not for a key.
 #[derive(Deserialize)]
-struct Version {
+struct ProjectVersion {
     version: u32,
 }
 
@@ -87,7 +87,7 @@ impl Project {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let Version { version } = toml::from_str(text)?;
+        let ProjectVersion { version } = toml::from_str(text)?;
         ensure!(
             version <= VERSION,
             "its format is version {version}, and this hotcell reads only version {VERSION}; update hotcell"

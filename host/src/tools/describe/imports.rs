@@ -12,12 +12,12 @@ pub const PREVIEW_1: &str = "wasi_snapshot_preview1";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Import {
     pub interface: String,
-    pub kind: Kind,
+    pub kind: ImportKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ImportKind {
     Files,
     Network,
     Sockets,
@@ -34,45 +34,52 @@ pub enum Kind {
 
 /// Imports are matched by interface and not by package, so a name that only looks like WASI's is
 /// unknown.
-const SERVED: [(&str, Kind, &str); 11] = [
-    ("hotcell:run", Kind::Interpreter, "interpreters"),
-    ("hotcell:parse", Kind::Parser, "documents images"),
-    ("wasi:filesystem", Kind::Files, "types preopens"),
+const SERVED: [(&str, ImportKind, &str); 11] = [
+    ("hotcell:run", ImportKind::Interpreter, "interpreters"),
+    ("hotcell:parse", ImportKind::Parser, "documents images"),
+    ("wasi:filesystem", ImportKind::Files, "types preopens"),
     (
         "wasi:http",
-        Kind::Network,
+        ImportKind::Network,
         "types outgoing-handler incoming-handler",
     ),
     (
         "wasi:sockets",
-        Kind::Sockets,
+        ImportKind::Sockets,
         "network instance-network ip-name-lookup tcp tcp-create-socket udp udp-create-socket",
     ),
-    ("wasi:cli", Kind::Environment, "environment"),
+    ("wasi:cli", ImportKind::Environment, "environment"),
     (
         "wasi:cli",
-        Kind::Stdio,
+        ImportKind::Stdio,
         "exit stdin stdout stderr terminal-input terminal-output terminal-stdin terminal-stdout terminal-stderr",
     ),
-    ("wasi:io", Kind::Stdio, "error poll streams"),
-    ("wasi:config", Kind::Config, "store runtime"),
+    ("wasi:io", ImportKind::Stdio, "error poll streams"),
+    ("wasi:config", ImportKind::Config, "store runtime"),
     (
         "wasi:clocks",
-        Kind::Clock,
+        ImportKind::Clock,
         "monotonic-clock wall-clock timezone",
     ),
-    ("wasi:random", Kind::Random, "random insecure insecure-seed"),
+    (
+        "wasi:random",
+        ImportKind::Random,
+        "random insecure insecure-seed",
+    ),
 ];
 
 /// Functions are matched by the start of their name, and the first match wins. Only a path can open
 /// a file.
-const PREVIEW_1_FUNCTIONS: [(Kind, &str); 6] = [
-    (Kind::Files, "path_ fd_readdir fd_prestat_ fd_filestat_set_"),
-    (Kind::Sockets, "sock_"),
-    (Kind::Environment, "environ_"),
-    (Kind::Clock, "clock_ poll_oneoff"),
-    (Kind::Random, "random_get"),
-    (Kind::Stdio, "fd_ args_ proc_ sched_yield"),
+const PREVIEW_1_FUNCTIONS: [(ImportKind, &str); 6] = [
+    (
+        ImportKind::Files,
+        "path_ fd_readdir fd_prestat_ fd_filestat_set_",
+    ),
+    (ImportKind::Sockets, "sock_"),
+    (ImportKind::Environment, "environ_"),
+    (ImportKind::Clock, "clock_ poll_oneoff"),
+    (ImportKind::Random, "random_get"),
+    (ImportKind::Stdio, "fd_ args_ proc_ sched_yield"),
 ];
 
 impl Import {
@@ -83,8 +90,8 @@ impl Import {
         });
         let kind = match served {
             Some((_, kind, _)) => *kind,
-            None if package == "hotcell:host" => Kind::Host,
-            None => Kind::Unknown,
+            None if package == "hotcell:host" => ImportKind::Host,
+            None => ImportKind::Unknown,
         };
         Self { interface, kind }
     }
@@ -94,12 +101,12 @@ impl Import {
             PREVIEW_1 => PREVIEW_1_FUNCTIONS
                 .iter()
                 .find(|(_, starts)| starts.split(' ').any(|start| function.starts_with(start)))
-                .map_or(Kind::Unknown, |(kind, _)| *kind),
+                .map_or(ImportKind::Unknown, |(kind, _)| *kind),
             _ => match Self::of_interface(module.to_owned()) {
                 Self {
-                    kind: Kind::Unknown,
+                    kind: ImportKind::Unknown,
                     ..
-                } => Kind::Unknown,
+                } => ImportKind::Unknown,
                 known => return known,
             },
         };
@@ -112,24 +119,24 @@ impl Import {
     /// The name that stays the same from one version of an interface to the next.
     pub fn identity(&self) -> &str {
         match self.kind {
-            Kind::Unknown => &self.interface,
+            ImportKind::Unknown => &self.interface,
             _ => unversioned(&self.interface),
         }
     }
 
     /// The key in `Grants::interfaces`, for an interface of the host.
     pub fn host_interface(&self) -> Option<&str> {
-        (self.kind == Kind::Host).then(|| bare_name(&self.interface))
+        (self.kind == ImportKind::Host).then(|| bare_name(&self.interface))
     }
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for ImportKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
 }
 
-impl FromStr for Kind {
+impl FromStr for ImportKind {
     type Err = serde::de::value::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {

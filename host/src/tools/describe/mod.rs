@@ -11,7 +11,7 @@ mod world;
 use serde::{Deserialize, Serialize};
 
 pub use binary::{Binary, embed};
-pub use imports::{Import, Kind};
+pub use imports::{Import, ImportKind};
 pub use world::describe_wit;
 
 use super::Requests;
@@ -52,7 +52,7 @@ impl Description {
         self.exports.iter().find(|export| export.name == name)
     }
 
-    pub fn imports_kind(&self, kind: Kind) -> bool {
+    pub fn imports_kind(&self, kind: ImportKind) -> bool {
         self.imports.iter().any(|import| import.kind == kind)
     }
 

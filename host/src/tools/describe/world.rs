@@ -129,7 +129,7 @@ fn imports(resolve: &Resolve, world: WorldId) -> Vec<Import> {
         .imports
         .iter()
         .map(|(key, item)| (Import::of_interface(resolve.name_world_key(key)), item))
-        .filter(|(import, item)| import.kind != super::Kind::Unknown || !is_only_types(item))
+        .filter(|(import, item)| import.kind != super::ImportKind::Unknown || !is_only_types(item))
         .map(|(import, _)| import)
         .collect()
 }

@@ -12,7 +12,7 @@ use wit_parser::{PackageId, Resolve, SourceMap, UnresolvedPackageGroup, WorldId}
 use super::input::read_text;
 
 /// A file's name and its text.
-type Source = (String, String);
+type WitSource = (String, String);
 
 /// Each package in a file, or in a folder or its wit/, with all that it depends on.
 pub fn load(path: &Path) -> Result<Vec<(Resolve, PackageId)>> {
@@ -87,9 +87,9 @@ fn packages(files: &[PathBuf]) -> Result<Vec<UnresolvedPackageGroup>> {
     let sources = files
         .iter()
         .map(|file| Ok((file.display().to_string(), read_text(file)?)))
-        .collect::<Result<Vec<Source>>>()?;
+        .collect::<Result<Vec<WitSource>>>()?;
     let first = sources.iter().find_map(|(_, text)| declared_package(text));
-    let mut groups: BTreeMap<_, Vec<Source>> = BTreeMap::new();
+    let mut groups: BTreeMap<_, Vec<WitSource>> = BTreeMap::new();
     for source in &sources {
         let package = declared_package(&source.1).or(first);
         groups.entry(package).or_default().push(source.clone());
@@ -97,7 +97,7 @@ fn packages(files: &[PathBuf]) -> Result<Vec<UnresolvedPackageGroup>> {
     groups.values().map(|group| parse(group)).collect()
 }
 
-fn parse(sources: &[Source]) -> Result<UnresolvedPackageGroup> {
+fn parse(sources: &[WitSource]) -> Result<UnresolvedPackageGroup> {
     let mut map = SourceMap::new();
     for (name, text) in sources {
         map.push_str(name, text);

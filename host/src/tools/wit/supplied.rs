@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail, ensure};
 use wit_parser::{AstItem, PackageName, UnresolvedPackage, UnresolvedPackageGroup};
 
-use super::{Source, declared_package, parse};
+use super::{WitSource, declared_package, parse};
 use crate::trusted::embedded::WIT;
 
 /// The version of the packages in wit/wasi. Later 0.2 versions only add to earlier ones.
@@ -48,7 +48,7 @@ fn packages(groups: &[UnresolvedPackageGroup]) -> impl Iterator<Item = &Unresolv
 }
 
 /// Returns a package's embedded files. WASI's are relabelled with the version that was asked for.
-fn known(name: &PackageName) -> Vec<Source> {
+fn known(name: &PackageName) -> Vec<WitSource> {
     let full = name.to_string();
     let (bare, version) = full.split_at(full.find('@').unwrap_or(full.len()));
     let as_wasi = (version.is_empty() || version.starts_with("@0.2."))

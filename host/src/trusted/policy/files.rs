@@ -27,7 +27,7 @@ struct Root {
 }
 
 #[derive(Clone, Copy)]
-pub struct Permit<'a> {
+pub struct PathGrant<'a> {
     root: &'a Root,
     /// The write needs a yes.
     pub protected: bool,
@@ -92,7 +92,7 @@ impl FilePolicy {
         spelled: &Path,
         real: &Path,
         access: Access,
-    ) -> Result<Permit<'_>, Refusal> {
+    ) -> Result<PathGrant<'_>, Refusal> {
         let folded = fold(real);
         if self.own.iter().any(|own| is_within(&folded, own))
             || folded.split('/').any(|name| name == UNDO_FOLDER)
@@ -127,7 +127,7 @@ impl FilePolicy {
         }
         match list {
             Some(List::Hidden) => Err(Refusal::Hidden),
-            list => Ok(Permit {
+            list => Ok(PathGrant {
                 root,
                 protected: list.is_some() && access == Access::Write,
             }),
@@ -184,7 +184,7 @@ impl Root {
     }
 }
 
-impl Permit<'_> {
+impl PathGrant<'_> {
     pub fn root(&self) -> &Path {
         &self.root.path
     }

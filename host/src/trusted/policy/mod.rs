@@ -12,7 +12,7 @@ mod net_rule;
 mod question;
 
 pub use effect::{Action, Basis, Effect, Verdict};
-pub use files::{FilePolicy, Permit, Refusal, UNDO_FOLDER};
+pub use files::{FilePolicy, PathGrant, Refusal, UNDO_FOLDER};
 pub use flow::{Flow, Marks};
 pub use granted::Allowance;
 pub use grants::{Access, Grants, SecretGrant};

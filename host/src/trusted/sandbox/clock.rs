@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use crate::trusted::sync::lock;
 
 #[derive(Clone)]
-pub struct Clock(Arc<Mutex<State>>);
+pub struct Clock(Arc<Mutex<ClockState>>);
 
-struct State {
+struct ClockState {
     left: Duration,
     since: Instant,
     pauses: usize,
@@ -19,7 +19,7 @@ pub struct Pause(Clock);
 
 impl Clock {
     pub fn start(limit: Duration) -> Self {
-        Self(Arc::new(Mutex::new(State {
+        Self(Arc::new(Mutex::new(ClockState {
             left: limit,
             since: Instant::now(),
             pauses: 0,

@@ -14,7 +14,7 @@ use crate::trusted::Image;
 use crate::trusted::Limits;
 use crate::trusted::Status;
 use crate::trusted::policy::{
-    Action, Answer, Basis, Effect, Grants, Marks, PageLinks, Permit, Question, Subject, ToolId,
+    Action, Answer, Basis, Effect, Grants, Marks, PageLinks, PathGrant, Question, Subject, ToolId,
     Verdict,
 };
 use crate::trusted::sync::lock;
@@ -32,13 +32,13 @@ pub struct Gate {
     clock: Clock,
     stop: CancellationToken,
     cut: OnceLock<(Status, String)>,
-    record: Mutex<Record>,
+    record: Mutex<EffectLog>,
     pub(super) links: Mutex<PageLinks>,
     pub(super) images: Mutex<Vec<Image>>,
 }
 
 #[derive(Default)]
-struct Record {
+struct EffectLog {
     effects: Vec<Effect>,
     seen: HashSet<Effect>,
     reads: usize,
@@ -153,7 +153,7 @@ impl Gate {
         rustix::io::Errno::ACCESS.into()
     }
 
-    pub(super) fn record_read(&self, path: &Path, permit: Permit<'_>) {
+    pub(super) fn record_read(&self, path: &Path, permit: PathGrant<'_>) {
         // Every read of content or names comes by here first. Once cut off, a call sends nothing.
         if self.grants.write_only {
             self.cut_off(
@@ -182,7 +182,7 @@ impl Gate {
     }
 
     pub(super) fn take_effects(&self) -> Vec<Effect> {
-        let Record {
+        let EffectLog {
             mut effects,
             more_reads,
             ..
@@ -200,7 +200,7 @@ impl Gate {
 
     /// Forgets an attempt that was rolled back. The marks that it brought stay.
     pub(super) fn start_again(&self) {
-        *lock(&self.record) = Record::default();
+        *lock(&self.record) = EffectLog::default();
         (self.clock).restart(Duration::from_secs_f64(self.limits().timeout_seconds));
     }
 

@@ -18,7 +18,7 @@ use super::files::Files;
 use super::network::Network;
 use super::output::{Capture, check_result_size, visit};
 use super::secrets::Secrets;
-use super::{End, Finished, Function, Gate, Invocation};
+use super::{CallEnd, Finished, Function, Gate, Invocation};
 use crate::trusted::Status;
 use crate::trusted::limits::mib;
 
@@ -79,7 +79,7 @@ pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
                 continue;
             }
         };
-        if let End::CutOff { reason, .. } = &mut end {
+        if let CallEnd::CutOff { reason, .. } = &mut end {
             secrets.redact_text(reason);
         }
         return Ok(Finished {
@@ -94,7 +94,7 @@ pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
 /// What one instance came to, before its changes are settled.
 struct Attempt {
     /// `None` when it was cut off, or lost a conflict.
-    end: Option<End>,
+    end: Option<CallEnd>,
     stdout: Vec<u8>,
     stderr: Vec<u8>,
     used_http: bool,
@@ -145,12 +145,12 @@ async fn run_once(
 
     let (stdout, stderr) = (secrets.redact(stdout.take()), secrets.redact(stderr.take()));
     let mut end = match returned {
-        Ok(value) => Some(End::Returned(value)),
+        Ok(value) => Some(CallEnd::Returned(value)),
         Err(_) if files.lost().is_some() => None,
         Err(error) => end_of(&error, gate),
     };
     let mut size = stdout.len() + stderr.len();
-    if let Some(End::Returned(Some(value))) = &mut end {
+    if let Some(CallEnd::Returned(Some(value))) = &mut end {
         visit(value, &mut |value| match value {
             Val::String(text) => {
                 size += text.len();
@@ -211,9 +211,9 @@ pub async fn invoke(
 }
 
 /// An exit arrives as an error. Any other error cuts the call off.
-fn end_of(error: &wasmtime::Error, gate: &Gate) -> Option<End> {
+fn end_of(error: &wasmtime::Error, gate: &Gate) -> Option<CallEnd> {
     if let Some(exit) = error.downcast_ref::<I32Exit>() {
-        return Some(End::Exited(exit.0));
+        return Some(CallEnd::Exited(exit.0));
     }
     let cause = error.root_cause().to_string();
     if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
@@ -237,12 +237,12 @@ fn end_of(error: &wasmtime::Error, gate: &Gate) -> Option<End> {
 /// Keeps the changes of a call that returned, and takes back those of one that did not. One that
 /// has lost a conflict goes on to another attempt if it may, with the path that it lost over.
 fn settle(
-    end: Option<End>,
+    end: Option<CallEnd>,
     gate: &Gate,
     files: &Files,
     may_run_again: bool,
     stderr: &mut Vec<u8>,
-) -> ControlFlow<End, PathBuf> {
+) -> ControlFlow<CallEnd, PathBuf> {
     let mut reason = "the tool crashed".to_owned();
     if let Some(end) = end.filter(|_| gate.cut().is_none()) {
         match files.commit() {
@@ -284,7 +284,7 @@ fn settle(
             "{reason}; rolling back its changes failed, and the next start tries again: {error}"
         ),
     };
-    ControlFlow::Break(End::CutOff { status, reason })
+    ControlFlow::Break(CallEnd::CutOff { status, reason })
 }
 
 impl State {

@@ -49,7 +49,7 @@ struct Shared {
     limits: Limits,
     runtime: OnceLock<Result<Runtime, String>>,
     loaded: compile::LoadedByHash,
-    survey: files::Survey,
+    layout: files::DiskLayout,
     vault: secrets::Vault,
     clients: dial::Clients,
     watcher: OnceLock<Arc<dyn Watcher>>,
@@ -78,13 +78,13 @@ pub struct Invocation {
 
 /// No secret's value is left in any of it.
 pub struct Finished {
-    pub end: End,
+    pub end: CallEnd,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub effects: Vec<Effect>,
 }
 
-pub enum End {
+pub enum CallEnd {
     Returned(Option<Val>),
     Exited(i32),
     /// Its changes to files were rolled back.
@@ -103,7 +103,7 @@ impl Sandbox {
             limits,
             runtime: OnceLock::new(),
             loaded: compile::LoadedByHash::default(),
-            survey: files::Survey::new(home, &secret_sources),
+            layout: files::DiskLayout::new(home, &secret_sources),
             vault: secrets::Vault::new(home, secret_sources),
             clients: dial::Clients::default(),
             watcher: OnceLock::new(),

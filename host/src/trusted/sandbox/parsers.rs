@@ -8,7 +8,7 @@ use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Val, WasmList};
 
 use super::instance::State;
-use super::{Call, Code, End, Gate, Invocation, Sandbox, Scope, Source};
+use super::{Call, CallEnd, Code, Gate, Invocation, Sandbox, Scope, Source};
 use crate::trusted::Image;
 use crate::trusted::embedded::GUESTS;
 use crate::trusted::policy::{Grants, ToolId};
@@ -142,11 +142,13 @@ async fn parse(
         .map_err(|error| failed(error.into()))?
         .map_err(failed)?;
     match &finished.end {
-        End::Returned(Some(Val::Result(Ok(Some(value))))) => Ok((**value).clone()),
-        End::Returned(Some(Val::Result(Err(Some(cause))))) if let Val::String(cause) = &**cause => {
+        CallEnd::Returned(Some(Val::Result(Ok(Some(value))))) => Ok((**value).clone()),
+        CallEnd::Returned(Some(Val::Result(Err(Some(cause)))))
+            if let Val::String(cause) = &**cause =>
+        {
             Err(cause.clone())
         }
-        End::CutOff { reason, .. } => Err(format!(
+        CallEnd::CutOff { reason, .. } => Err(format!(
             "it is damaged or too large for its parser: {reason}"
         )),
         _ => Err(NO_ANSWER.to_owned()),

@@ -15,13 +15,13 @@ const MOST_LINKS: usize = 40;
 
 /// Each path that this process has granted and each link on the way there. It is one set
 /// for all tools, because one tool must not move another's grant.
-static GRANTED: Mutex<PathSet> = Mutex::new(PathSet(BTreeSet::new()));
+static GRANTED: Mutex<FoldedPaths> = Mutex::new(FoldedPaths(BTreeSet::new()));
 
 /// Resolved paths, in any letter case.
 #[derive(Default)]
-pub struct PathSet(BTreeSet<PathBuf>);
+pub struct FoldedPaths(BTreeSet<PathBuf>);
 
-impl PathSet {
+impl FoldedPaths {
     pub fn add(&mut self, trail: &Trail) {
         let paths = trail.links.iter().chain([&trail.real]);
         self.0.extend(paths.map(|path| FilePolicy::folded(path)));

@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 use crate::conversation::BYTES_A_TOKEN;
 use crate::model::{Completion, Delta, Model, ModelError, OnDelta, Request};
 use crate::tasks::clock;
-use crate::tasks::store::{self, Store};
+use crate::tasks::store::{self, TaskStore};
 
 const KEY: &str = "budget";
 /// This many tokens are set aside for a reply, whose length nobody knows beforehand.
@@ -48,13 +48,13 @@ impl Day {
 
 pub struct Metered {
     model: Arc<dyn Model>,
-    store: Store,
+    store: TaskStore,
     tokens: AtomicU64,
     ran_out: AtomicBool,
 }
 
 impl Metered {
-    pub fn new(model: Arc<dyn Model>, store: &Store) -> Arc<Self> {
+    pub fn new(model: Arc<dyn Model>, store: &TaskStore) -> Arc<Self> {
         Arc::new(Self {
             model,
             store: store.clone(),

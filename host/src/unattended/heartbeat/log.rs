@@ -6,16 +6,16 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::{Conversation, Kind};
-use crate::tasks::store::{self, Store};
+use crate::tasks::store::{self, TaskStore};
 
 /// Pruning reads every conversation's header, so it is not done at each beat.
 const PRUNE_EVERY: u32 = 25;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Entry {
+pub struct BeatEntry {
     pub beat: u32,
     pub started: Timestamp,
-    pub outcome: Outcome,
+    pub outcome: BeatOutcome,
     pub tokens: u64,
     pub conversation: String,
     pub card: Option<u32>,
@@ -25,7 +25,7 @@ pub struct Entry {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum BeatOutcome {
     /// The beat is still running, or was killed.
     #[default]
     Unfinished,
@@ -40,14 +40,14 @@ pub enum Outcome {
     Interrupted,
 }
 
-impl std::fmt::Display for Outcome {
+impl std::fmt::Display for BeatOutcome {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
     }
 }
 
 /// Returns the latest entries, newest first.
-pub fn latest(db: &Connection, count: u32) -> Result<Vec<Entry>> {
+pub fn latest(db: &Connection, count: u32) -> Result<Vec<BeatEntry>> {
     store::select(
         db,
         "SELECT entry FROM beats ORDER BY id DESC LIMIT ?",
@@ -55,7 +55,7 @@ pub fn latest(db: &Connection, count: u32) -> Result<Vec<Entry>> {
     )
 }
 
-pub fn write(db: &Connection, entry: &Entry) -> Result<()> {
+pub fn write(db: &Connection, entry: &BeatEntry) -> Result<()> {
     db.execute(
         "INSERT OR REPLACE INTO beats VALUES (?, ?)",
         (entry.beat, serde_json::to_string(entry)?),
@@ -63,7 +63,7 @@ pub fn write(db: &Connection, entry: &Entry) -> Result<()> {
     Ok(())
 }
 
-pub fn rotate(store: &Store, beat: u32) -> Result<()> {
+pub fn rotate(store: &TaskStore, beat: u32) -> Result<()> {
     let keep = store.settings.log_beats.get();
     if beat <= keep {
         return Ok(());

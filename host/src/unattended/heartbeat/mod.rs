@@ -13,20 +13,20 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde_json::json;
 
-pub use log::{Entry, Outcome};
+pub use log::{BeatEntry, BeatOutcome};
 pub use schedule::next_beat;
 pub use status::status;
 
 use super::briefing::Briefing;
 use super::turn::{Runner, TurnReport, Work};
-use crate::agent::End;
+use crate::agent::EndReason;
 use crate::config::unattended::QuietHours;
 use crate::conversation::{Conversation, Kind};
 use crate::message::{Origin, Text};
 use crate::tasks::actions::{Ledger, Row};
-use crate::tasks::board::Status;
+use crate::tasks::board::CardStatus;
 use crate::tasks::files::GOALS;
-use crate::tasks::store::{self, Store};
+use crate::tasks::store::{self, TaskStore};
 use crate::tasks::{clock, shorten};
 use budget::{Day, Metered};
 use goals::Goal;
@@ -36,7 +36,7 @@ const SCHEDULE: &str = "schedule";
 
 /// A lock keeps each workspace to one heartbeat, across all processes.
 pub struct Heartbeat {
-    store: Store,
+    store: TaskStore,
     _lock: File,
 }
 
@@ -58,7 +58,7 @@ pub enum Rest {
 }
 
 impl Heartbeat {
-    pub fn start(store: Store) -> Result<Self> {
+    pub fn start(store: TaskStore) -> Result<Self> {
         let lock = store.lock_file("heartbeat.lock")?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { store, _lock: lock }),
@@ -85,7 +85,7 @@ impl Heartbeat {
         let answered = answered_goals(store)?;
         let (schedule, day) = store
             .transact(|db| Ok((store::load::<Schedule>(db, SCHEDULE)?, Day::load(db, now)?)))?;
-        let has_card = store.with_board(|board| board.count(Status::Ready))? > 0;
+        let has_card = store.with_board(|board| board.count(CardStatus::Ready))? > 0;
 
         let is_answered = |goal: &Goal| answered.contains(&goal.key());
         let due: Vec<Goal> = goals
@@ -132,7 +132,11 @@ impl Heartbeat {
     }
 
     /// Returns `None` if a worker took the only card meanwhile.
-    pub async fn beat(&self, beat: Beat, runner: Runner) -> Result<Option<(Entry, TurnReport)>> {
+    pub async fn beat(
+        &self,
+        beat: Beat,
+        runner: Runner,
+    ) -> Result<Option<(BeatEntry, TurnReport)>> {
         let store = &self.store;
         let meter = Metered::new(runner.model, store);
         let model = meter.clone();
@@ -148,12 +152,12 @@ impl Heartbeat {
         conversation.flow().note_typed(goals_file.part());
         let (mut entry, previous) = store.transact(|db| {
             let previous = log::latest(db, 1)?.pop();
-            let entry = Entry {
+            let entry = BeatEntry {
                 beat: previous.as_ref().map_or(1, |previous| previous.beat + 1),
                 started: beat.started,
                 conversation: conversation.id().to_owned(),
                 card: claim.as_ref().map(|claim| claim.card.id),
-                ..Entry::default()
+                ..BeatEntry::default()
             };
             log::write(db, &entry).map(|()| (entry, previous))
         })?;
@@ -193,7 +197,7 @@ impl Beat {
         &self,
         briefing: &mut Briefing,
         ledger: &Ledger,
-        previous: Option<Entry>,
+        previous: Option<BeatEntry>,
     ) -> Result<()> {
         let previous = previous.map(
             |entry| json!({ "time": clock::to_minute(entry.started), "outcome": entry.outcome }),
@@ -220,18 +224,18 @@ impl Beat {
     }
 }
 
-fn outcome(worked: &TurnReport, meter: &Metered) -> (Outcome, String) {
+fn outcome(worked: &TurnReport, meter: &Metered) -> (BeatOutcome, String) {
     let outcome = match worked.turn.as_ref().map(|turn| turn.end) {
-        Err(_) if meter.ran_out() => Outcome::Budget,
-        Err(_) | Ok(End::Stuck) => Outcome::Failed,
-        Ok(End::StepLimit | End::TokenLimit) => Outcome::Limit,
-        Ok(End::Interrupted) => Outcome::Interrupted,
-        Ok(End::Done) if worked.was_idle => Outcome::Idle,
-        Ok(End::Done) => Outcome::Worked,
+        Err(_) if meter.ran_out() => BeatOutcome::Budget,
+        Err(_) | Ok(EndReason::Stuck) => BeatOutcome::Failed,
+        Ok(EndReason::StepLimit | EndReason::TokenLimit) => BeatOutcome::Limit,
+        Ok(EndReason::Interrupted) => BeatOutcome::Interrupted,
+        Ok(EndReason::Done) if worked.was_idle => BeatOutcome::Idle,
+        Ok(EndReason::Done) => BeatOutcome::Worked,
     };
     let summary = match &worked.turn {
         Ok(turn) => turn.answer.clone(),
-        Err(error) if outcome == Outcome::Budget => error.root_cause().to_string(),
+        Err(error) if outcome == BeatOutcome::Budget => error.root_cause().to_string(),
         Err(error) => format!("{error:#}"),
     };
     (outcome, shorten(summary.trim(), 1000))
@@ -275,7 +279,7 @@ impl fmt::Display for Rest {
 }
 
 /// The keys of the goals that an answer has made due again.
-fn answered_goals(store: &Store) -> Result<Vec<String>> {
+fn answered_goals(store: &TaskStore) -> Result<Vec<String>> {
     let mut news: Vec<Row> = store.with_actions(|ledger| {
         Ok(ledger
             .rows

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::goals::Goal;
-use super::log::{Entry, Outcome};
+use super::log::{BeatEntry, BeatOutcome};
 use crate::config::unattended::HeartbeatSettings;
 use crate::tasks::clock::DAY;
 
@@ -53,7 +53,7 @@ impl Schedule {
 
     pub fn record(
         &mut self,
-        entry: &Entry,
+        entry: &BeatEntry,
         due: &[Goal],
         all: &[Goal],
         settings: &HeartbeatSettings,
@@ -61,8 +61,8 @@ impl Schedule {
     ) {
         self.last_beat = entry.started;
         match entry.outcome {
-            Outcome::Worked | Outcome::Idle => {
-                let idle_beats = if entry.outcome == Outcome::Idle {
+            BeatOutcome::Worked | BeatOutcome::Idle => {
+                let idle_beats = if entry.outcome == BeatOutcome::Idle {
                     self.idle_beats.saturating_add(1)
                 } else {
                     0
@@ -75,13 +75,13 @@ impl Schedule {
                     .chain(due.iter().map(|goal| (goal.key(), entry.started)))
                     .collect();
             }
-            Outcome::Failed | Outcome::Limit => {
+            BeatOutcome::Failed | BeatOutcome::Limit => {
                 self.failures += 1;
                 let beyond = self.failures.checked_sub(settings.pause_after.get());
                 self.paused_until =
                     beyond.map(|beyond| now + (FIRST_PAUSE * doubled(beyond)).min(DAY));
             }
-            Outcome::Budget | Outcome::Interrupted | Outcome::Unfinished => {}
+            BeatOutcome::Budget | BeatOutcome::Interrupted | BeatOutcome::Unfinished => {}
         }
     }
 }

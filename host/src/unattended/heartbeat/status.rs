@@ -5,21 +5,21 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::budget::Day;
-use super::log::{self, Entry};
+use super::log::{self, BeatEntry};
 use super::schedule::Schedule;
 use super::{SCHEDULE, answered_goals, goals};
 use crate::tasks::clock;
 use crate::tasks::files::GOALS;
-use crate::tasks::store::{self, Store};
+use crate::tasks::store::{self, TaskStore};
 
 #[derive(Serialize)]
-pub struct Status {
+pub struct HeartbeatStatus {
     pub tokens_today: u64,
     pub daily_tokens: u64,
     pub paused_until: Option<Timestamp>,
     pub goals: Vec<GoalStatus>,
     /// The newest entry comes first.
-    pub log: Vec<Entry>,
+    pub log: Vec<BeatEntry>,
 }
 
 #[derive(Serialize)]
@@ -30,7 +30,7 @@ pub struct GoalStatus {
     pub due: bool,
 }
 
-pub fn status(store: &Store) -> Result<Status> {
+pub fn status(store: &TaskStore) -> Result<HeartbeatStatus> {
     let goals = goals::parse(&GOALS.read(&store.workspace)?.unwrap_or_default())?;
     let now = clock::now()?;
     let answered = answered_goals(store)?;
@@ -42,7 +42,7 @@ pub fn status(store: &Store) -> Result<Status> {
             due: schedule.is_due(&goal, now) || answered.contains(&goal.key()),
             text: goal.text,
         });
-        Ok(Status {
+        Ok(HeartbeatStatus {
             tokens_today: Day::load(db, now)?.spent,
             daily_tokens: store.settings.daily_tokens,
             paused_until: schedule.paused_until(now),

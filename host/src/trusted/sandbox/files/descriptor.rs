@@ -13,7 +13,7 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream};
 
 use super::listing::Listing;
 use super::open::{How, OpenFile};
-use super::streams::{Reader, Writer};
+use super::streams::{FileReader, FileWriter};
 use super::types::{
     self, Advice, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry, ErrorCode,
     MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
@@ -73,7 +73,7 @@ impl State {
     }
 
     fn writer(&mut self, file: &Handle, offset: Option<u64>) -> Result<Resource<DynOutputStream>> {
-        let stream: DynOutputStream = Box::new(Writer {
+        let stream: DynOutputStream = Box::new(FileWriter {
             file: self.file(file)?,
             offset,
         });
@@ -148,7 +148,7 @@ impl types::HostDescriptor for State {
     }
 
     fn read_via_stream(&mut self, file: Handle, offset: u64) -> Result<Resource<DynInputStream>> {
-        let stream: DynInputStream = Box::new(Reader {
+        let stream: DynInputStream = Box::new(FileReader {
             file: self.file(&file)?,
             offset,
         });

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::io::Errno;
 
 use super::Files;
-use crate::trusted::policy::{Access, Action, Permit, Refusal};
+use crate::trusted::policy::{Access, Action, PathGrant, Refusal};
 use crate::trusted::sandbox::no_links;
 use crate::trusted::sandbox::resolve::{join_lexically, resolve_path};
 
@@ -21,7 +21,7 @@ pub struct Place<'a> {
 
 #[derive(Clone, Copy)]
 pub enum Zone<'a> {
-    Granted(Permit<'a>),
+    Granted(PathGrant<'a>),
     /// The call's private /tmp: not journalled, not recorded.
     Scratch,
     /// A folder above a grant. It shows nothing but the way down.

@@ -2,13 +2,13 @@
 //! and every operation is judged by its path.
 
 mod descriptor;
+mod layout;
 mod listing;
 mod locate;
 mod open;
 mod original;
 mod protected;
 mod streams;
-mod survey;
 mod tree;
 mod wasi_types;
 
@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use rustix::fs::Stat;
 use wasmtime::component::{HasSelf, Linker};
 
-pub use survey::{Survey, is_read_only_workspace};
+pub use layout::{DiskLayout, is_read_only_workspace};
 
 use super::Gate;
 use super::instance::State;
@@ -205,7 +205,7 @@ impl Files {
         let gate = self.gate();
         self.0.policy.get_or_init(|| {
             gate.shared
-                .survey
+                .layout
                 .policy(gate.grants(), &gate.scope().workspace)
         })
     }
@@ -230,7 +230,7 @@ impl Files {
         if let Some(spare) = self.0.spare.get() {
             return Ok(spare.path().to_owned());
         }
-        let spare = self.gate().shared.survey.spare_folder()?;
+        let spare = self.gate().shared.layout.spare_folder()?;
         Ok(self.0.spare.get_or_init(|| spare).path().to_owned())
     }
 

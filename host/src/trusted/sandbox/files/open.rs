@@ -13,7 +13,7 @@ use super::descriptor::Descriptor;
 use super::locate::{Place, Zone};
 use super::original::{Original, Saved};
 use super::{Files, NAME_BYTES};
-use crate::trusted::policy::{Access, Action, Basis, Permit, Refusal, Subject};
+use crate::trusted::policy::{Access, Action, Basis, PathGrant, Refusal, Subject};
 use crate::trusted::sandbox::no_links;
 use crate::trusted::sync::lock;
 
@@ -174,7 +174,7 @@ impl Files {
     pub(super) fn open_journalled(
         &self,
         path: &Path,
-        permit: Permit<'_>,
+        permit: PathGrant<'_>,
         by: Option<Basis>,
         truncate: bool,
     ) -> io::Result<(File, Arc<Mutex<Original>>)> {
@@ -218,7 +218,7 @@ impl Files {
     fn unshare(
         &self,
         path: &Path,
-        permit: Permit<'_>,
+        permit: PathGrant<'_>,
         mut shared: File,
         truncate: bool,
     ) -> io::Result<File> {

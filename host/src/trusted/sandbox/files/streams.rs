@@ -11,18 +11,18 @@ use super::open::OpenFile;
 
 const WRITE_AT_ONCE: usize = 1 << 20;
 
-pub struct Reader {
+pub struct FileReader {
     pub file: Arc<OpenFile>,
     pub offset: u64,
 }
 
-pub struct Writer {
+pub struct FileWriter {
     pub file: Arc<OpenFile>,
     /// `None` appends.
     pub offset: Option<u64>,
 }
 
-impl InputStream for Reader {
+impl InputStream for FileReader {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
         let bytes = self
             .file
@@ -36,7 +36,7 @@ impl InputStream for Reader {
     }
 }
 
-impl OutputStream for Writer {
+impl OutputStream for FileWriter {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         if bytes.is_empty() {
             return Ok(());
@@ -57,12 +57,12 @@ impl OutputStream for Writer {
 }
 
 #[async_trait]
-impl Pollable for Reader {
+impl Pollable for FileReader {
     async fn ready(&mut self) {}
 }
 
 #[async_trait]
-impl Pollable for Writer {
+impl Pollable for FileWriter {
     async fn ready(&mut self) {}
 }
 

@@ -10,7 +10,7 @@ use super::locate::{Place, Zone};
 use super::original::Saved;
 use super::{Files, NAME_BYTES};
 use crate::trusted::Status;
-use crate::trusted::policy::{Access, Action, Permit, Refusal};
+use crate::trusted::policy::{Access, Action, PathGrant, Refusal};
 use crate::trusted::sandbox::journal::take_under;
 use crate::trusted::sandbox::no_links;
 use crate::trusted::sync::lock;
@@ -231,7 +231,7 @@ impl Files {
     pub(super) fn keep_and_remove(
         &self,
         path: &Path,
-        permit: Permit<'_>,
+        permit: PathGrant<'_>,
         action: Action,
     ) -> io::Result<()> {
         let original = self.changes().originals.get(path).cloned();

@@ -10,9 +10,9 @@ use std::{env, fs};
 use rustix::fs::OFlags;
 
 use super::git_config;
-use crate::trusted::policy::{Permit, list_of};
+use crate::trusted::policy::{PathGrant, list_of};
 use crate::trusted::sandbox::no_links;
-use crate::trusted::sandbox::resolve::{PathSet, trail};
+use crate::trusted::sandbox::resolve::{FoldedPaths, trail};
 
 const CONFIG_BYTES: u64 = 16 << 20;
 /// With these beside a `HEAD`, git takes a folder for a repository.
@@ -25,7 +25,7 @@ pub const OBEYED: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"
 #[derive(Default)]
 pub struct GitFiles {
     /// All that is under one of them is protected too.
-    places: PathSet,
+    places: FoldedPaths,
     /// The folders that have a `.git`.
     checkouts: HashSet<PathBuf>,
     seen: HashSet<PathBuf>,
@@ -68,7 +68,7 @@ impl GitFiles {
     }
 
     /// With `is_head`, `real` counts as one of git's files already.
-    pub fn protects(&mut self, real: &Path, permit: Permit<'_>, is_head: bool) -> bool {
+    pub fn protects(&mut self, real: &Path, permit: PathGrant<'_>, is_head: bool) -> bool {
         self.look_at_and_above(real.parent().unwrap_or(real));
         let mut is_protected = false;
         for path in real.ancestors() {

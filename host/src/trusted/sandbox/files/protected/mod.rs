@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
 use super::Files;
-use crate::trusted::policy::{Access, Action, Permit, Refusal, Subject, path_flag};
+use crate::trusted::policy::{Access, Action, PathGrant, Refusal, Subject, path_flag};
 use crate::trusted::sandbox::journal::{Content, take_under, unified_diff};
 use crate::trusted::sandbox::no_links;
 use crate::trusted::sandbox::resolve::is_on_the_way_to_a_grant;
@@ -39,7 +39,11 @@ type Replacement = (PathBuf, Option<PathBuf>);
 
 impl Files {
     /// The policy's verdict on a change, with the rules that depend on what is on the disk.
-    pub(super) fn decide_change(&self, spelled: &Path, real: &Path) -> Result<Permit<'_>, Refusal> {
+    pub(super) fn decide_change(
+        &self,
+        spelled: &Path,
+        real: &Path,
+    ) -> Result<PathGrant<'_>, Refusal> {
         let mut permit = self.policy().decide(spelled, real, Access::Write)?;
         if is_on_the_way_to_a_grant(real) && real.is_symlink() {
             return Err(Refusal::MovesAGrant);
@@ -51,7 +55,7 @@ impl Files {
     fn with_git<T>(&self, work: impl FnOnce(&mut GitFiles) -> T) -> T {
         let find = || {
             let workspace = self.gate().scope().workspace.as_path();
-            let nested = self.gate().shared.survey.nested_checkouts(workspace);
+            let nested = self.gate().shared.layout.nested_checkouts(workspace);
             GitFiles::find(nested.iter().map(PathBuf::as_path).chain([workspace]))
         };
         work(self.changes().pending.git.get_or_insert_with(find))
@@ -119,7 +123,7 @@ impl Files {
     pub(super) fn change(
         &self,
         action: Action,
-        permit: Permit<'_>,
+        permit: PathGrant<'_>,
         protected: &[Replacement],
         perform: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {

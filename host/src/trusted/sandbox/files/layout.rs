@@ -23,7 +23,7 @@ const CHECKOUT_DEPTH: usize = 3;
 /// The config's folders that the host loads from, and how many folders deep it goes in each.
 const LOADED_FOLDERS: [(&str, usize); 3] = [("skills", 4), ("archive", 5), ("prompts", 16)];
 
-pub struct Survey {
+pub struct DiskLayout {
     home: Home,
     secret_files: Vec<PathBuf>,
     own: OnceLock<Vec<PathBuf>>,
@@ -36,7 +36,7 @@ struct ListedLinks {
     names: Vec<PathBuf>,
 }
 
-impl Survey {
+impl DiskLayout {
     pub fn new(home: &Home, secrets: &SecretSources) -> Self {
         let file = |source: &SecretSource| match source {
             SecretSource::File(path) => Some(home.expand(path)),
