@@ -29,7 +29,7 @@ impl LeftOut {
             let named = Vec::from_iter(named.map(|folder| folder.to_string_lossy())).join(", ");
             match folders.len() {
                 0 => String::new(),
-                ..=FOLDERS_NAMED => format!("[hotcell] Left out: {what} in {named}\n"),
+                1..=FOLDERS_NAMED => format!("[hotcell] Left out: {what} in {named}\n"),
                 count => format!("[hotcell] Left out: {what} in {count} folders: {named}, …\n"),
             }
         };
