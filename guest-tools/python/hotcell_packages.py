@@ -56,7 +56,9 @@ def site_folders(workspace: str) -> list[str]:
     library = f"{workspace}/.venv/lib"
     versions = sorted(os.listdir(library)) if os.path.isdir(library) else []
     folders = [f"{library}/{name}/site-packages" for name in versions if name.startswith("python")]
-    return [found for folder in filter(os.path.isdir, folders) for found in [folder, *editable(folder, workspace)]]
+    return [
+        found for folder in filter(os.path.isdir, folders) for found in [folder, *editable(folder, workspace)]
+    ]
 
 
 def editable(folder: str, workspace: str) -> list[str]:
@@ -80,4 +82,4 @@ def hide_settings_above(workspace: str) -> None:
                 raise FileNotFoundError(2, "No such file or directory", path)
         return real_stat(path, **options)
 
-    os.stat = stat  # type: ignore[assignment]
+    os.stat = stat

@@ -44,7 +44,8 @@ const process = {
   stdout: output(1),
   stderr: output(2),
   get stdin() {
-    const chunks = () => [Buffer.from(host.readStdin(Infinity))].filter((chunk) => chunk.length > 0);
+    const chunks = () =>
+      [Buffer.from(host.readStdin(Infinity))].filter((chunk) => chunk.length > 0);
     return (stdin ??= Object.assign(require("stream").Readable.from(chunks()), { fd: 0 }));
   },
   cwd: () => host.cwd(),

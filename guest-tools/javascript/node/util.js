@@ -2,7 +2,6 @@
 
 const { inspect, format } = require("internal/inspect");
 
-// eslint-disable-next-line no-control-regex
 const TERMINAL_CODE = /\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]/g;
 
 const isA = (kind) => (value) => value instanceof kind;
