@@ -184,7 +184,10 @@ fn a_yes_to_a_command_does_not_cover_files_changed_since() {
         ],
         &flags,
     );
+    office.beat([run()], &flags);
     assert!(!office.path("ran").exists());
+    let approved = office.hotcell(&["actions", "approve", "2"]);
+    approved.ok().prints("Makefile");
     office.beat([run()], &flags);
     assert!(office.path("ran").exists());
 }
