@@ -47,13 +47,13 @@ impl Session {
         if outcome.status != Status::Ok {
             bail!(UsageError(format!(
                 "cannot attach {path}: {}",
-                outcome.text()
+                outcome.text(&self.host.prompts)?
             )));
         }
         let envelope = Envelope::new(
             "attachment",
             Status::Ok,
-            &format!("{path}:\n{}", outcome.text()),
+            &format!("{path}:\n{}", outcome.text(&self.host.prompts)?),
         );
         Ok(Text::enveloped(
             Origin::Piped,

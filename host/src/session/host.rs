@@ -185,7 +185,7 @@ impl Host {
                 (
                     CallOutcome {
                         images,
-                        ..CallOutcome::of(finished, is_command)
+                        ..CallOutcome::of(finished, is_command, &self.prompts)?
                     },
                     links,
                 )
@@ -201,7 +201,7 @@ impl Host {
             self.seen_files.note(conversation, &id.name, &outcome);
         }
         let show = |room| {
-            let mut text = outcome.text();
+            let mut text = outcome.text(&self.prompts)?;
             // Colours mean nothing to a model. A file's own escapes stay, since an edit must match them.
             if is_built_in && id.name.starts_with("run_") {
                 text = console::strip_ansi_codes(&text).into_owned();

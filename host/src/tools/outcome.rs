@@ -1,10 +1,12 @@
 //! How a call really ended. What the tool says of that is not enough.
 
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 use wasmtime::component::Val;
 
 use super::values::encode;
+use crate::config::Prompts;
 use crate::message::Status;
 use crate::trusted::Image;
 use crate::trusted::policy::Effect;
@@ -36,13 +38,18 @@ impl CallOutcome {
         }
     }
 
-    pub fn of(finished: Finished, is_command: bool) -> Self {
+    pub fn of(finished: Finished, is_command: bool, prompts: &Prompts) -> Result<Self> {
         let Finished {
             end,
             stdout,
-            stderr,
+            mut stderr,
+            remarks,
             effects,
         } = finished;
+        if !remarks.is_empty() {
+            let remarks = prompts.render("tools/remarks.md", json!({ "remarks": remarks }))?;
+            stderr.extend(remarks.bytes());
+        }
         let (stdout, stderr) = (
             String::from_utf8_lossy(&stdout),
             String::from_utf8_lossy(&stderr),
@@ -85,20 +92,18 @@ impl CallOutcome {
         };
         let (said, status) = (status, true_status(status, &effects));
         let output = match output {
-            Value::String(text) if said == Status::Ok && status == Status::Denied => joined(
-                &text,
-                "[hotcell] Whatever the tool says, a refused change was not made.",
-            )
-            .into(),
+            Value::String(text) if said == Status::Ok && status == Status::Denied => {
+                joined(&text, &prompts.render("tools/not-made.md", ())?).into()
+            }
             output => output,
         };
-        Self {
+        Ok(Self {
             status,
             output,
             printed,
             effects,
             images: Vec::new(),
-        }
+        })
     }
 
     /// Returns a string as it is, and anything else as JSON.
@@ -111,25 +116,20 @@ impl CallOutcome {
 
     /// A model gets all that the tool gave, and then what the host refused, since a guest sees a
     /// refusal only as an errno.
-    pub fn text(&self) -> String {
+    pub fn text(&self, prompts: &Prompts) -> Result<String> {
         let mut text = self.output_text();
         if !self.printed.is_empty() {
             text = joined(&self.printed, &text);
         }
-        let refused = || self.effects.iter().filter(|effect| !effect.is_allowed());
-        for effect in refused().take(REFUSALS_SHOWN) {
-            let allow = effect
-                .flag()
-                .map(|flag| format!(" (the user can allow it with {flag})"));
-            text = joined(
-                &text,
-                &format!("[hotcell] {effect}{}", allow.unwrap_or_default()),
-            );
+        let mut refused = self.effects.iter().filter(|effect| !effect.is_allowed());
+        let shown = refused.by_ref().take(REFUSALS_SHOWN);
+        let shown = Vec::from_iter(shown.map(|effect| (effect.to_string(), effect.flag())));
+        if shown.is_empty() {
+            return Ok(text);
         }
-        match refused().skip(REFUSALS_SHOWN).count() {
-            0 => text,
-            more => joined(&text, &format!("[hotcell] {more} more refusals")),
-        }
+        let values = json!({ "refused": shown, "more": refused.count() });
+        let refusals = prompts.render("tools/refusals.md", values)?;
+        Ok(joined(&text, refusals.trim_end()))
     }
 }
 

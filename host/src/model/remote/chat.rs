@@ -45,18 +45,33 @@ impl ChatCompletions {
     };
 }
 
+/// Ollama's own protocol has the same body, with messages of another form.
 #[derive(Serialize)]
-struct ChatBody<'a> {
+pub struct ChatBody<'a, M> {
     #[serde(flatten)]
     options: &'a Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<ChatTool<'a>>,
-    messages: Vec<ChatMessage<'a>>,
+    messages: Vec<M>,
+}
+
+impl<'a, M: Serialize> ChatBody<'a, M> {
+    pub fn head(
+        options: &'a Map<String, Value>,
+        system: Option<M>,
+        tools: &'a [ToolSpec],
+    ) -> serde_json::Result<Vec<u8>> {
+        serde_json::to_vec(&Self {
+            options,
+            tools: tools.iter().map(ChatTool::from).collect(),
+            messages: system.into_iter().collect(),
+        })
+    }
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", content = "function", rename_all = "snake_case")]
-pub enum ChatTool<'a> {
+enum ChatTool<'a> {
     Function {
         name: &'a str,
         description: &'a str,
@@ -149,11 +164,7 @@ impl Protocol for ChatCompletions {
         tools: &[ToolSpec],
     ) -> serde_json::Result<Vec<u8>> {
         let system = (!system.is_empty()).then_some(ChatMessage::System { content: system });
-        serde_json::to_vec(&ChatBody {
-            options,
-            tools: tools.iter().map(ChatTool::from).collect(),
-            messages: system.into_iter().collect(),
-        })
+        ChatBody::head(options, system, tools)
     }
 
     fn list(&self, passage: &Passage) -> serde_json::Result<Vec<u8>> {

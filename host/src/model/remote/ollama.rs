@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::chat::ChatTool;
+use super::chat::ChatBody;
 use super::failure::Failure;
 use super::protocol::{
     Decoder, Framing, Output, Passage, Protocol, Stage, Wishes, arguments, count, fields, list,
@@ -25,15 +25,6 @@ const OPTIONS: [(&str, &str); 7] = [
 ];
 
 pub struct Ollama;
-
-#[derive(Serialize)]
-struct OllamaBody<'a> {
-    #[serde(flatten)]
-    options: &'a Map<String, Value>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<ChatTool<'a>>,
-    messages: Vec<OllamaMessage<'a>>,
-}
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
@@ -112,11 +103,7 @@ impl Protocol for Ollama {
         tools: &[ToolSpec],
     ) -> serde_json::Result<Vec<u8>> {
         let system = (!system.is_empty()).then_some(OllamaMessage::System { content: system });
-        serde_json::to_vec(&OllamaBody {
-            options,
-            tools: tools.iter().map(ChatTool::from).collect(),
-            messages: system.into_iter().collect(),
-        })
+        ChatBody::head(options, system, tools)
     }
 
     fn list(&self, passage: &Passage) -> serde_json::Result<Vec<u8>> {

@@ -69,8 +69,8 @@ pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
         }
         let ran = run_once(&call, &gate, &files, &secrets).await?;
         let may_run_again = attempt < ATTEMPTS && !ran.used_http && gate.can_run_again();
-        let (stdout, mut stderr) = (ran.stdout, ran.stderr);
-        let mut end = match settle(ran.end, &gate, &files, may_run_again, &mut stderr) {
+        let (stdout, stderr, mut remarks) = (ran.stdout, ran.stderr, Vec::new());
+        let mut end = match settle(ran.end, &gate, &files, may_run_again, &mut remarks) {
             ControlFlow::Break(end) => end,
             ControlFlow::Continue(path) => {
                 held.push(path);
@@ -86,6 +86,7 @@ pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
             end,
             stdout,
             stderr,
+            remarks,
             effects: secrets.redact_effects(gate.take_effects()),
         });
     }
@@ -241,13 +242,13 @@ fn settle(
     gate: &Gate,
     files: &Files,
     may_run_again: bool,
-    stderr: &mut Vec<u8>,
+    remarks: &mut Vec<super::Remark>,
 ) -> ControlFlow<CallEnd, PathBuf> {
     let mut reason = "the tool crashed".to_owned();
     if let Some(end) = end.filter(|_| gate.cut().is_none()) {
         match files.commit() {
-            Ok(remark) => {
-                stderr.extend(remark.unwrap_or_default().bytes());
+            Ok(found) => {
+                *remarks = found;
                 return ControlFlow::Break(end);
             }
             Err(error) => reason = format!("its changes could not be kept: {error}"),

@@ -81,7 +81,26 @@ pub struct Finished {
     pub end: CallEnd,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
+    pub remarks: Vec<Remark>,
     pub effects: Vec<Effect>,
+}
+
+/// What the caller should know and the tool cannot. prompts/tools/remarks.md words it.
+#[derive(serde::Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Remark {
+    /// The listings of these folders lacked hidden files.
+    Hidden {
+        folders: Vec<String>,
+    },
+    NotUtf8 {
+        folders: Vec<String>,
+    },
+    /// What was deleted from a disk that is short of room is still kept for undo.
+    FreedNothing {
+        days: u32,
+        folder: String,
+    },
 }
 
 pub enum CallEnd {

@@ -10,9 +10,7 @@ use rustix::fs::{Dir, FileType, OFlags};
 use super::Files;
 use super::locate::Zone;
 use crate::trusted::policy::{Access, Refusal};
-use crate::trusted::sandbox::no_links;
-
-const FOLDERS_NAMED: usize = 5;
+use crate::trusted::sandbox::{Remark, no_links};
 
 /// The folders whose listings lacked names. The tool cannot know, so the host says it.
 #[derive(Default)]
@@ -23,18 +21,15 @@ pub struct LeftOut {
 
 impl LeftOut {
     /// Hidden files are always absent, which is news only when the call may have made a copy.
-    pub fn remark(&self, has_changed_files: bool) -> String {
-        let line = |what: &str, folders: &BTreeSet<PathBuf>| {
-            let named = folders.iter().take(FOLDERS_NAMED);
-            let named = Vec::from_iter(named.map(|folder| folder.to_string_lossy())).join(", ");
-            match folders.len() {
-                0 => String::new(),
-                1..=FOLDERS_NAMED => format!("[hotcell] Left out: {what} in {named}\n"),
-                count => format!("[hotcell] Left out: {what} in {count} folders: {named}, …\n"),
-            }
+    pub fn remarks(&self, has_changed_files: bool) -> Vec<Remark> {
+        let named = |folders: &BTreeSet<PathBuf>| {
+            let names = folders.iter().map(|folder| folder.display().to_string());
+            (!folders.is_empty()).then(|| names.collect())
         };
-        let hidden = has_changed_files.then(|| line("hidden files", &self.hidden));
-        hidden.unwrap_or_default() + &line("names that are not UTF-8", &self.not_utf_8)
+        let hidden = named(&self.hidden).filter(|_| has_changed_files);
+        let hidden = hidden.map(|folders| Remark::Hidden { folders });
+        let not_utf_8 = named(&self.not_utf_8).map(|folders| Remark::NotUtf8 { folders });
+        hidden.into_iter().chain(not_utf_8).collect()
     }
 }
 

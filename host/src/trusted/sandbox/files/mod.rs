@@ -124,22 +124,22 @@ impl Files {
 
     /// Asks about the protected writes, then files the call's changes under its turn. Gives what
     /// the caller should be told.
-    pub fn commit(&self) -> io::Result<Option<String>> {
+    pub fn commit(&self) -> io::Result<Vec<super::Remark>> {
         let commit = || {
             self.check()?;
             self.settle_protected()?;
             let mut changes = self.changes();
             let disturbed = changes.disturbed();
             changes.watches.clear();
-            let mut remark = changes.left_out.remark(changes.journal.is_some());
+            let mut remarks = changes.left_out.remarks(changes.journal.is_some());
             let Some(journal) = &mut changes.journal else {
-                return Ok(Some(remark));
+                return Ok(remarks);
             };
             self.check()?;
-            remark.extend(journal.freed_nothing());
+            remarks.extend(journal.freed_nothing());
             journal.commit(&self.gate().scope().turn, &disturbed)?;
             changes.journal = None;
-            Ok(Some(remark))
+            Ok(remarks)
         };
         commit().inspect_err(|error| self.cut_off_if_full(error))
     }

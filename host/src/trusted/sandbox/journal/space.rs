@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::entry::Entry;
 use super::log::Log;
 use super::{Journal, Journals, folders_in, lock_file, turn_and_time};
+use crate::trusted::sandbox::Remark;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// Room that an undo on a full disk takes back, for its own journal.
@@ -88,7 +89,7 @@ impl Journals {
 
 impl Journal {
     /// What to say when the call has deleted files from a disk that is short of room.
-    pub fn freed_nothing(&self) -> Option<String> {
+    pub fn freed_nothing(&self) -> Option<Remark> {
         let is_short = |entry: &Entry| {
             let Entry::Removed { path, kept, .. } = entry else {
                 return None;
@@ -99,12 +100,10 @@ impl Journal {
             let free = keeper.f_bavail.saturating_mul(keeper.f_frsize);
             Some(is_same && free < NEARLY_FULL_BYTES.max(self.kept_bytes))
         };
-        self.log.entries().find_map(is_short)?.then(|| {
-            format!(
-                "[hotcell] This freed no space: deleted files are kept for undo for {} days, in {}\n",
-                self.journals.days,
-                self.journals.root.join("done").display()
-            )
+        let has_freed_nothing = self.log.entries().find_map(is_short)?;
+        has_freed_nothing.then(|| Remark::FreedNothing {
+            days: self.journals.days,
+            folder: self.journals.root.join("done").display().to_string(),
         })
     }
 }
