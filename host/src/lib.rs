@@ -19,6 +19,7 @@ mod tools;
 mod trusted;
 mod unattended;
 mod upkeep;
+mod wording;
 
 pub use api::{Outcome, Tools};
 #[doc(hidden)]

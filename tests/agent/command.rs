@@ -110,10 +110,10 @@ fn every_run_needs_its_own_yes_which_lists_the_changed_files() {
 
 #[test]
 fn there_is_no_shell_but_quotes_group_words() {
-    let (status, text) = result_of(&Cell::new(), "printf %s| 'a b' $HOME > *", &[]);
+    let (status, text) = result_of(&Cell::new(), "printf %s| 'a b' $HOME > ?", &[]);
     assert_eq!(
         (&*status, &*text),
-        ("ok", "a b|$HOME|>|*|\n[exit status 0]")
+        ("ok", "a b|$HOME|>|?|\n[exit status 0]")
     );
 }
 

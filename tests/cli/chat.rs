@@ -4,6 +4,7 @@ use serde_json::json;
 use super::signal;
 use crate::support::cell::{Cell, Ran};
 use crate::support::model::{Reply, ScriptedModel};
+use crate::support::time::PATIENCE;
 
 fn agreeable() -> ScriptedModel {
     ScriptedModel::answering(|_| Reply::text("Noted."))
@@ -213,8 +214,9 @@ fn what_is_typed_or_pasted_during_a_turn_keeps_its_origin() {
     let cell = Cell::new();
     let (go_on, wait) = std::sync::mpsc::channel::<&str>();
     let wait = std::sync::Mutex::new(wait);
-    let model =
-        ScriptedModel::answering(move |_| Reply::text(wait.lock().unwrap().recv().unwrap()));
+    let model = ScriptedModel::answering(move |_| {
+        Reply::text(wait.lock().unwrap().recv_timeout(PATIENCE).unwrap())
+    });
     let mut chat = cell.chat(&model, &[]);
     chat.line("one");
     model.wait_for_requests(1);

@@ -5,6 +5,7 @@ mod chat;
 mod config;
 mod first_run;
 mod question;
+mod refusals;
 mod run;
 mod screen;
 mod steering;

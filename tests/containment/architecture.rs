@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// A module imports only from the rows below its own.
-const ROWS: [&[&str]; 12] = [
+const ROWS: [&[&str]; 13] = [
     &["cli"],
     &["api", "mcp", "unattended"],
     &["session"],
+    &["wording"],
     &["learning", "tasks"],
     &["agent"],
     &["model", "tools"],

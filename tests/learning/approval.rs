@@ -24,6 +24,23 @@ fn an_approved_memory_leaves_later_conversations_free_to_follow_a_link() {
 }
 
 #[test]
+fn approving_all_as_json_shows_each_change_and_asks_at_a_terminal() {
+    let cell = Cell::new();
+    let note = json!({"action": "add", "target": "user", "content": "Prefers tabs\u{e0041}"});
+    call_untrusted(&cell, Reply::call("memory", note));
+    let (approve, shown) = (
+        ["review", "approve", "--all", "--json"],
+        r"+- Prefers tabs\u{e0041}",
+    );
+    let mut terminal = cell.terminal(&approve);
+    assert!(terminal.answer('n').contains(shown));
+    assert_eq!(terminal.wait(), 1);
+    assert!(!cell.home.join("USER.md").exists());
+    let approved = cell.hotcell(&approve).ok().notes(shown).json();
+    assert_eq!(approved["changes"].as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn chat_shows_a_patch_before_it_can_be_kept() {
     let cell = Cell::new();
     write_skill(&cell, cell.home.join("skills/tidy"), "Sort the imports.");

@@ -8,12 +8,12 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::ask::Person;
-use super::view::refusals::{self, Remedy};
 use super::{Context, Exit, GrantFlags, interrupt, session, stdin, terminal};
 use crate::config::UsageError;
 use crate::message::Status;
 use crate::session::{Calls, Chooser};
 use crate::tools::CallOutcome;
+use crate::wording::refusals::{self, Remedy};
 
 /// Call one tool, with no model
 #[derive(clap::Args)]
@@ -50,8 +50,12 @@ impl CallArguments {
         .await;
         let outcome = called?.outcome;
         self.show(&outcome)?;
-        refusals::show(&outcome.effects, &context.workspace, Remedy::Flag);
-        Ok(match refusals::exit(&outcome.effects) {
+        terminal::show(refusals::describe(
+            &outcome.effects,
+            &context.workspace,
+            Remedy::Flag,
+        ));
+        Ok(match Exit::for_unanswered(&outcome.effects) {
             _ if was_interrupted => Exit::Interrupted,
             Some(exit) => exit,
             None if outcome.status == Status::Ok => Exit::Done,

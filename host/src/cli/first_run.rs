@@ -2,13 +2,12 @@
 
 use anyhow::{Context as _, Result};
 use rustyline::DefaultEditor;
-use toml_edit::{Array, Item, table, value};
 
-use super::{Context, ModelFlags, models, session, terminal};
+use super::{Context, ModelFlags, session, terminal};
 use crate::config::search::DOCUMENTATION_HOSTS;
 use crate::config::{Settings, UsageError, write_atomically};
 use crate::model::{self, Choice, EMBEDDED_MODEL};
-use crate::tools::python;
+use crate::wording::models;
 
 /// With no model configured and somebody there, asks for one and stores it.
 pub async fn offer_model(context: &Context, flags: &mut ModelFlags) -> Result<()> {
@@ -52,7 +51,7 @@ pub async fn offer_model(context: &Context, flags: &mut ModelFlags) -> Result<()
     Ok(())
 }
 
-/// A server that lists nothing may still have models, so the user is left to name one.
+/// A server that lists nothing may still have so the user is left to name one.
 async fn suggest_from_api(
     provider: Option<&str>,
     choice: &Choice,
@@ -89,7 +88,7 @@ async fn first_served(
 ) -> Result<Option<String>> {
     let served = model::served(provider, choice, &context.settings, &context.home).await?;
     if !served.is_empty() {
-        models::print_first(&served, provider);
+        terminal::show(models::first_few(&served, provider));
     }
     Ok(served.first().map(|first| terminal::one_line(&first.name)))
 }
@@ -103,9 +102,7 @@ fn edit_name(suggestion: &str) -> Option<String> {
 }
 
 pub fn store_model(context: &Context, name: &str) -> Result<()> {
-    Settings::edit(&context.home, |config| {
-        config["model"].or_insert(table())["name"] = value(name)
-    })?;
+    Settings::store_model(&context.home, name)?;
     terminal::note(format!(
         "{name} is now the model in {}.",
         Settings::path(&context.home).display()
@@ -128,34 +125,14 @@ Once the agent has read your files, it needs your yes to fetch a page. \
     ));
     let is_wanted = terminal::confirm("Let it read them without asking?");
     if is_wanted {
-        Settings::edit(&context.home, |config| {
-            add_hosts(&mut config["grants"].or_insert(table())["allow_net"])
-        })?;
+        Settings::allow_hosts(&context.home, DOCUMENTATION_HOSTS)?;
         terminal::aside(format!(
             "They are under [grants] in {}.",
             Settings::path(&context.home).display()
         ));
     }
-    mention_python(context);
+    terminal::show(context.how_to_get_python());
     terminal::write_stderr("\n");
     write_atomically(&marker, b"")?;
     Ok(is_wanted)
-}
-
-fn add_hosts(rules: &mut Item) {
-    if let Some(rules) = rules.or_insert(value(Array::new())).as_array_mut() {
-        for &host in DOCUMENTATION_HOSTS {
-            if !rules.iter().any(|rule| rule.as_str() == Some(host)) {
-                rules.push_formatted(toml_edit::Value::from(host).decorated("\n    ", ""));
-            }
-        }
-        rules.set_trailing_comma(true);
-        rules.set_trailing("\n");
-    }
-}
-
-pub fn mention_python(context: &Context) {
-    if python::find(&context.home).is_none() {
-        terminal::aside(python::HOW_TO_GET);
-    }
 }

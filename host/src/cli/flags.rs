@@ -6,8 +6,9 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 
 use super::Context;
+use crate::config::grants::{command, variable};
 use crate::model::EMBEDDED_MODEL;
-use crate::tools::host_interface_names;
+use crate::tools::{GrantOptions, host_interface_names};
 use crate::trusted::policy::{Grants, NetRule, SecretGrant};
 use crate::trusted::sandbox::resolve_granted;
 
@@ -65,6 +66,13 @@ pub struct GrantFlags {
 }
 
 impl GrantFlags {
+    pub fn options(&self, context: &Context) -> Result<GrantOptions> {
+        Ok(GrantOptions {
+            grants: self.grants(context)?,
+            read_only: self.read_only,
+        })
+    }
+
     /// Converts every flag but `read_only`. Relative paths start at the workspace, as they do for
     /// tools.
     pub fn grants(&self, context: &Context) -> Result<Grants> {
@@ -79,20 +87,6 @@ impl GrantFlags {
             commands: self.ask_command.clone(),
             ..Grants::default()
         })
-    }
-}
-
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
-        _ => Err("write it as NAME=VALUE"),
-    }
-}
-
-fn command(text: &str) -> Result<String, &'static str> {
-    match text.trim() {
-        "" => Err("name a command, as in 'cargo test'"),
-        command => Ok(command.to_owned()),
     }
 }
 

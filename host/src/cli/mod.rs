@@ -32,7 +32,9 @@ use console::style;
 
 use crate::config::UsageError;
 pub use crate::session::Context;
+use crate::trusted::policy::Effect;
 use crate::upkeep::{Upkeep, database};
+use crate::wording::refusals::is_unanswered;
 use flags::GlobalFlags;
 pub use flags::{GrantFlags, ModelFlags};
 use session::{AgentFlags, ResumeFlags};
@@ -45,6 +47,13 @@ pub enum Exit {
     NeededYes = 3,
     Limit = 4,
     Interrupted = 130,
+}
+
+impl Exit {
+    /// Returns `NeededYes` if any of these effects needed a yes and got no answer.
+    fn for_unanswered(effects: &[Effect]) -> Option<Self> {
+        effects.iter().any(is_unanswered).then_some(Self::NeededYes)
+    }
 }
 
 /// A local AI agent whose every tool runs in a WebAssembly sandbox.

@@ -1,11 +1,11 @@
 //! `hotcell models`.
 
 use anyhow::{Context as _, Result};
-use indicatif::HumanCount;
 
 use super::{Context, Exit, ModelFlags, terminal};
 use crate::config::UsageError;
-use crate::model::{self, Served};
+use crate::model;
+use crate::wording::models;
 
 /// List the models that a provider has today
 #[derive(clap::Args)]
@@ -44,33 +44,8 @@ impl Models {
         } else if served.is_empty() {
             terminal::note(format!("{provider} lists no models."));
         } else {
-            print_table(&served);
+            terminal::show([models::table(&served)]);
         }
         Ok(Exit::Done)
-    }
-}
-
-pub fn print_table(served: &[Served]) {
-    let tokens =
-        |count: Option<u64>| count.map_or("-".into(), |count| HumanCount(count).to_string());
-    let rows = served.iter().map(|model| {
-        let status = match model.retires {
-            Some(date) => format!("retires {date}"),
-            None if model.deprecated => "deprecated".into(),
-            None => String::new(),
-        };
-        let (window, output) = (model.context_window, model.max_output_tokens);
-        vec![model.name.clone(), tokens(window), tokens(output), status]
-    });
-    terminal::table(&["Model", "Window", "Output", "Status"], rows);
-}
-
-/// The first few, where a whole list would push everything else off the screen.
-pub fn print_first(served: &[Served], provider: &str) {
-    const SHOWN: usize = 15;
-    print_table(&served[..served.len().min(SHOWN)]);
-    if served.len() > SHOWN {
-        let more = served.len() - SHOWN;
-        terminal::aside(format!("`hotcell models {provider}` lists {more} more."));
     }
 }

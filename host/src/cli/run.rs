@@ -6,16 +6,17 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::session::{self, AgentFlags, ResumeFlags};
+use super::session::{AgentFlags, ResumeFlags};
 use super::terminal::{self, Markdown};
-use super::view::{self, View, ViewMode, refusals};
-use super::{Context, Exit, first_run, interrupt, learning, stdin};
+use super::view::{View, ViewMode};
+use super::{Context, Exit, first_run, interrupt, stdin};
 use crate::agent::TurnEnd;
 use crate::config::UsageError;
 use crate::conversation::{Conversation, EndReason, Kind};
 use crate::message::{Origin, Text, Usage};
 use crate::session::Purpose;
 use crate::trusted::policy::Action;
+use crate::wording::models;
 
 /// Do one task, with no questions asked: the answer on stdout, progress on stderr
 #[derive(clap::Args)]
@@ -57,7 +58,7 @@ impl Run {
             .flags
             .start(host, conversation, Purpose::Unasked, &view);
         let mut session = opening.await?;
-        session::warn_if_for_trying_out(session.model());
+        terminal::show(models::caveat(session.model()));
 
         for file in &self.attach {
             texts.push(
@@ -83,7 +84,7 @@ impl Run {
             .iter()
             .any(|effect| matches!(effect.action, Action::Interface { .. }))
         {
-            learning::mention_waiting(context, "`hotcell review`");
+            terminal::show(context.waiting_for_review("`hotcell review`"));
         }
         Ok(exit(&turn))
     }
@@ -109,8 +110,8 @@ impl Run {
 
 pub fn exit(turn: &TurnEnd) -> Exit {
     match turn.end {
-        EndReason::Done => refusals::exit(&turn.effects).unwrap_or(Exit::Done),
-        EndReason::Stuck => refusals::exit(&turn.effects).unwrap_or(Exit::Failed),
+        EndReason::Done => Exit::for_unanswered(&turn.effects).unwrap_or(Exit::Done),
+        EndReason::Stuck => Exit::for_unanswered(&turn.effects).unwrap_or(Exit::Failed),
         EndReason::StepLimit | EndReason::TokenLimit => Exit::Limit,
         EndReason::Interrupted => Exit::Interrupted,
     }
@@ -128,7 +129,7 @@ fn print_answer(turn: &TurnEnd, conversation: &Conversation) {
             "The task is not finished. To go on: hotcell run --resume {id} 'Go on'"
         ));
     }
-    terminal::aside(format!("{} · conversation {id}", view::usage(turn.usage)));
+    terminal::aside(format!("{} · conversation {id}", models::usage(turn.usage)));
 }
 
 /// The last line is `done` even after a failure, which has an `error` line before it.

@@ -11,7 +11,7 @@ use crate::config::UsageError;
 use crate::conversation::{Conversation, Kind};
 use crate::model::{Choice, Model, OnProgress};
 use crate::session::{Chooser, Host, Purpose, Reporter, Session, SessionOptions};
-use crate::tools::{GrantOptions, Toolbox};
+use crate::tools::Toolbox;
 use crate::trusted::sync::lock;
 
 /// The options of every command that runs the agent.
@@ -88,10 +88,7 @@ impl AgentFlags {
 }
 
 pub fn host(context: &Context, flags: &GrantFlags, chooser: Chooser) -> Result<Arc<Host>> {
-    let options = GrantOptions {
-        grants: flags.grants(context)?,
-        read_only: flags.read_only,
-    };
+    let options = flags.options(context)?;
     Host::open(context, options, chooser, Arc::new(OnTerminal))
 }
 
@@ -99,7 +96,7 @@ pub fn toolbox(context: &Context, flags: &GrantFlags) -> Result<Arc<Toolbox>> {
     Ok(host(context, flags, Chooser::Model)?.toolbox().clone())
 }
 
-struct OnTerminal;
+pub struct OnTerminal;
 
 impl Reporter for OnTerminal {
     fn warn(&self, text: &str) {
@@ -115,6 +112,10 @@ impl Reporter for OnTerminal {
             Some(component) => show_step(&format!("Compiling {component}, this once")),
             None => terminal::clear_status(),
         }
+    }
+
+    fn model_progress(&self) -> OnProgress {
+        model_progress()
     }
 }
 
@@ -136,7 +137,7 @@ pub async fn open_model(context: &Context, flags: &ModelFlags) -> Result<Arc<dyn
     model
 }
 
-pub fn model_progress() -> OnProgress {
+fn model_progress() -> OnProgress {
     let last_step = Mutex::new(String::new());
     Arc::new(move |progress| {
         let mut last_step = lock(&last_step);
@@ -149,12 +150,4 @@ pub fn model_progress() -> OnProgress {
         }
         progress.step.clone_into(&mut last_step);
     })
-}
-
-pub fn warn_if_for_trying_out(model: &dyn Model) {
-    if model.is_small() && model.name().starts_with("local/") {
-        terminal::aside(
-            "This small model is for trying hotcell out. Real work wants Ollama or an API: see --model.",
-        );
-    }
 }

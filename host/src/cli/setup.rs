@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::{Context, Exit, GrantFlags, ModelFlags, first_run, interrupt, session, terminal};
 use crate::model::EMBEDDED_MODEL;
 use crate::tools::python;
+use crate::wording::models;
 
 /// Compile the built-in tools ahead of their first use
 #[derive(clap::Args)]
@@ -37,7 +38,7 @@ impl Setup {
             .compile_builtins()
             .await?;
         terminal::print("The built-in tools are ready.");
-        first_run::mention_python(context);
+        terminal::show(context.how_to_get_python());
         Ok(Exit::Done)
     }
 }
@@ -56,6 +57,6 @@ async fn get_embedded_model(context: &Context) -> Result<()> {
         }
         _ => first_run::store_model(context, EMBEDDED_MODEL)?,
     }
-    session::warn_if_for_trying_out(&*model);
+    terminal::show(models::caveat(&*model));
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Settings and prompt templates.
 
+pub mod grants;
 pub mod learning;
 pub mod models;
 mod network;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use toml_edit::DocumentMut;
+use toml_edit::{Array, DocumentMut, table, value};
 
 use super::learning::LearningSettings;
 use super::models::ModelSettings;
@@ -47,6 +47,29 @@ impl Settings {
             .map_err(|error| unusable(home, &error))
     }
 
+    pub fn store_model(home: &Home, name: &str) -> Result<()> {
+        Self::edit(home, |config| {
+            config["model"].or_insert(table())["name"] = value(name)
+        })
+    }
+
+    /// Adds each of the hosts to `allow_net`, on a line of its own.
+    pub fn allow_hosts(home: &Home, hosts: &[&str]) -> Result<()> {
+        Self::edit(home, |config| {
+            let rules = &mut config["grants"].or_insert(table())["allow_net"];
+            let Some(rules) = rules.or_insert(value(Array::new())).as_array_mut() else {
+                return;
+            };
+            for &host in hosts {
+                if !rules.iter().any(|rule| rule.as_str() == Some(host)) {
+                    rules.push_formatted(toml_edit::Value::from(host).decorated("\n    ", ""));
+                }
+            }
+            rules.set_trailing_comma(true);
+            rules.set_trailing("\n");
+        })
+    }
+
     /// Changes the file, and keeps its comments and layout.
     pub fn edit(home: &Home, change: impl FnOnce(&mut DocumentMut)) -> Result<()> {
         let edited = || -> Result<String> {
@@ -82,6 +105,9 @@ impl Settings {
             self.grants.interfaces.is_empty(),
             "[grants] has no key `interfaces`; give an installed tool one with `hotcell tool grant`"
         );
+        for command in &self.grants.commands {
+            super::grants::command(command).context("under [grants]")?;
+        }
         for path in self.grants.read.iter().chain(&self.grants.write) {
             ensure!(
                 path.is_absolute() || path.starts_with("~"),

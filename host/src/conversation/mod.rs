@@ -8,6 +8,7 @@ mod changes;
 mod file;
 mod record;
 mod store;
+mod unrecorded;
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ use file::Writer;
 use record::Shown;
 pub use record::{CallRecord, EndReason, Kind, Prefix, Record};
 pub use store::{Summary, Transcript};
+pub use unrecorded::unrecorded;
 
 use crate::config::{Home, UsageError};
 use crate::message::{Caller, Message, Origin, Part, Text, ToolCall, Usage};

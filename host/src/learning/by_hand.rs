@@ -1,8 +1,8 @@
-//! The user's own changes to what is remembered.
+//! The user's own changes to memories and skills.
 
 use anyhow::Result;
 
-use super::{Change, Learning, MemoryEntry, NewEntry, Note, mistake};
+use super::{Change, Learning, MemoryEntry, NewEntry, Note, Operation, Skill, SkillPlace, mistake};
 
 /// What `forget` found.
 pub enum Forgotten {
@@ -33,6 +33,38 @@ impl Learning {
         }));
         let store = self.store()?;
         store.remember(&entries, &[], &store.by_user())
+    }
+
+    /// The text that the user's editor starts with. `skill` is `None` for a new one.
+    pub fn skill_to_edit(&self, name: &str, skill: Option<&Skill>) -> Result<String> {
+        match skill {
+            Some(skill) if skill.place == SkillPlace::Unreviewed => Err(mistake(format!(
+                "`{name}` is unreviewed; approve it first, with `hotcell review`"
+            ))),
+            Some(skill) => Ok(skill.text.clone()),
+            None => Ok(format!("---\nname: {name}\ndescription:\n---\n\n")),
+        }
+    }
+
+    pub fn save_skill(
+        &self,
+        name: &str,
+        before: Option<&Skill>,
+        content: &str,
+    ) -> Result<Option<Change>> {
+        let description = None;
+        let operation = match before {
+            Some(skill) if skill.text == content => return Ok(None),
+            Some(_) => Operation::Edit {
+                description,
+                content,
+            },
+            None => Operation::Create {
+                description,
+                content,
+            },
+        };
+        self.change_skill(name, operation, &self.store()?.by_user())
     }
 
     /// `which` is an entry's number, or words that only one entry or one note holds.

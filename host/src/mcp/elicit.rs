@@ -20,6 +20,7 @@ use super::call::{Asked, Next, Running};
 use super::{ServerState, internal_error};
 use crate::trusted::policy::{Answer, Question};
 use crate::trusted::sync::lock;
+use crate::wording;
 
 const PATIENCE: Duration = Duration::from_secs(300);
 const QUESTION_KEY: &str = "approval";
@@ -81,7 +82,7 @@ fn form(question: &Question, shared: &ServerState) -> serde_json::Result<ElicitR
     }
     Ok(ElicitRequestParams::FormElicitationParams {
         meta: None,
-        message: (shared.describe)(question),
+        message: wording::question::plain(question, &shared.calls.host.context.workspace),
         requested_schema: serde_json::from_value(schema)?,
     })
 }

@@ -23,10 +23,6 @@ use self::elicit::Parked;
 use crate::config::Prompts;
 use crate::message::ToolSpec;
 use crate::session::{Calls, Host};
-use crate::trusted::policy::Question;
-
-/// Words a question for a person.
-pub type Describe = Box<dyn Fn(&Question) -> String + Send + Sync>;
 
 /// Clones are the same server, and all its calls are one conversation.
 #[derive(Clone)]
@@ -36,7 +32,6 @@ struct ServerState {
     calls: Calls,
     /// Cancelling this token stops the server.
     stop: CancellationToken,
-    describe: Describe,
     instructions: String,
     parked: Parked,
     /// Calls that can write go one at a time.
@@ -46,7 +41,7 @@ struct ServerState {
 }
 
 impl Server {
-    pub fn new(host: Arc<Host>, describe: Describe, stop: CancellationToken) -> Result<Self> {
+    pub fn new(host: Arc<Host>, stop: CancellationToken) -> Result<Self> {
         let values = json!({"workspace": host.context.workspace.to_string_lossy()});
         let prompts = Prompts::new(&host.context.home);
         Ok(Self(Arc::new(ServerState {
@@ -55,7 +50,6 @@ impl Server {
             parked: Parked::default(),
             writing: Arc::default(),
             running: Arc::default(),
-            describe,
             stop,
         })))
     }

@@ -69,7 +69,7 @@ impl Context {
 
 impl super::Session {
     /// The user's base URL and effort are for the first provider alone.
-    pub fn context_for(&self, provider: &str) -> Context {
+    pub(super) fn context_for(&self, provider: &str) -> Context {
         let mut context = self.host.context.clone();
         let first = context.model.name(&context.settings).unwrap_or_default();
         if first.split('/').next() != Some(provider) {

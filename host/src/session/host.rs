@@ -16,13 +16,15 @@ use crate::config::Prompts;
 use crate::conversation::CallRecord;
 use crate::learning::Actor;
 use crate::message::{Status, ToolSpec};
-use crate::model::Model;
+use crate::model::{Model, OnProgress};
 use crate::tasks::Assignment;
 use crate::tools::{CallOutcome, GrantOptions, Tool, Toolbox};
 use crate::trusted::command::Commands;
 use crate::trusted::policy::granted::COMMAND;
-use crate::trusted::policy::{Grants, PageLinks};
+use crate::trusted::policy::{Effect, Grants, PageLinks};
 use crate::trusted::sandbox::{Call, Interfaces, Sandbox, Scope};
+use crate::wording::Block;
+use crate::wording::refusals::{self, Remedy};
 
 /// How a front end hears of what happens outside a turn's events.
 pub trait Reporter: Send + Sync {
@@ -34,6 +36,11 @@ pub trait Reporter: Send + Sync {
 
     /// Reports that a component is being compiled. `None` means that the compiling has ended.
     fn compiling(&self, _component: Option<&str>) {}
+
+    /// Hears how the download or the loading of a model goes.
+    fn model_progress(&self) -> OnProgress {
+        Arc::new(|_| {})
+    }
 }
 
 /// Who chooses the tools that are called.
@@ -99,6 +106,19 @@ impl Host {
     /// The toolbox lists, installs and grants. It cannot run a tool.
     pub fn toolbox(&self) -> &Arc<Toolbox> {
         &self.toolbox
+    }
+
+    /// Says what a model's call was refused, and how to allow it. `remedy` is for a built-in tool.
+    pub fn refusals(&self, tool: &str, effects: &[Effect], remedy: Remedy) -> Vec<Block> {
+        // The effects of `delegate` are its child's, which have been told already.
+        if tool == "delegate" || effects.iter().all(Effect::is_allowed) {
+            return Vec::new();
+        }
+        let remedy = match self.toolbox.is_installed(tool) {
+            true => Remedy::GrantTo(tool),
+            false => remedy,
+        };
+        refusals::describe(effects, &self.context.workspace, remedy)
     }
 
     /// Builds the host interfaces that calls are served. `model` is set when a model of hotcell's

@@ -4,8 +4,12 @@
 mod attach;
 mod background;
 mod calls;
+mod commands;
 mod context;
+pub mod doctor;
 mod host;
+mod mentions;
+mod notices;
 mod questions;
 mod seen_files;
 mod undo;
@@ -15,9 +19,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 pub use calls::{CallResult, Calls};
+pub use commands::Obeyed;
 pub use context::Context;
 pub use host::{Chooser, Host, Reporter};
 pub use questions::Questions;
@@ -26,7 +32,7 @@ use crate::agent::{Agent, Input, Steering, ToolHost, TurnEnd};
 use crate::conversation::Conversation;
 use crate::learning::Actor;
 use crate::message::{Event, Events, Text, ToolSpec};
-use crate::model::{Choice, Model, OnProgress};
+use crate::model::{Choice, Model};
 use crate::tasks::Assignment;
 use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::{Approver, Nobody, Undone};
@@ -65,6 +71,9 @@ pub struct Session {
     choice: Choice,
     model: Arc<dyn Model>,
     conversation: Conversation,
+    started: Timestamp,
+    /// The drafts that `new_drafts` has given.
+    offered: BTreeSet<i64>,
 }
 
 impl Session {
@@ -79,6 +88,8 @@ impl Session {
             questions: Questions::new(options.events.clone()),
             steering: Steering::default(),
             choice: host.context.model.clone(),
+            started: Timestamp::now(),
+            offered: BTreeSet::new(),
             host,
             options,
             model,
@@ -137,7 +148,7 @@ impl Session {
     }
 
     /// The tools on offer now, each with the grants that a call would get.
-    pub fn tools(&self) -> Result<Vec<(ToolSpec, Grants)>> {
+    fn tools(&self) -> Result<Vec<(ToolSpec, Grants)>> {
         let with_grants = |spec: ToolSpec| self.host.grants(&spec.name).map(|held| (spec, held));
         let specs = self.agent().tools(&self.conversation)?;
         specs.into_iter().map(with_grants).collect()
@@ -165,12 +176,12 @@ impl Session {
     }
 
     /// Summarises the older messages. Returns false if there were none, or if it was cancelled.
-    pub async fn compact(&mut self, cancel: CancellationToken) -> Result<bool> {
+    async fn compact(&mut self, cancel: CancellationToken) -> Result<bool> {
         self.agent().compact(&mut self.conversation, cancel).await
     }
 
     /// Takes back the last turn that changed files, and tells the model.
-    pub fn undo(&mut self, force: bool) -> Result<Undone> {
+    fn undo(&mut self, force: bool) -> Result<Undone> {
         let undone = self.host.context.undo(self.conversation.id(), force)?;
         if undone.turn.is_some() {
             self.agent()
@@ -180,14 +191,16 @@ impl Session {
     }
 
     /// Grants the built-in tools more, for as long as the host lives.
-    pub fn allow(&self, grants: Grants) {
+    fn allow(&self, grants: Grants) {
         self.host.toolbox().allow(grants);
     }
 
-    pub async fn set_model(&mut self, name: &str, progress: OnProgress) -> Result<()> {
+    async fn set_model(&mut self, name: &str) -> Result<()> {
         let mut context = self.context_for(name.split('/').next().unwrap_or_default());
         context.model.model = Some(name.to_owned());
-        self.model = context.open_model(progress).await?;
+        self.model = context
+            .open_model(self.host.reporter.model_progress())
+            .await?;
         self.choice = context.model;
         Ok(())
     }

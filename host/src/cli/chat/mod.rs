@@ -2,10 +2,8 @@
 
 mod complete;
 mod editor;
-mod mentions;
 mod native;
 mod recap;
-mod slash;
 mod typing;
 
 use std::collections::VecDeque;
@@ -16,26 +14,36 @@ use anyhow::{Result, bail};
 use console::style;
 use tokio_util::sync::CancellationToken;
 
-use super::learning::{self, Offers};
 use super::session::{self, AgentFlags, ResumeFlags};
-use super::view::{self, View, ViewMode};
-use super::{Context, Exit, first_run, interrupt, run, terminal, unattended};
+use super::view::{View, ViewMode};
+use super::{Context, Exit, first_run, interrupt, learning, run, terminal};
 use crate::agent::TurnEnd;
 use crate::config::Settings;
-use crate::conversation::{EndReason, Kind};
+use crate::conversation::{Conversation, EndReason, Kind};
 use crate::message::{Origin, Part, Text};
-use crate::session::{Purpose, Session};
+use crate::session::{Obeyed, Purpose, Session};
+use crate::wording::models;
 use complete::Completions;
 use editor::{Editor, Entered, TypedLine};
 use typing::Typing;
 
 const DIFF_LINES_AFTER_A_TURN: usize = 40;
+const KEYS: [(&str, &str); 5] = [
+    (
+        "!COMMAND",
+        "Run a command yourself; the model sees its output",
+    ),
+    ("@PATH", "Attach a file; Tab completes its path"),
+    ("Esc", "Stop the turn; a line entered instead steers it"),
+    ("Alt-Enter", "Start another line of the message"),
+    ("Ctrl-C", "Stop the turn, or clear the line"),
+];
 
 struct Chat {
     context: Context,
     session: Session,
-    offers: Offers,
     view: View,
+    has_left: bool,
     /// There is no editor when lines are piped in. Such lines may not be the user's, and nobody can
     /// be asked.
     editor: Option<Editor>,
@@ -61,19 +69,18 @@ pub async fn run(
     }
     let host = flags.host(&context)?;
     let view = View::new(&host, ViewMode::Chat);
-    let history = context.home.workspace_data(&context.workspace);
-    let editor = terminal::is_interactive()
-        .then(|| Editor::new(history.join("typed-history"), completions(&context)));
-    let purpose = match editor {
-        Some(_) => Purpose::Attended,
-        None => Purpose::Unasked,
+    let is_attended = terminal::is_interactive();
+    let purpose = match is_attended {
+        true => Purpose::Attended,
+        false => Purpose::Unasked,
     };
     let session = flags.start(host, conversation, purpose, &view).await?;
     view.answer_at_terminal(session.questions());
+    let editor = is_attended.then(|| line_editor(&context, &session));
     let mut chat = Chat {
+        has_left: false,
         entered: VecDeque::new(),
         unfinished: TypedLine::default(),
-        offers: Offers::new(&context),
         editor: editor.transpose()?,
         context,
         session,
@@ -85,14 +92,26 @@ pub async fn run(
     exit
 }
 
-fn completions(context: &Context) -> Completions {
+fn line_editor(context: &Context, session: &Session) -> Result<Editor> {
     // /help names the cause when the workspace's commands cannot be read.
-    let own = context.learning().workspace_commands().unwrap_or_default();
-    let own = own.into_iter().map(|command| command.name);
-    Completions {
+    let commands = session.commands().unwrap_or_default();
+    let names = commands
+        .iter()
+        .filter_map(|(usage, _)| usage.split(' ').next());
+    let completions = Completions {
         workspace: context.workspace.clone(),
-        commands: slash::names().map(str::to_owned).chain(own).collect(),
+        commands: names.map(str::to_owned).collect(),
+    };
+    let data = context.home.workspace_data(&context.workspace);
+    Editor::new(data.join("typed-history"), completions)
+}
+
+fn offer_what_was_learned(session: &mut Session, context: &Context) -> Result<()> {
+    session.report_learning()?;
+    for draft in session.new_drafts()? {
+        learning::decide(&context.learning().store()?, &draft)?;
     }
+    Ok(())
 }
 
 /// Whether chat must do something for this line before a model can have it.
@@ -113,11 +132,7 @@ impl Chat {
             style("hotcell").bold().for_stderr()
         ));
         terminal::aside("/help lists the commands. Esc stops a turn, and Ctrl-D leaves.");
-        session::warn_if_for_trying_out(model);
-        if let Some(notice) = unattended::open_actions_notice(&self.context) {
-            terminal::warn(notice);
-        }
-        learning::mention_waiting(&self.context, "/review");
+        terminal::show(self.session.greeting());
         let conversation = self.session.conversation();
         if conversation.turn() > 0
             && let Err(error) = recap::show(conversation, &self.context)
@@ -136,14 +151,12 @@ impl Chat {
                 Entered::Line { .. } | Entered::Cancelled => continue,
                 Entered::End => return Ok(first_failure.unwrap_or(Exit::Done)),
             };
-            if matches!(text.trim(), "/exit" | "/quit") {
-                return Ok(first_failure.unwrap_or(Exit::Done));
-            }
             let exit = self
                 .obey(text.trim(), parts)
                 .await
                 .unwrap_or_else(|error| super::report(&error));
             match exit {
+                _ if self.has_left => return Ok(first_failure.unwrap_or(Exit::Done)),
                 _ if self.editor.is_some() => terminal::write_stderr("\n"),
                 Exit::Done => {}
                 Exit::Interrupted => break,
@@ -162,11 +175,7 @@ impl Chat {
                 Vec::from_iter((!text.trim().is_empty()).then(|| Text::new(Origin::Piped, &text)));
             return Ok(Entered::Line { text, parts });
         };
-        if let Err(error) = self
-            .session
-            .report_learning()
-            .and_then(|()| self.offers.make())
-        {
+        if let Err(error) = offer_what_was_learned(&mut self.session, &self.context) {
             super::report(&error);
         }
         match self.entered.pop_front() {
@@ -178,11 +187,7 @@ impl Chat {
         }
     }
 
-    async fn obey(&mut self, text: &str, mut parts: Vec<Text>) -> Result<Exit> {
-        if let Some(message) = self.workspace_command(text)? {
-            parts.push(message);
-            return self.turn(parts).await;
-        }
+    async fn obey(&mut self, text: &str, parts: Vec<Text>) -> Result<Exit> {
         let is_pasted = matches!(parts[0].part(), Part::Pasted(_));
         match text.strip_prefix('!') {
             Some(_) if self.editor.is_none() => {
@@ -192,24 +197,54 @@ impl Chat {
             Some(_) if !text.contains('\n') => {
                 bail!("a `!COMMAND` is not run from a paste; type the `!` yourself, on a new line")
             }
-            _ if slash::is_command(text) => self.run_slash(text).await?,
+            _ if text.starts_with('/') => return self.slash(text, parts).await,
             _ => return self.turn(parts).await,
         }
         Ok(Exit::Done)
     }
 
-    async fn turn(&mut self, mut parts: Vec<Text>) -> Result<Exit> {
-        for file in mentions::files(&parts, &self.context.workspace) {
-            parts.push(
-                interrupt::cancellable(async |cancel| self.session.attach(&file, cancel).await)
-                    .await?,
-            );
-            terminal::aside(terminal::one_line(&format!("Attached {}.", file.display())));
+    async fn slash(&mut self, text: &str, mut parts: Vec<Text>) -> Result<Exit> {
+        let mode = self.type_ahead();
+        let obeyed =
+            interrupt::cancellable(async |cancel| self.session.obey(text, cancel).await).await;
+        self.view.end_turn();
+        drop(mode);
+        match obeyed? {
+            Obeyed::Show(blocks) => terminal::show(blocks),
+            Obeyed::Send(text) => {
+                parts.extend(text);
+                return self.turn(parts).await;
+            }
+            Obeyed::Help => {
+                terminal::table(&["Command", "What it does"], self.session.help(&KEYS)?)
+            }
+            Obeyed::Review => learning::go_through(&self.context)?,
+            Obeyed::New => {
+                self.leave_conversation();
+                let (home, workspace) = (&self.context.home, &self.context.workspace);
+                (self.session).switch_to(Conversation::create(home, workspace, Kind::Chat));
+                terminal::print("This is a new conversation.");
+            }
+            Obeyed::Exit => self.has_left = true,
         }
-        let _mode = self
+        Ok(Exit::Done)
+    }
+
+    /// Keeps what is typed from now on off the screen, and pastes apart from it.
+    fn type_ahead(&self) -> Option<terminal::KeyboardMode> {
+        let mode = self
             .editor
             .as_ref()
             .map(|_| terminal::KeyboardMode::type_ahead());
+        mode?.ok()
+    }
+
+    async fn turn(&mut self, mut parts: Vec<Text>) -> Result<Exit> {
+        let _mode = self.type_ahead();
+        interrupt::cancellable(async |cancel| {
+            self.session.attach_mentioned(&mut parts, cancel).await
+        })
+        .await?;
         let (started, turns_before) = (Instant::now(), self.session.conversation().turn());
         let turn = interrupt::cancellable(async |cancel| self.steered(parts, cancel).await).await;
         self.view.end_turn();
@@ -222,7 +257,7 @@ impl Chat {
         }
         terminal::aside(format!(
             "{} · {:.1} s",
-            view::usage(turn.usage),
+            models::usage(turn.usage),
             started.elapsed().as_secs_f64()
         ));
         self.session.learn_from_turn();

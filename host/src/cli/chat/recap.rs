@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use crate::cli::{Context, terminal, view};
+use crate::cli::{Context, terminal};
 use crate::conversation::Conversation;
 use crate::message::{Message, Part};
+use crate::wording::relative;
 
 const LINE_COLUMNS: usize = 200;
 
@@ -23,7 +24,7 @@ pub fn show(conversation: &Conversation, context: &Context) -> Result<()> {
     let changed = context.journals().changed(id)?;
     let changed = changed
         .iter()
-        .map(|path| view::relative(path, &context.workspace));
+        .map(|path| relative(path, &context.workspace));
     let changed = Some(Vec::from_iter(changed).join(", ")).filter(|list| !list.is_empty());
     for (label, text) in [
         ("You", asked),

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{say, source};
+use super::say;
 use crate::cli::terminal;
-use crate::config::UsageError;
 use crate::learning::{Change, LearningStore};
+use crate::wording::learned::{self, source};
 
 #[derive(clap::Subcommand)]
 pub enum HistoryCommand {
@@ -51,21 +51,13 @@ pub fn run(
         } if json => terminal::print_json(&with_diff(&store.change(id)?)),
         HistoryCommand::History {
             change: Some(id), ..
-        } => show(store, &store.change(id)?),
+        } => learned::change(store, &store.change(id)?).map(terminal::show),
         HistoryCommand::History { limit, .. } => list(&store.history(items, limit)?, json),
         HistoryCommand::Rollback { change } => {
-            let done = store.roll_back(change.map_or_else(|| latest(store, items), Ok)?)?;
+            let done = store.roll_back(change.map_or_else(|| store.latest_standing(items), Ok)?)?;
             say(json, serde_json::json!({"message": done}), &done)
         }
     }
-}
-
-fn latest(store: &LearningStore, items: &[&str]) -> Result<i64> {
-    let stands = |change: &Change| change.stands() && change.action != "rollback";
-    let latest = store.history(items, 1000)?.into_iter().find(stands);
-    Ok(latest
-        .ok_or_else(|| UsageError("there is no change to roll back".into()))?
-        .id)
 }
 
 fn list(changes: &[Change], json: bool) -> Result<()> {
@@ -73,20 +65,13 @@ fn list(changes: &[Change], json: bool) -> Result<()> {
         return terminal::print_json(&changes.iter().map(with_diff).collect::<Vec<_>>());
     }
     let row = |change: &Change| {
-        let Change {
-            id,
-            item,
-            action,
-            state,
-            origin,
-            ..
-        } = change;
+        let origin = &change.origin;
         vec![
-            id.to_string(),
+            change.id.to_string(),
             origin.date(),
-            item.clone(),
-            action.clone(),
-            state.to_string(),
+            change.item.clone(),
+            change.action.clone(),
+            change.state.to_string(),
             source(Some(origin)),
         ]
     };
@@ -102,28 +87,4 @@ pub fn with_diff(change: &Change) -> WithDiff<'_> {
         change,
         diff: change.diff(),
     }
-}
-
-/// Prints a change's sources and its diff, with invisible characters spelled out.
-pub fn show(store: &LearningStore, change: &Change) -> Result<()> {
-    terminal::print(format!(
-        "Change {}: {} ({})",
-        change.id, change.item, change.state
-    ));
-    let lineage = store.lineage(change)?;
-    let source = |Change { origin, .. }: &Change| {
-        format!(
-            "  from {}, {}, in {}",
-            origin.source(),
-            origin.date(),
-            origin.workspace
-        )
-    };
-    let mut sources: Vec<String> = lineage.iter().rev().map(source).collect();
-    sources.dedup();
-    terminal::print(sources.join("\n"));
-    let diff = change.diff().replace('\t', "    ");
-    let lines: Vec<String> = diff.lines().map(terminal::one_line).collect();
-    terminal::print_styled(terminal::coloured_diff(&lines.join("\n")));
-    Ok(())
 }

@@ -6,12 +6,13 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::{history, notes, say, say_changed, source};
+use super::{history, notes, say, say_changed};
 use crate::cli::terminal;
 use crate::config::UsageError;
 use crate::learning::{Forgotten, Learning, MemoryEntry, Note, NoteLine, STORE};
+use crate::wording::learned;
 
-pub const SHOWN: usize = 20;
+const SHOWN: usize = 20;
 const LISTED: u32 = 100;
 
 #[derive(clap::Subcommand)]
@@ -155,7 +156,7 @@ fn read_stdin() -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-pub fn list(learning: &Learning, listing: &MemoryListing, json: bool) -> Result<()> {
+fn list(learning: &Learning, listing: &MemoryListing, json: bool) -> Result<()> {
     let store = learning.store()?;
     let mut lines = Vec::new();
     if listing.strategy.is_none() {
@@ -173,7 +174,7 @@ pub fn list(learning: &Learning, listing: &MemoryListing, json: bool) -> Result<
     Ok(())
 }
 
-pub fn search(learning: &Learning, words: &str, limit: usize, json: bool) -> Result<()> {
+fn search(learning: &Learning, words: &str, limit: usize, json: bool) -> Result<()> {
     let store = learning.store()?;
     show(
         &store.search_notes(words)?,
@@ -190,48 +191,7 @@ fn show(lines: &[NoteLine], entries: &[MemoryEntry], json: bool) -> Result<()> {
             .chain(lines.iter().map(|line| json!(line)));
         return terminal::print_json(&all.collect::<Value>());
     }
-    if lines.is_empty() && entries.is_empty() {
-        terminal::aside("No memories.");
-        return Ok(());
-    }
-    let lines = lines.iter().map(|line| {
-        let [date, source, text] = notes::cells(line);
-        vec![
-            String::new(),
-            line.file.to_owned(),
-            "user".to_owned(),
-            date,
-            source,
-            text,
-        ]
-    });
-    let entries = entries.iter().map(
-        |MemoryEntry {
-             id,
-             strategy,
-             workspace,
-             text,
-             origin,
-             ..
-         }| {
-            let scope = workspace
-                .as_ref()
-                .map_or("user", |_| "workspace")
-                .to_owned();
-            vec![
-                id.to_string(),
-                strategy.clone(),
-                scope,
-                origin.date(),
-                source(Some(origin)),
-                text.clone(),
-            ]
-        },
-    );
-    terminal::table(
-        &["ID", "KIND", "SCOPE", "DATE", "SOURCE", "TEXT"],
-        lines.chain(entries),
-    );
+    terminal::show([learned::memories(lines, entries)]);
     Ok(())
 }
 

@@ -8,10 +8,10 @@ mod skill;
 
 use anyhow::Result;
 
-pub use review::{Offers, go_through, mention_waiting};
+pub use review::{decide, go_through};
 
 use super::{Context, Exit, terminal};
-use crate::learning::{Change, Provenance};
+use crate::learning::Change;
 
 #[derive(clap::Subcommand)]
 pub enum LearningCommand {
@@ -60,15 +60,6 @@ pub async fn run(command: LearningCommand, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Serves `/memory` in chat.
-pub fn show_memory(context: &Context, words: &str) -> Result<()> {
-    let learning = context.learning();
-    match words.trim() {
-        "" => memory::list(&learning, &memory::MemoryListing::default(), false),
-        words => memory::search(&learning, words, memory::SHOWN, false),
-    }
-}
-
 /// Prints `value` as JSON, or else `text`.
 fn say(json: bool, value: impl serde::Serialize, text: impl std::fmt::Display) -> Result<()> {
     if json {
@@ -85,13 +76,4 @@ fn say_changed(json: bool, change: Option<Change>) -> Result<()> {
             format!("Changed {} (change {}).", change.item, change.id)
         });
     say(json, change, text)
-}
-
-/// Says who wrote a text, briefly enough for a table's cell.
-fn source(origin: Option<&Provenance>) -> String {
-    match origin {
-        Some(origin) if origin.marks.untrusted => format!("unreviewed; {}", origin.source()),
-        Some(origin) => origin.source(),
-        None => "by hand".to_owned(),
-    }
 }

@@ -6,9 +6,10 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{history, say_changed, source};
+use super::{history, say_changed};
 use crate::cli::terminal;
-use crate::learning::{Learning, Note, NoteLine};
+use crate::learning::{Learning, Note};
+use crate::wording::learned::cells;
 
 #[derive(clap::Subcommand)]
 pub enum RulesCommand {
@@ -51,16 +52,6 @@ pub fn run_rules(command: Option<RulesCommand>, learning: &Learning, json: bool)
         RulesCommand::Edit => edit(learning, Note::Rules, json),
         RulesCommand::Past(command) => history::run(command, &store, &[Note::Rules.file()], json),
     }
-}
-
-/// Returns the line's date, source and text.
-pub fn cells(line: &NoteLine) -> [String; 3] {
-    let origin = line.origin.as_ref();
-    [
-        origin.map(|origin| origin.date()).unwrap_or_default(),
-        source(origin),
-        line.text.clone(),
-    ]
 }
 
 pub fn edit(learning: &Learning, note: Note, json: bool) -> Result<()> {

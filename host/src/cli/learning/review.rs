@@ -1,18 +1,14 @@
 //! `hotcell review`: the queue of unreviewed changes, and the background worker.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
-use jiff::Timestamp;
 use serde_json::json;
 
 use super::{history, say};
 use crate::cli::session::{self, AgentFlags};
 use crate::cli::{Context, Exit, ModelFlags, terminal};
 use crate::learning::{Change, ChangeState, Learning, LearningStore};
-
-const WHAT_A_YES_MEANS: &str = "What you trust becomes your own words: no longer untrusted, and \
-    no longer private, so it keeps no later conversation from following a link.";
+use crate::wording::Block;
+use crate::wording::learned::{self, NOTHING_WAITS, ONLY_WAITS, WHAT_A_YES_MEANS};
 
 #[derive(clap::Subcommand)]
 pub enum ReviewCommand {
@@ -68,7 +64,7 @@ pub async fn run(
             // A number names a text that the user has seen. `--all` does not, so each diff is shown
             // first.
             let ids = chosen.ids(&store)?;
-            if chosen.all && !json && !show_all(&store, &ids)? {
+            if chosen.all && !show_all(&store, &ids, json)? {
                 terminal::note("Nothing was approved.");
                 return Ok(Exit::Failed);
             }
@@ -103,23 +99,10 @@ pub fn go_through(context: &Context) -> Result<()> {
     Ok(())
 }
 
-/// Says what has been learned and is not in force. `command` is how to review it from here.
-pub fn mention_waiting(context: &Context, command: &str) {
-    // A store that cannot be read has been reported by whatever needed it.
-    let drafts = context.learning().store().and_then(|store| store.drafts());
-    let items = Vec::from_iter(drafts.into_iter().flatten().map(|draft| draft.item));
-    if !items.is_empty() {
-        terminal::aside(terminal::one_line(&format!(
-            "Not in force until you approve it with {command}: {}",
-            items.join(", ")
-        )));
-    }
-}
-
 fn waiting(store: &LearningStore) -> Result<Vec<Change>> {
     let drafts = store.drafts()?;
     if drafts.is_empty() {
-        terminal::print("Nothing waits for review.");
+        terminal::print(NOTHING_WAITS);
     }
     Ok(drafts)
 }
@@ -136,7 +119,7 @@ fn list(store: &LearningStore, json: bool) -> Result<()> {
     }
     let drafts = waiting(store)?;
     for draft in &drafts {
-        history::show(store, draft)?;
+        terminal::show(learned::change(store, draft)?);
         terminal::print(format!(
             "hotcell review approve {0}, or hotcell review reject {0}\n\n",
             draft.id
@@ -161,14 +144,14 @@ impl ChosenChanges {
     }
 }
 
-/// Shows each draft, and returns false if a person at the terminal then says no.
-fn show_all(store: &LearningStore, ids: &[i64]) -> Result<bool> {
-    for draft in store
-        .drafts()?
-        .iter()
-        .filter(|draft| ids.contains(&draft.id))
-    {
-        history::show(store, draft)?;
+/// Shows each draft, on stderr if stdout is for JSON. Returns false if a person then says no.
+fn show_all(store: &LearningStore, ids: &[i64], json: bool) -> Result<bool> {
+    let drafts = store.drafts()?;
+    for draft in drafts.iter().filter(|draft| ids.contains(&draft.id)) {
+        terminal::show(learned::change(store, draft)?.map(|block| match block {
+            Block::Text(text) | Block::Diff(text) if json => Block::Note(text),
+            block => block,
+        }));
     }
     let must_ask = !ids.is_empty() && terminal::is_interactive();
     if must_ask {
@@ -190,56 +173,23 @@ fn settle(
         lines.push(format!("{done} change {id} of {}.", store.change(id)?.item));
     }
     if lines.is_empty() {
-        lines.push("Nothing waits for review.".to_owned());
+        lines.push(NOTHING_WAITS.to_owned());
     }
     say(json, json!({"changes": ids}), lines.join("\n"))
 }
 
-/// Offers the memories, rules and skills that a chat has proposed, each once.
-pub struct Offers {
-    context: Context,
-    started: Timestamp,
-    offered: HashSet<i64>,
-}
-
-impl Offers {
-    pub fn new(context: &Context) -> Self {
-        Self {
-            context: context.clone(),
-            started: Timestamp::now(),
-            offered: HashSet::new(),
-        }
-    }
-
-    pub fn make(&mut self) -> Result<()> {
-        let store = self.context.learning().store()?;
-        for draft in store.drafts()? {
-            let origin = &draft.origin;
-            let is_new = origin.at >= self.started
-                && *origin.workspace == *self.context.workspace.as_os_str();
-            if is_new && self.offered.insert(draft.id) {
-                decide(&store, &draft)?;
-            }
-        }
-        Ok(())
-    }
-}
-
 /// Shows the whole change and asks. Returns false when the user wants no more questions.
-fn decide(store: &LearningStore, draft: &Change) -> Result<bool> {
-    history::show(store, draft)?;
+pub fn decide(store: &LearningStore, draft: &Change) -> Result<bool> {
+    terminal::show(learned::change(store, draft)?);
     terminal::aside(WHAT_A_YES_MEANS);
-    let question = format!(
-        "Trust this change to {}? It was written after untrusted text.",
-        draft.item
-    );
+    let question = learned::trust_question(draft);
     match terminal::choose(&question, &[('k', "keep"), ('x', "drop"), ('l', "later")]) {
         Some('k') => store.approve(draft.id).map(|_| true),
         Some('x') => store
             .set_aside(draft.id, ChangeState::Rejected)
             .map(|()| true),
         other => {
-            terminal::aside("It only waits, and is not in force.");
+            terminal::aside(ONLY_WAITS);
             Ok(other.is_some())
         }
     }

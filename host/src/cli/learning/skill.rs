@@ -1,12 +1,11 @@
 //! `hotcell skill`.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{history, notes, say, say_changed};
 use crate::cli::{Context, ModelFlags, session, terminal};
-use crate::config::UsageError;
-use crate::learning::{Learning, LearningStore, Operation, Skill, SkillPlace};
+use crate::learning::{Learning, LearningStore, Operation, Skill};
 
 #[derive(clap::Subcommand)]
 pub enum SkillCommand {
@@ -96,34 +95,10 @@ pub async fn run(
             )
         }
         SkillCommand::Edit { name } => {
-            let (skill, description) = (named(&name).ok(), None);
-            if skill.is_some_and(|skill| skill.place == SkillPlace::Unreviewed) {
-                bail!(UsageError(format!(
-                    "`{name}` is unreviewed; approve it first, with `hotcell review`"
-                )));
-            }
-            let template = format!("---\nname: {name}\ndescription:\n---\n\n");
-            let save = |content: &str| match skill {
-                Some(skill) if skill.text == content => Ok(None),
-                Some(_) => change(
-                    &name,
-                    Operation::Edit {
-                        description,
-                        content,
-                    },
-                ),
-                None => change(
-                    &name,
-                    Operation::Create {
-                        description,
-                        content,
-                    },
-                ),
-            };
-            say_changed(
-                json,
-                notes::in_editor(skill.map_or(&template, |skill| &skill.text), save)?,
-            )
+            let skill = named(&name).ok();
+            let before = learning.skill_to_edit(&name, skill)?;
+            let save = |content: &str| learning.save_skill(&name, skill, content);
+            say_changed(json, notes::in_editor(&before, save)?)
         }
         SkillCommand::Remove { name } => say_changed(json, change(&name, Operation::Delete)?),
         SkillCommand::Archive { name } => say_changed(json, change(&name, Operation::Archive)?),

@@ -6,11 +6,10 @@ use anyhow::{Result, ensure};
 use tokio::net::TcpListener;
 use url::Url;
 
-use super::{Context, Exit, GrantFlags, ask, interrupt, session, terminal};
+use super::{Context, Exit, GrantFlags, interrupt, session, terminal};
 use crate::config::UsageError;
 use crate::mcp::{Server, http};
 use crate::session::Chooser;
-use crate::trusted::policy::Question;
 
 const TOKEN_VARIABLE: &str = "HOTCELL_MCP_TOKEN";
 
@@ -40,10 +39,8 @@ pub async fn run(command: McpCommand, context: &Context) -> Result<Exit> {
     } = command;
     interrupt::listen()?;
     let host = session::host(context, &grants, Chooser::Model)?;
-    let workspace = context.workspace.clone();
-    let describe = move |question: &Question| ask::plain(question, &workspace);
     interrupt::cancellable(async |cancel| {
-        let server = Server::new(host, Box::new(describe), cancel.child_token())?;
+        let server = Server::new(host, cancel.child_token())?;
         match http {
             Some(address) => serve_http(server, address, allow_origin).await?,
             None => server.serve_stdio().await?,

@@ -1,31 +1,21 @@
 //! `hotcell log`: a conversation's record, and what the journal has that the record lacks.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use console::style;
 use serde_json::{Value, json};
 
 use crate::cli::{Context, terminal};
-use crate::conversation::{CallRecord, Conversation};
+use crate::conversation::{CallRecord, Conversation, unrecorded};
 use crate::message::Status;
-use crate::trusted::policy::{Action, Effect};
-use crate::trusted::sandbox::journal::{Log, turn_and_time};
 
 const ARGUMENT_CHARACTERS: usize = 100;
-
-/// A call whose changes were kept, but whose record was lost to a kill or to damage.
-struct Unrecorded {
-    turn: u32,
-    tool: String,
-    paths: BTreeSet<PathBuf>,
-}
 
 pub fn show(context: &Context, id: &str, as_json: bool) -> Result<()> {
     let stored = Conversation::salvage(&context.home, &context.workspace, id).unwrap_or_default();
     stored.damage.iter().for_each(terminal::warn);
-    let unrecorded = unrecorded(context, id, &stored.calls)?;
+    let unrecorded = unrecorded(&context.journals(), id, &stored.calls)?;
     if as_json {
         let calls = Vec::from_iter(stored.calls.iter().map(call_as_json));
         let unrecorded = unrecorded
@@ -57,47 +47,6 @@ pub fn show(context: &Context, id: &str, as_json: bool) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn unrecorded(context: &Context, id: &str, calls: &[CallRecord]) -> Result<Vec<Unrecorded>> {
-    let has_kept = |call: &&CallRecord| {
-        matches!(call.status, Status::Ok | Status::Error | Status::Denied)
-            && call.effects.iter().any(|effect| changed(effect).is_some())
-    };
-    let (mut unmatched, mut found) = (Vec::from_iter(calls.iter().filter(has_kept)), Vec::new());
-    for folder in context.journals().calls_of(id)? {
-        let (Some((turn, _)), Ok(log)) = (turn_and_time(&folder), Log::read(&folder)) else {
-            continue;
-        };
-        let (tool, paths) = (log.tool().to_owned(), log.paths());
-        let covers = |call: &&CallRecord| {
-            call.turn == turn
-                && call
-                    .effects
-                    .iter()
-                    .filter_map(changed)
-                    .any(|it| paths.contains(it))
-        };
-        // A child's effects are recorded in its parent's call, which thus stands for several.
-        let is_parent = |call: &&CallRecord| {
-            (call.effects.iter()).any(|effect| matches!(effect.action, Action::Interface { .. }))
-        };
-        match (unmatched.iter()).position(|call| call.tool == tool && covers(call)) {
-            Some(index) => drop(unmatched.remove(index)),
-            None if calls.iter().filter(is_parent).any(|call| covers(&call)) => {}
-            None => found.push(Unrecorded { turn, tool, paths }),
-        }
-    }
-    Ok(found)
-}
-
-fn changed(effect: &Effect) -> Option<&PathBuf> {
-    match &effect.action {
-        Action::Write { path } | Action::Delete { path } | Action::Rename { path, .. } => {
-            Some(path).filter(|_| effect.is_allowed())
-        }
-        _ => None,
-    }
 }
 
 fn call_as_json(call: &CallRecord) -> Value {

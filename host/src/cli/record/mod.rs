@@ -5,9 +5,10 @@ mod log;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Context, Exit, terminal, view};
+use super::{Context, Exit, terminal};
 use crate::conversation::Conversation;
 use crate::trusted::sandbox::Journals;
+use crate::wording::{Block, relative};
 
 #[derive(clap::Subcommand)]
 pub enum RecordCommand {
@@ -49,13 +50,13 @@ pub async fn run(command: RecordCommand, context: &Context) -> Result<Exit> {
                 let paths = Vec::from_iter(
                     changed
                         .iter()
-                        .map(|path| view::relative(path, &context.workspace)),
+                        .map(|path| relative(path, &context.workspace)),
                 );
                 terminal::print_json(&json!({"conversation": id, "paths": paths, "diff": diff}))?;
             } else if diff.is_empty() {
                 terminal::note(format!("Conversation {id} has no changes to show."));
             } else {
-                terminal::print_styled(terminal::coloured_diff(&diff).trim_end_matches('\n'));
+                terminal::show([Block::Diff(diff)]);
             }
         }
         RecordCommand::Undo { which, force } => {

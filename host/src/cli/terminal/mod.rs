@@ -3,7 +3,6 @@
 //! `print` and `note` make any text safe. The `_styled` forms write as they are told, so whatever
 //! a model, tool or file supplied must pass through `clean` or `one_line` first.
 
-mod clean;
 mod keyboard;
 mod keys;
 mod markdown;
@@ -17,7 +16,6 @@ use anyhow::Result;
 use console::{Style, Term, style};
 use serde::Serialize;
 
-pub use clean::{clean, one_line};
 pub use keyboard::KeyboardMode;
 pub use keys::{choose, confirm};
 pub use markdown::Markdown;
@@ -26,6 +24,9 @@ pub use screen::{
     status_in_bytes, write_stderr, write_stdout,
 };
 pub use table::table;
+
+use crate::wording::{Block, clean_json};
+pub use crate::wording::{clean, one_line};
 
 /// Whether somebody can be asked.
 pub fn is_interactive() -> bool {
@@ -81,22 +82,40 @@ pub fn warn(text: impl Display) {
     note_styled(style(clean(&text.to_string())).yellow().for_stderr());
 }
 
+/// Prints remarks on stderr, and the rest on stdout.
+pub fn show(blocks: impl IntoIterator<Item = Block>) {
+    for block in blocks {
+        match block {
+            Block::Heading(text) => print_styled(style(one_line(&text)).bold()),
+            Block::Text(text) => print(text),
+            Block::Quote(lines) => {
+                (lines.iter()).for_each(|line| print(format!("  {}", one_line(line))))
+            }
+            Block::Table(header, rows) => table(header, rows),
+            Block::Diff(diff) => print_styled(coloured_diff(&diff)),
+            Block::Aside(text) => aside(text),
+            Block::Note(text) => note(text),
+            Block::Warning(text) => warn(text),
+        }
+    }
+}
+
 /// Prints JSON indented for a terminal, and on one line for a program.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     if !io::stdout().is_terminal() {
         return print_json_line(value);
     }
-    print_styled(clean::json(&serde_json::to_string_pretty(value)?));
+    print_styled(clean_json(&serde_json::to_string_pretty(value)?));
     Ok(())
 }
 
 pub fn print_json_line(value: &impl Serialize) -> Result<()> {
-    print_styled(clean::json(&serde_json::to_string(value)?));
+    print_styled(clean_json(&serde_json::to_string(value)?));
     Ok(())
 }
 
 /// A unified diff, cleaned and coloured, for `print_styled`.
-pub fn coloured_diff(diff: &str) -> String {
+fn coloured_diff(diff: &str) -> String {
     let colour = |line| format!("{}\n", diff_style(line).apply_to(line));
     clean(diff).lines().map(colour).collect()
 }

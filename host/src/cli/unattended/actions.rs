@@ -78,10 +78,7 @@ pub fn run(arguments: ActionsArguments, context: &Context) -> Result<Exit> {
         is_short,
         UsageError(format!("the note is over the limit of {NOTE_BYTES} bytes"))
     );
-    let (row, question, now) = store.with_actions(|ledger| {
-        let row = ledger.find_open(number)?.clone();
-        Ok((row.clone(), ledger.question(row.id)?, ledger.now))
-    })?;
+    let (row, question, now) = store.action(number, true)?;
 
     let mut grant = None;
     if let Some(ActionsCommand::Approve { always, yes, .. }) = arguments.command {
@@ -113,17 +110,11 @@ pub fn run(arguments: ActionsArguments, context: &Context) -> Result<Exit> {
     }
     let toolbox = grant.map(|_| session::toolbox(context, &GrantFlags::default()));
     let toolbox = toolbox.transpose()?;
-    let answered = store.with_actions(|ledger| {
-        ensure!(
-            ledger.find_open(number)?.id == row.id,
-            "the table changed meanwhile; look at row {number} again"
-        );
-        if let Some((toolbox, question)) = toolbox.zip(grant) {
-            toolbox.store_always(question)?;
-        }
-        ledger.answer(number, verdict, note)?;
-        Ok(ledger.find(number)?.clone())
-    })?;
+    let store_grant = || {
+        let always = toolbox.zip(grant);
+        always.map_or(Ok(()), |(toolbox, question)| toolbox.store_always(question))
+    };
+    let answered = store.answer_action(&row, verdict, note, store_grant)?;
     match as_json {
         true => terminal::print_json(&row_json(&answered, now))?,
         false => terminal::print(format!("Row {number}: {}.", answered.status)),
@@ -131,15 +122,8 @@ pub fn run(arguments: ActionsArguments, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn rows(store: &TaskStore) -> Result<(Vec<Row>, Vec<String>)> {
-    match store.may_have_actions() {
-        true => store.with_actions(|ledger| Ok((ledger.listed(), ledger.warnings.clone()))),
-        false => Ok(Default::default()),
-    }
-}
-
 fn list(store: &TaskStore, arguments: &ActionsArguments) -> Result<Exit> {
-    let ((mut rows, warnings), now) = (rows(store)?, clock::now()?);
+    let ((mut rows, warnings), now) = (store.listed_actions()?, clock::now()?);
     rows.retain(|row| row.open || arguments.all);
     warnings.iter().for_each(terminal::warn);
     if arguments.json {
@@ -167,10 +151,7 @@ fn list(store: &TaskStore, arguments: &ActionsArguments) -> Result<Exit> {
 }
 
 fn show(store: &TaskStore, number: u32, as_json: bool) -> Result<Exit> {
-    let (row, question, now) = store.with_actions(|ledger| {
-        let row = ledger.find(number)?.clone();
-        Ok((row.clone(), ledger.question(row.id)?, ledger.now))
-    })?;
+    let (row, question, now) = store.action(number, false)?;
     if as_json {
         let mut shown = row_json(&row, now);
         shown["request"] = json!(question);
@@ -226,23 +207,4 @@ fn row_json(row: &Row, now: Timestamp) -> Value {
         "tried": blocker.map(|blocker| &blocker.tried),
         "repro": blocker.map(|blocker| &blocker.repro),
     })
-}
-
-/// Words the notice that a chat starts with. It is safe to print.
-pub fn open_actions_notice(context: &Context) -> Option<String> {
-    let open: Vec<Row> = match rows(&context.tasks()) {
-        Ok((rows, _)) => rows.into_iter().filter(|row| row.open).collect(),
-        Err(error) => return Some(terminal::one_line(&format!("{error:#}"))),
-    };
-    let first = open.first()?;
-    let action = console::truncate_str(&terminal::one_line(&first.action), 80, "…").into_owned();
-    let count = match open.len() {
-        1 => "1 pending human action".to_owned(),
-        count => format!("{count} pending human actions"),
-    };
-    Some(format!(
-        "{count} (see `hotcell actions`): #{} {} {action}",
-        first.number,
-        first.impact.name()
-    ))
 }

@@ -87,13 +87,7 @@ impl Beating<'_> {
                 Ok(_) => {}
             }
             is_first = false;
-            // A beat that fell in quiet hours is made up when they end, or a daily one would never come.
-            let settings = &self.store.settings;
-            let quiet = settings
-                .quiet_hours
-                .and_then(|hours| hours.left_at(clock::local(started).time()));
-            let wait = quiet.map_or(settings.every.0, |left| left.min(settings.every.0));
-            let until = heartbeat::next_beat(started, clock::now()?, wait);
+            let until = self.heartbeat.next_after(started)?;
             if self.arguments.json && !cancel.is_cancelled() {
                 terminal::print_json_line(&json!({ "type": "sleep", "until": until }))?;
             }

@@ -1,4 +1,4 @@
-//! `heartbeat`, `actions` and `board`, and what the other commands need of them.
+//! `heartbeat`, `actions` and `board`.
 
 mod actions;
 mod board;
@@ -7,8 +7,6 @@ mod heartbeat;
 mod work;
 
 use anyhow::Result;
-
-pub use actions::open_actions_notice;
 
 use super::{Context, Exit, interrupt};
 

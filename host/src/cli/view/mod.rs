@@ -1,26 +1,21 @@
 //! Shows a turn's events as they happen.
 
-mod call_line;
-pub mod refusals;
-
 use std::collections::HashMap;
 use std::io::{IsTerminal, stderr};
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use console::{style, truncate_str};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-
-pub use call_line::{action, relative};
-use refusals::Remedy;
 
 use super::ask::Person;
 use super::terminal::{self, Markdown, one_line};
-use crate::message::{Event, Events, Usage};
+use crate::message::{Event, Events, Status};
 use crate::session::{Host, Questions};
-use crate::tools::Toolbox;
 use crate::trusted::policy::{Effect, Question};
 use crate::trusted::sandbox::Approver;
 use crate::trusted::sync::lock;
+use crate::wording::call;
+use crate::wording::refusals::Remedy;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ViewMode {
@@ -37,8 +32,7 @@ pub struct View(Arc<Mutex<ViewState>>);
 
 struct ViewState {
     mode: ViewMode,
-    workspace: PathBuf,
-    toolbox: Arc<Toolbox>,
+    host: Arc<Host>,
     /// Where questions go, if a person is there to answer them.
     questions: Option<UnboundedSender<(u64, Box<Question>)>>,
     markdown: Option<Markdown>,
@@ -49,11 +43,10 @@ struct ViewState {
 }
 
 impl View {
-    pub fn new(host: &Host, mode: ViewMode) -> Self {
+    pub fn new(host: &Arc<Host>, mode: ViewMode) -> Self {
         Self(Arc::new(Mutex::new(ViewState {
             mode,
-            workspace: host.context.workspace.clone(),
-            toolbox: host.toolbox().clone(),
+            host: host.clone(),
             questions: None,
             markdown: None,
             unshown: String::new(),
@@ -73,7 +66,7 @@ impl View {
     /// Puts each question to the person at the terminal, and gives `questions` the answer.
     pub fn answer_at_terminal(&self, questions: Arc<Questions>) {
         let (sender, mut asked) = unbounded_channel();
-        let person = Person(self.state().workspace.clone());
+        let person = Person(self.state().host.context.workspace.clone());
         self.state().questions = Some(sender);
         tokio::spawn(async move {
             while let Some((id, question)) = asked.recv().await {
@@ -111,7 +104,7 @@ impl ViewState {
                 arguments,
             } => {
                 self.show_remark();
-                let subject = call_line::subject(&arguments);
+                let subject = call::subject(&arguments);
                 terminal::status(&format!("{tool} {subject}"));
                 self.running.insert((child, id), subject);
             }
@@ -124,21 +117,10 @@ impl ViewState {
                 millis,
             } => {
                 let subject = self.running.remove(&(child, id)).unwrap_or_default();
-                let call = call_line::FinishedCall {
-                    tool: &tool,
-                    subject: &subject,
-                    status,
-                    output: &output,
-                    effects: &effects,
-                    millis,
-                };
-                let margin = child
-                    .map(|child| format!("  {child}: "))
-                    .unwrap_or_default();
-                let width = stderr()
-                    .is_terminal()
-                    .then(|| terminal::error_width().saturating_sub(margin.len()));
-                terminal::note_styled(format!("{margin}{}", call.line(&self.workspace, width)));
+                let workspace = &self.host.context.workspace;
+                let details =
+                    call::ended((&tool, &subject), (status, &output), &effects, workspace);
+                terminal::note_styled(call_line(child, &tool, status, &details, millis));
                 self.show_refusals(&tool, &effects);
                 if !self.running.is_empty() {
                     terminal::status("Running tools");
@@ -214,38 +196,31 @@ impl ViewState {
     }
 
     fn show_refusals(&self, tool: &str, effects: &[Effect]) {
-        // The effects of `delegate` are its child's, which have been shown already.
-        if tool == "delegate" || effects.iter().all(|effect| effect.is_allowed()) {
-            return;
-        }
         let remedy = match self.mode {
-            _ if self.toolbox.is_installed(tool) => Remedy::GrantTo(tool),
             ViewMode::Chat => Remedy::SlashCommand,
             ViewMode::Progress | ViewMode::Json => Remedy::Flag,
         };
-        refusals::show(effects, &self.workspace, remedy);
+        terminal::show(self.host.refusals(tool, effects, remedy));
     }
 }
 
-/// Words the usage, as in `12,400 tokens in (91% cached), 310 out, $0.0042`.
-pub fn usage(usage: Usage) -> String {
-    let count = indicatif::HumanCount;
-    let cached = match usage
-        .cached_tokens
-        .saturating_mul(100)
-        .checked_div(usage.input_tokens)
-    {
-        Some(percent) => format!(" ({percent}% cached)"),
-        None => String::new(),
+/// Styles a finished call for stderr. At a terminal it is cut to one row.
+fn call_line(child: Option<u32>, tool: &str, status: Status, details: &str, millis: u64) -> String {
+    let margin = child.map_or(String::new(), |child| format!("  {child}: "));
+    let mark = match status {
+        Status::Ok => style("✓").green(),
+        _ => style("✗").red(),
     };
-    let cost = usage.cost.map(|cost| match cost {
-        0.1.. => format!(", ${cost:.2}"),
-        _ => format!(", ${cost:.4}"),
-    });
-    let cost = cost.unwrap_or_default();
-    format!(
-        "{} tokens in{cached}, {} out{cost}",
-        count(usage.input_tokens),
-        count(usage.output_tokens)
-    )
+    let tool = style(one_line(tool)).bold().for_stderr();
+    let text = format!("{} {tool} {details}", mark.for_stderr());
+    let time = match millis {
+        ..1000 => format!("{millis} ms"),
+        _ => format!("{:.1} s", millis as f64 / 1000.0),
+    };
+    let room = match stderr().is_terminal() {
+        true => (terminal::error_width().saturating_sub(margin.len() + time.len() + 2)).max(8),
+        false => usize::MAX,
+    };
+    let text = truncate_str(text.trim_end(), room, "…");
+    format!("{margin}{text} {}", style(time).dim().for_stderr())
 }

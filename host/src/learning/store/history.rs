@@ -55,6 +55,14 @@ impl LearningStore {
         self.changes("id IN unwritten", [])
     }
 
+    /// The change that `rollback` takes back when it is given none.
+    pub fn latest_standing(&self, items: &[&str]) -> Result<i64> {
+        let stands = |change: &Change| change.stands() && change.action != "rollback";
+        let latest = self.history(items, 1000)?.into_iter().find(stands);
+        let latest = latest.ok_or_else(|| mistake("there is no change to roll back"))?;
+        Ok(latest.id)
+    }
+
     /// Lists the drafts, oldest first, each as it would change today's files.
     pub fn drafts(&self) -> Result<Vec<Change>> {
         let mut drafts = self.changes("state = 'unreviewed'", [])?;

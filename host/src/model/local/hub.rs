@@ -1,4 +1,4 @@
-//! Downloads from the Hugging Face hub into the cache.
+//! Downloads from the Hugging Face hub into the cache. The hf-hub crate cannot resume a download.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -45,7 +45,7 @@ struct AnthropicMessage<'a> {
 #[derive(Serialize)]
 struct Marked<'a> {
     #[serde(flatten)]
-    block: Block<'a>,
+    block: AnthropicBlock<'a>,
     /// Asks for everything up to here to be cached.
     #[serde(skip_serializing_if = "Option::is_none")]
     cache_control: Option<Ephemeral>,
@@ -57,7 +57,7 @@ struct Ephemeral {}
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Block<'a> {
+enum AnthropicBlock<'a> {
     Text {
         text: HistoryText<'a>,
     },
@@ -108,7 +108,7 @@ impl Protocol for Anthropic {
             input_schema: &tool.input_schema,
         });
         let marked = Marked {
-            block: Block::Text {
+            block: AnthropicBlock::Text {
                 text: HistoryText::Plain(system),
             },
             cache_control: Some(Ephemeral {}),
@@ -153,9 +153,9 @@ fn messages<'a>(passage: &Passage<'a>) -> Vec<AnthropicMessage<'a>> {
     for entry in passage.entries {
         match *entry {
             HistoryEntry::User(text) => {
-                push("user", Block::Text { text });
+                push("user", AnthropicBlock::Text { text });
                 for source in passage.images_of(text).into_iter().map(source) {
-                    push("user", Block::Image { source });
+                    push("user", AnthropicBlock::Image { source });
                 }
             }
             HistoryEntry::Assistant(reply) => {
@@ -166,7 +166,7 @@ fn messages<'a>(passage: &Passage<'a>) -> Vec<AnthropicMessage<'a>> {
             HistoryEntry::Result { call, text } => {
                 let is_ok =
                     matches!(text, HistoryText::Enveloped(result) if result.status() == Status::Ok);
-                let block = Block::ToolResult {
+                let block = AnthropicBlock::ToolResult {
                     tool_use_id: &call.id,
                     content: WireContent::new(
                         text,
@@ -203,8 +203,8 @@ fn mark_for_cache(messages: &mut [AnthropicMessage]) {
 }
 
 /// `kept` is empty, or the reply's blocks as they came, with a null in the place of each call.
-fn assistant<'a>(reply: &'a Reply, kept: &'a [Value]) -> Vec<Block<'a>> {
-    let mut calls = reply.calls.iter().map(|call| Block::ToolUse {
+fn assistant<'a>(reply: &'a Reply, kept: &'a [Value]) -> Vec<AnthropicBlock<'a>> {
+    let mut calls = reply.calls.iter().map(|call| AnthropicBlock::ToolUse {
         id: &call.id,
         name: sendable_name(call),
         input: serde_json::from_str(&sendable_arguments(call)).unwrap_or_default(),
@@ -212,11 +212,11 @@ fn assistant<'a>(reply: &'a Reply, kept: &'a [Value]) -> Vec<Block<'a>> {
     let mut blocks = Vec::new();
     if kept.is_empty() && !reply.text.trim().is_empty() {
         let text = HistoryText::Plain(&reply.text);
-        blocks.push(Block::Text { text });
+        blocks.push(AnthropicBlock::Text { text });
     }
     blocks.extend(kept.iter().filter_map(|block| match block {
         Value::Null => calls.next(),
-        block => Some(Block::Verbatim(block)),
+        block => Some(AnthropicBlock::Verbatim(block)),
     }));
     blocks.extend(calls);
     blocks

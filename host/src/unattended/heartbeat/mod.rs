@@ -14,7 +14,6 @@ use jiff::Timestamp;
 use serde_json::json;
 
 pub use log::{BeatEntry, BeatOutcome};
-pub use schedule::next_beat;
 pub use status::status;
 
 use super::briefing::Briefing;
@@ -76,6 +75,15 @@ impl Heartbeat {
             schedule.end_pause();
             store::save(db, SCHEDULE, &schedule)
         })
+    }
+
+    /// When the beat after the one that `started` is due. One that fell in quiet hours is made up
+    /// when they end, or a daily one would never come.
+    pub fn next_after(&self, started: Timestamp) -> Result<Timestamp> {
+        let (settings, time) = (&self.store.settings, clock::local(started).time());
+        let quiet = settings.quiet_hours.and_then(|hours| hours.left_at(time));
+        let wait = quiet.map_or(settings.every.0, |left| left.min(settings.every.0));
+        Ok(schedule::next_beat(started, clock::now()?, wait))
     }
 
     pub fn plan(&self, now: Timestamp, may_back_off: bool) -> Result<Result<Beat, Rest>> {

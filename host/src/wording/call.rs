@@ -1,12 +1,12 @@
-//! A tool call in one line, and what to do about a refusal.
+//! What a tool call is about, and what it did.
 
 use std::collections::HashSet;
 use std::path::Path;
 
-use console::{style, truncate_str};
+use console::truncate_str;
 use serde_json::Value;
 
-use crate::cli::terminal::one_line;
+use super::one_line;
 use crate::message::Status;
 use crate::trusted::policy::{Action, Effect};
 
@@ -23,62 +23,26 @@ pub fn subject(arguments: &Value) -> String {
     first_line(named.or_else(first).unwrap_or_default())
 }
 
-pub struct FinishedCall<'a> {
-    pub tool: &'a str,
-    pub subject: &'a str,
-    pub status: Status,
-    pub output: &'a str,
-    pub effects: &'a [Effect],
-    pub millis: u64,
-}
-
-impl FinishedCall<'_> {
-    /// Styles the call's line for stderr, and fits it in `width` columns if that is given.
-    pub fn line(&self, workspace: &Path, width: Option<usize>) -> String {
-        let done = summary(self.effects, workspace);
-        let mut details = Vec::new();
-        if !done.contains(self.subject) {
-            details.push(self.subject.to_owned());
-        }
-        details.push(done);
-        match self.status {
-            Status::Ok => {}
-            Status::Denied => details.push(self.status.to_string()),
-            status => details.push(format!("{status}: {}", self.cause())),
-        }
-        details.retain(|detail| !detail.is_empty());
-        let mark = match self.status {
-            Status::Ok => style("✓").green(),
-            _ => style("✗").red(),
-        };
-        let tool = style(one_line(self.tool)).bold().for_stderr();
-        let text = format!(
-            "{} {tool} {}",
-            mark.for_stderr(),
-            one_line(&details.join(" · "))
-        );
-        let time = match self.millis {
-            millis @ ..1000 => format!("{millis} ms"),
-            millis => format!("{:.1} s", millis as f64 / 1000.0),
-        };
-        let room = width.map_or(usize::MAX, |width| {
-            width.saturating_sub(time.len() + 2).max(8)
-        });
-        format!(
-            "{} {}",
-            truncate_str(text.trim_end(), room, "…"),
-            style(time).dim().for_stderr()
-        )
-    }
-
-    /// A script's failure, or the host's reason for a cut-off, comes after whatever was printed.
-    fn cause(&self) -> String {
-        let is_last = self.tool.starts_with("run_") || self.status != Status::Error;
-        match self.output.trim().lines().next_back() {
-            Some(last) if is_last => first_line(last),
-            _ => first_line(self.output),
-        }
-    }
+/// One line on a call that has ended: its subject, its effects, and why it failed if it did.
+pub fn ended(
+    (tool, subject): (&str, &str),
+    (status, output): (Status, &str),
+    effects: &[Effect],
+    workspace: &Path,
+) -> String {
+    let done = summary(effects, workspace);
+    let subject = if done.contains(subject) { "" } else { subject };
+    // A script's failure, or the host's reason for a cut-off, comes after whatever was printed.
+    let is_last = tool.starts_with("run_") || status != Status::Error;
+    let cause = output.trim().lines().next_back().filter(|_| is_last);
+    let failure = match status {
+        Status::Ok => String::new(),
+        Status::Denied => status.to_string(),
+        _ => format!("{status}: {}", first_line(cause.unwrap_or(output))),
+    };
+    let mut details = vec![subject, &done, &failure];
+    details.retain(|detail| !detail.is_empty());
+    one_line(&details.join(" · "))
 }
 
 fn first_line(text: &str) -> String {

@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use super::call_line::action;
-use crate::cli::Exit;
-use crate::cli::terminal::{self, one_line};
+use super::{Block, action, one_line};
 use crate::trusted::policy::{Effect, Verdict};
 
 const MOST_SHOWN: usize = 5;
@@ -29,7 +27,8 @@ impl Remedy<'_> {
     }
 }
 
-pub fn show(effects: &[Effect], workspace: &Path, remedy: Remedy) {
+pub fn describe(effects: &[Effect], workspace: &Path, remedy: Remedy) -> Vec<Block> {
+    let mut blocks = Vec::new();
     let mut refused: Vec<_> = effects
         .iter()
         .filter(|effect| !effect.is_allowed())
@@ -47,26 +46,24 @@ pub fn show(effects: &[Effect], workspace: &Path, remedy: Remedy) {
             _ => "it needs a yes, and nobody is there to give one",
         };
         let action = action(&effect.action, workspace);
-        terminal::warn(one_line(&format!("  refused: {action}: {reason}")));
-        if let Some(flag) = effect.flag() {
-            terminal::note(one_line(&format!("  to allow it: {}", remedy.spell(flag))));
-        } else if is_unanswered(effect) {
-            terminal::note("  no flag allows it: it needs a yes each time, in chat");
-        }
+        let refusal = format!("  refused: {action}: {reason}");
+        blocks.push(Block::Warning(one_line(&refusal)));
+        let advice = match effect.flag() {
+            Some(flag) => format!("  to allow it: {}", remedy.spell(flag)),
+            None if is_unanswered(effect) => {
+                "  no flag allows it: it needs a yes each time, in chat".to_owned()
+            }
+            None => continue,
+        };
+        blocks.push(Block::Note(one_line(&advice)));
     }
     if !rest.is_empty() {
-        terminal::warn(format!(
-            "  and {} more: `hotcell log` lists them",
-            rest.len()
-        ));
+        let more = format!("  and {} more: `hotcell log` lists them", rest.len());
+        blocks.push(Block::Warning(more));
     }
+    blocks
 }
 
-/// Returns `NeededYes` if any of these effects needed a yes and got no answer.
-pub fn exit(effects: &[Effect]) -> Option<Exit> {
-    effects.iter().any(is_unanswered).then_some(Exit::NeededYes)
-}
-
-fn is_unanswered(effect: &Effect) -> bool {
+pub fn is_unanswered(effect: &Effect) -> bool {
     matches!(effect.verdict, Verdict::Unanswered { .. })
 }

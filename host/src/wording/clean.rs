@@ -15,7 +15,7 @@ pub fn one_line(text: &str) -> String {
 
 /// Escapes what a terminal would obey without changing the JSON's meaning. serde_json escapes only
 /// what is below U+0020.
-pub fn json(text: &str) -> String {
+pub fn clean_json(text: &str) -> String {
     replace(
         text,
         |c| is_obeyed(c) && c != '\n',

@@ -1,0 +1,33 @@
+//! What a tool can reach.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use crate::trusted::policy::{Access, Grants};
+
+/// Each line completes "it can".
+pub fn describe(grants: &Grants) -> Vec<String> {
+    fn listed(verb: &str, items: impl IntoIterator<Item = impl Display>) -> Option<String> {
+        let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+        (!items.is_empty()).then(|| format!("{verb} {}", items.join(", ")))
+    }
+    let paths = |paths: &[PathBuf], access| {
+        let workspace = (grants.workspace == Some(access)).then(|| "the workspace".to_owned());
+        Vec::from_iter(
+            workspace
+                .into_iter()
+                .chain(paths.iter().map(|path| path.display().to_string())),
+        )
+    };
+    let lines = [
+        listed("read", paths(&grants.read, Access::Read)),
+        listed("read and write", paths(&grants.write, Access::Write)),
+        listed("reach, unasked:", &grants.allow_net),
+        listed("reach, with a yes where data could leak:", &grants.ask_net),
+        listed("run outside the sandbox, with a yes:", &grants.commands),
+        listed("see the variables", grants.env.keys()),
+        listed("use the secrets", &grants.secrets),
+        listed("use the host's", &grants.interfaces),
+    ];
+    lines.into_iter().flatten().collect()
+}

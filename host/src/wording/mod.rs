@@ -1,0 +1,28 @@
+//! Words for a person that more than one front end shows. It lays nothing out and prints nothing.
+
+pub mod call;
+mod clean;
+pub mod grants;
+pub mod learned;
+pub mod models;
+pub mod question;
+pub mod refusals;
+
+pub use call::{action, relative};
+pub use clean::{clean, clean_json, one_line};
+
+/// A piece of output. Its text may be an attacker's, so a front end must make it safe to show.
+#[derive(Clone, Debug)]
+pub enum Block {
+    Heading(String),
+    Text(String),
+    /// Lines that somebody else wrote.
+    Quote(Vec<String>),
+    Table(&'static [&'static str], Vec<Vec<String>>),
+    /// A unified diff.
+    Diff(String),
+    /// This and the next two are remarks beside the output, from the least pressing to the most.
+    Aside(String),
+    Note(String),
+    Warning(String),
+}
