@@ -52,6 +52,26 @@ fn narrow_chat(cell: &Cell, model: &ScriptedModel) -> Pty {
 }
 
 #[test]
+fn code_is_highlighted_by_its_language_and_stays_harmless() {
+    let code = format!("fn main() {{ /* two\nlines */ print(\"text\", 12) }}\n// {HOSTILE}");
+    let reply = format!("```rust\n{code}\n```\n```no-such-language\nfn plain\n```");
+    let (cell, model) = (Cell::new(), ScriptedModel::new([streamed(&reply, 5)]));
+    let mut chat = cell.chat(&model, &[]);
+    assert!(
+        chat.say("go")
+            .contains("fn main() { /* two\nlines */ print(\"text\", 12) }")
+    );
+    for styled in ["35mfn", "2mlines", "32mtext", "33m12", "36mfn plain"] {
+        assert!(
+            chat.raw().contains(&format!("\x1b[{styled}")),
+            "no {styled} in {:?}",
+            chat.raw()
+        );
+    }
+    assert_harmless(&chat.raw());
+}
+
+#[test]
 fn markdown_fits_a_narrow_window_however_it_is_cut_up() {
     let (cell, sizes) = (Cell::new(), [1, 2, 3, 7, 1000]);
     let model = ScriptedModel::new(sizes.map(|size| streamed(DOCUMENT, size)));

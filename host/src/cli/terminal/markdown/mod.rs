@@ -1,11 +1,13 @@
 //! Markdown for a terminal, shown word by word as it arrives. Nothing is redrawn.
 
+mod code;
 mod inline;
 mod table;
 
 use console::{Style, measure_text_width, style};
 
 use super::clean;
+use code::Highlighter;
 
 /// Text that waits for a span to close is shown unstyled once it reaches this length.
 const LONGEST_WAIT: usize = 400;
@@ -16,8 +18,8 @@ pub struct Markdown {
     pending: String,
     /// This is set once the line's first word has shown what kind of line it is.
     prose: Option<Prose>,
-    /// The marker that closes the open code block.
-    fence: Option<String>,
+    /// The marker that closes the open code block, and what colours its lines.
+    fence: Option<(String, Highlighter)>,
     table: Vec<String>,
     output: String,
 }
@@ -105,18 +107,18 @@ impl Markdown {
     fn take_whole_line(&mut self) -> bool {
         let line = self.pending.clone();
         let text = line.trim();
-        let shown = if let Some(fence) = &self.fence {
-            if text.starts_with(fence) && text.chars().all(|c| fence.contains(c)) {
+        let shown = if let Some((fence, highlighter)) = &mut self.fence {
+            if text.starts_with(&*fence) && text.chars().all(|c| fence.contains(c)) {
                 self.fence = None;
                 style(clean(&line)).dim()
             } else {
-                style(clean(&line)).cyan()
+                style(highlighter.highlight(&clean(&line)))
             }
         } else if text.starts_with('|') {
             self.table.push(text.to_owned());
             return true;
         } else if let Some(fence) = opening_fence(text) {
-            self.fence = Some(fence.to_owned());
+            self.fence = Some((fence.to_owned(), Highlighter::new(&text[fence.len()..])));
             style(clean(&line)).dim()
         } else if matches!(text, "---" | "***" | "___") {
             style("─".repeat(self.width.min(40))).dim()
