@@ -9,6 +9,7 @@ mod poison;
 mod recall;
 mod review;
 mod rules;
+mod scripts;
 mod skills;
 
 use std::path::PathBuf;

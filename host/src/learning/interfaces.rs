@@ -179,7 +179,12 @@ impl LearningInterface {
         }
         let describe = |skill: &Skill| {
             read(skill, "SKILL.md")?;
-            let values = json!({"skill": skill, "body": skill.body(), "files": self.learning.skill_files(store, skill)?});
+            let (files, folder) = (
+                self.learning.skill_files(store, skill)?,
+                store.path(&skill.folder),
+            );
+            let folder = folder.canonicalize().unwrap_or(folder);
+            let values = json!({"skill": skill, "body": skill.body(), "files": files, "user_folder": folder.to_string_lossy()});
             self.learning.render("skill", values)
         };
         let (mut trusted, unreviewed) = (

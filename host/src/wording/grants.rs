@@ -21,6 +21,7 @@ pub fn describe(grants: &Grants) -> Vec<String> {
     };
     let lines = [
         listed("read", paths(&grants.read, Access::Read)),
+        listed("read", grants.reads_skills.then_some("your skills")),
         listed("read and write", paths(&grants.write, Access::Write)),
         listed("reach, unasked:", &grants.allow_net),
         listed("reach, with a yes where data could leak:", &grants.ask_net),

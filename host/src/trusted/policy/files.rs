@@ -14,6 +14,7 @@ const SYSTEM_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev/fd"];
 
 pub struct FilePolicy {
     roots: Vec<Root>,
+    skills: Vec<Root>,
     own: Vec<String>,
     aliases: Vec<(String, List)>,
 }
@@ -24,6 +25,7 @@ struct Root {
     access: Access,
     /// The user named it, which the workspace's own grant does not.
     named: bool,
+    is_skill: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -56,6 +58,7 @@ impl FilePolicy {
             depth: depth(path),
             access,
             named,
+            is_skill: false,
         };
         let mut roots: Vec<Root> = (grants
             .workspace
@@ -78,12 +81,34 @@ impl FilePolicy {
         roots.sort_by_key(|root| std::cmp::Reverse((root.named, root.depth)));
         Self {
             roots,
+            skills: Vec::new(),
             own: own.iter().map(|path| fold(path)).collect(),
             aliases: aliases
                 .iter()
                 .map(|(path, list)| (fold(path), *list))
                 .collect(),
         }
+    }
+
+    /// Lets these folders be read, though they are among hotcell's own files.
+    pub fn with_skills(mut self, folders: Vec<PathBuf>) -> Self {
+        self.skills.extend(folders.into_iter().map(|path| Root {
+            depth: depth(&path),
+            path,
+            access: Access::Read,
+            named: false,
+            is_skill: true,
+        }));
+        self
+    }
+
+    /// A skill gives no name that starts with a dot, no hidden file, and no other file of hotcell's.
+    fn skill_holding(&self, real: &Path, folded: &str) -> Option<&Root> {
+        let root = (self.skills.iter()).find(|root| real.starts_with(&root.path))?;
+        let has_dot = (folded.split('/').skip(root.depth + 1)).any(|name| name.starts_with('.'));
+        let is_kept = |own: &String| is_within(folded, own) && depth(own.as_ref()) > root.depth;
+        let is_hidden = root.listed(folded, root.depth) == Some(List::Hidden);
+        (!has_dot && !is_hidden && !self.own.iter().any(is_kept)).then_some(root)
     }
 
     /// `spelled` is the path as the tool wrote it and `real` is where its symlinks lead.
@@ -94,6 +119,10 @@ impl FilePolicy {
         access: Access,
     ) -> Result<PathGrant<'_>, Refusal> {
         let folded = fold(real);
+        if let (Access::Read, Some(root)) = (access, self.skill_holding(real, &folded)) {
+            let protected = false;
+            return Ok(PathGrant { root, protected });
+        }
         if self.own.iter().any(|own| is_within(&folded, own))
             || folded.split('/').any(|name| name == UNDO_FOLDER)
         {
@@ -149,6 +178,10 @@ impl FilePolicy {
             .any(|root| root != real && root.starts_with(real))
     }
 
+    pub fn leads_to_a_skill(&self, real: &Path) -> bool {
+        self.skills.iter().any(|root| root.path.starts_with(real))
+    }
+
     /// Even before they exist, so that no tool can put a folder of its own in their place.
     pub fn holds_own_files(&self, real: &Path) -> bool {
         let folded = fold(real);
@@ -168,7 +201,7 @@ impl FilePolicy {
     }
 
     pub fn roots(&self) -> impl Iterator<Item = &Path> {
-        self.roots.iter().map(|root| root.path.as_path())
+        (self.roots.iter().chain(&self.skills)).map(|root| root.path.as_path())
     }
 }
 
@@ -197,6 +230,7 @@ impl PathGrant<'_> {
     pub fn basis(&self) -> Basis {
         Basis::Grant(match self.root.named {
             true => grant_flag(self.root.access, &self.root.path),
+            false if self.root.is_skill => "a skill of the user's".to_owned(),
             false => "workspace".to_owned(),
         })
     }

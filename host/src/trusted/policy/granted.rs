@@ -90,7 +90,7 @@ impl UserGrants {
                 grants.workspace = Some(Access::Write);
                 (grants.read, grants.write) = (user.read, user.write);
                 if name != "change-files" {
-                    grants.scratch = true;
+                    (grants.scratch, grants.reads_skills) = (true, true);
                     (grants.env, grants.secrets) = (user.env, user.secrets);
                 }
             }

@@ -31,6 +31,9 @@ pub struct Grants {
     /// A private /tmp that lasts for the call.
     #[serde(skip)]
     pub scratch: bool,
+    /// It may read the skills in the user's config, so that their scripts can run.
+    #[serde(skip)]
+    pub reads_skills: bool,
     /// Its secret only pays for public data, as a search key does, so replies are not private.
     #[serde(skip)]
     pub public_replies: bool,
@@ -70,6 +73,7 @@ impl Grants {
         self.workspace = self.workspace.max(other.workspace);
         self.write_only |= other.write_only;
         self.scratch |= other.scratch;
+        self.reads_skills |= other.reads_skills;
         self.public_replies |= other.public_replies;
         add_new(&mut self.read, other.read);
         add_new(&mut self.write, other.write);

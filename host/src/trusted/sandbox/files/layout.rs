@@ -58,10 +58,17 @@ impl DiskLayout {
         }
         let mut own = Cow::from(self.own.get_or_init(|| self.own_paths()));
         // The user may have linked a skill since the start, and the next conversation loads it.
+        let mut skills = Vec::new();
         if grants.can_write() {
-            own.to_mut().extend(linked_paths(&self.home.config));
+            own.to_mut()
+                .extend(linked_paths(&self.home.config, &mut skills));
         }
-        FilePolicy::new(&grants, workspace, &own, &self.aliases(workspace))
+        // A link can make a skill of any folder, even of the config's own.
+        let config = || resolve_path(&self.home.config, Path::new(""));
+        skills.retain(|skill| {
+            grants.reads_skills && config().is_ok_and(|config| !config.starts_with(skill))
+        });
+        FilePolicy::new(&grants, workspace, &own, &self.aliases(workspace)).with_skills(skills)
     }
 
     fn own_paths(&self) -> Vec<PathBuf> {
@@ -71,7 +78,7 @@ impl DiskLayout {
             cache,
             root,
         } = self.home.clone();
-        let mut own = linked_paths(&config);
+        let mut own = linked_paths(&config, &mut Vec::new());
         let paths = [config, data, cache]
             .into_iter()
             .chain(root)
@@ -83,7 +90,7 @@ impl DiskLayout {
             }
         }
         own.sort();
-        own.dedup_by(|inner, outer| inner.starts_with(outer));
+        own.dedup();
         own
     }
 
@@ -186,11 +193,12 @@ pub fn is_read_only_workspace(workspace: &Path) -> bool {
 }
 
 /// People keep settings, prompts and skills in a repository of dotfiles, and link to them.
-/// This gives each such link, where it leads, and the links on the way.
-fn linked_paths(config: &Path) -> Vec<PathBuf> {
+/// This gives each such link, where it leads, and the links on the way. It adds the real folder of
+/// each skill to `skills`.
+fn linked_paths(config: &Path, skills: &mut Vec<PathBuf>) -> Vec<PathBuf> {
     let (mut paths, mut seen) = (Vec::new(), HashSet::new());
-    let mut folders = vec![(config.to_owned(), 0)];
-    while let Some((folder, depth)) = folders.pop() {
+    let mut folders = vec![(config.to_owned(), 0, false)];
+    while let Some((folder, depth, is_in_skills)) = folders.pop() {
         for entry in entries(&folder) {
             let (mut path, name) = (entry.path(), entry.file_name());
             let depth = match LOADED_FOLDERS.iter().find(|(loaded, _)| name == *loaded) {
@@ -209,7 +217,10 @@ fn linked_paths(config: &Path) -> Vec<PathBuf> {
                 path = real;
             }
             if is_entered && path.is_dir() && seen.insert((path.clone(), depth)) {
-                folders.push((path, depth - 1));
+                let is_in_skills = is_in_skills || (folder == config && name == "skills");
+                folders.push((path, depth - 1, is_in_skills));
+            } else if is_in_skills && !is_entered && is_skill(&path) {
+                skills.extend(resolve_path(&path, Path::new("")));
             }
         }
     }

@@ -111,6 +111,11 @@ impl Files {
         let zone = match decided {
             Ok(permit) => Zone::Granted(permit),
             Err(Refusal::Outside) if access == Access::Read && self.is_above(&real) => Zone::Above,
+            Err(Refusal::Own)
+                if access == Access::Read && self.policy().leads_to_a_skill(&real) =>
+            {
+                Zone::Above
+            }
             Err(refusal) => return Err(self.refuse(&real, access, refusal)),
         };
         if let Some(watcher) = self
