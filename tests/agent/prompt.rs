@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use super::{done, fetch};
 use crate::support::cell::{Cell, Ran};
-use crate::support::model::ScriptedModel;
+use crate::support::model::{Protocol, ScriptedModel};
 use crate::support::web::{Reply, Web};
 
 fn system_prompt(cell: &Cell, flags: &[&str]) -> (String, Ran) {
@@ -51,6 +51,19 @@ fn it_tells_the_grants_that_are_in_force() {
         !granted.contains("writes the workspace") && !granted.contains("mauve"),
         "{granted}"
     );
+}
+
+#[test]
+fn the_first_request_of_a_plain_chat_stays_under_20_kb() {
+    for protocol in Protocol::ALL {
+        let (cell, model) = (Cell::new(), ScriptedModel::new([done()]).speaking(protocol));
+        cell.chat(&model, &["--ask-command", "make test"])
+            .say("Hello");
+        let request = model.last_request();
+        assert!(request.offers("run_command") && request.offers("run_shell"));
+        let size = request.raw.len();
+        assert!(size < 20_000, "{protocol:?}: {size} bytes");
+    }
 }
 
 #[test]
