@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, real components, and servers on loopback.
 
+mod acp;
 mod agent;
 mod authoring;
 mod cli;

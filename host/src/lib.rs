@@ -4,6 +4,7 @@
 //! load a component with [`Tools::load`], grant it what it needs, and [`Tools::call`] it with JSON.
 //! `examples/call_a_component.rs` is a whole program.
 
+mod acp;
 mod agent;
 mod api;
 mod cli;

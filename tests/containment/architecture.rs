@@ -9,7 +9,7 @@ use regex::Regex;
 /// A module imports only from the rows below its own.
 const ROWS: [&[&str]; 13] = [
     &["cli"],
-    &["api", "mcp", "unattended"],
+    &["acp", "api", "mcp", "unattended"],
     &["session"],
     &["wording"],
     &["learning", "tasks"],

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
 
 use super::Context;
+use crate::config::UsageError;
 use crate::config::grants::{command, variable};
 use crate::model::EMBEDDED_MODEL;
 use crate::tools::{GrantOptions, host_interface_names};
@@ -25,7 +26,19 @@ pub struct GlobalFlags {
 
 impl GlobalFlags {
     pub fn open(&self) -> Result<Context> {
-        let mut context = Context::open(self.workspace.as_deref().unwrap_or(Path::new(".")))?;
+        self.open_in(self.workspace.as_deref().unwrap_or(Path::new(".")))
+    }
+
+    pub fn refuse_workspace(&self, why: &str) -> Result<()> {
+        ensure!(
+            self.workspace.is_none(),
+            UsageError(format!("leave out -C: {why}"))
+        );
+        Ok(())
+    }
+
+    pub fn open_in(&self, workspace: &Path) -> Result<Context> {
+        let mut context = Context::open(workspace)?;
         let limits = &mut context.settings.limits;
         limits.timeout_seconds = self.timeout.unwrap_or(limits.timeout_seconds);
         limits.check()?;

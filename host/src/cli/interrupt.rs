@@ -103,6 +103,18 @@ pub async fn cancellable<T>(work: impl AsyncFnOnce(CancellationToken) -> T) -> T
     result
 }
 
+/// Runs a server until it ends by itself or a signal stops it.
+pub async fn serve(server: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> Result<Exit> {
+    cancellable(async |signal| {
+        server(signal.child_token()).await?;
+        Ok(match signal.is_cancelled() {
+            true => Exit::Interrupted,
+            false => Exit::Done,
+        })
+    })
+    .await
+}
+
 async fn explain_slow_stop(token: &CancellationToken) -> Infallible {
     token.cancelled().await;
     tokio::time::sleep(SLOW_STOP).await;

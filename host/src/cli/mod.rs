@@ -1,5 +1,6 @@
 //! The command line: the only code that prints, prompts or reads arguments.
 
+mod acp;
 mod ask;
 mod authoring;
 mod call;
@@ -93,6 +94,7 @@ enum Command {
     Unattended(unattended::UnattendedCommand),
     #[command(flatten)]
     Mcp(mcp::McpCommand),
+    Acp(acp::Acp),
     Models(models::Models),
     Setup(setup::Setup),
     Doctor(doctor::Doctor),
@@ -160,6 +162,7 @@ async fn dispatch(arguments: Arguments) -> Result<Exit> {
         Some(Command::Learning(command)) => learning::run(command, &context()?).await,
         Some(Command::Unattended(command)) => unattended::run(command, &context()?).await,
         Some(Command::Mcp(command)) => mcp::run(command, &open()?).await,
+        Some(Command::Acp(command)) => command.run(global.clone(), agent.clone()).await,
         Some(Command::Models(command)) => command.run(&open()?).await,
         Some(Command::Setup(command)) => command.run(&context()?).await,
         Some(Command::Doctor(command)) => command.run(open()).await,

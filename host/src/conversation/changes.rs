@@ -30,6 +30,7 @@ enum Was {
     /// It was only appended to, and has been rewritten since.
     Lost(u64),
     Damaged,
+    Missing,
 }
 
 /// Walks the entries backwards, so that its keys end up as the first names.
@@ -142,71 +143,103 @@ impl Rewind {
     }
 }
 
+/// One file's change. Its content is read only when it is asked for.
+pub struct FileChange {
+    /// Its first name.
+    first: PathBuf,
+    now: Option<PathBuf>,
+    was: Was,
+}
+
+impl FileChange {
+    pub fn path(&self) -> &Path {
+        self.now.as_ref().unwrap_or(&self.first)
+    }
+
+    /// The text before, if there was a file, and the text now. `None` unless both are text and differ.
+    pub fn texts(&self) -> Option<(Option<String>, String)> {
+        let text = |content| match content {
+            Content::Missing => Some(None),
+            Content::Bytes(bytes) if !bytes.contains(&0) => String::from_utf8(bytes).ok().map(Some),
+            _ => None,
+        };
+        let (old, new) = self.contents();
+        let (old, new) = (text(old)?, text(new)?);
+        (old != new).then(|| (old, new.unwrap_or_default()))
+    }
+
+    fn contents(&self) -> (Content, Content) {
+        let old = match &self.was {
+            Was::File { path, length } => content(path, *length),
+            Was::Link(target) => Content::link(target),
+            Was::Folder => Content::Folder,
+            Was::Lost(length) => Content::Large(*length),
+            Was::Damaged => Content::Unreadable,
+            Was::Missing => Content::Missing,
+        };
+        let new = (self.now.as_ref()).map_or(Content::Missing, |now| content(now, None));
+        (old, new)
+    }
+}
+
 impl Journals {
     /// A unified diff, from the start of `since_turn` or of the conversation.
     pub fn diff(&self, conversation: &str, since_turn: Option<u32>) -> Result<String> {
+        let mut calls = self.calls_of(conversation)?;
+        calls.retain(|call| turn_and_time(call).map(|(turn, _)| turn) >= since_turn);
+        let parts = self.changes(&calls)?.into_iter().map(|change| {
+            let (old, new) = change.contents();
+            unified_diff(
+                &self.shown(&change.first),
+                &old,
+                &self.shown(change.path()),
+                &new,
+            )
+        });
+        Ok(parts.collect())
+    }
+
+    /// What these calls changed, sorted by path. They are the latest, oldest first.
+    pub fn changes(&self, calls: &[PathBuf]) -> Result<Vec<FileChange>> {
         let mut rewind = Rewind::default();
-        for log in self.logs(conversation, since_turn)?.iter().rev() {
+        for log in logs(calls).iter().rev() {
             log.entries()
                 .rev()
                 .for_each(|entry| rewind.step_back(entry, &log.folder));
         }
-        let Rewind {
-            found, mut created, ..
-        } = rewind;
-        let mut parts = BTreeMap::new();
-        for (first, Found { now, was }) in found {
+        let (mut created, mut changes) = (rewind.created, Vec::new());
+        for (first, Found { now, was }) in rewind.found {
             // Deleted and made again is one change.
             let now = now.or_else(|| created.get(&first).cloned());
             created.remove(now.as_ref().unwrap_or(&PathBuf::new()));
-            let old = match was {
-                Was::File { path, length } => content(&path, length),
-                Was::Link(target) => Content::link(&target),
-                Was::Folder => Content::Folder,
-                Was::Lost(length) => Content::Large(length),
-                Was::Damaged => Content::Unreadable,
-            };
-            let new = now
-                .as_ref()
-                .map_or(Content::Missing, |now| content(now, None));
-            let part = unified_diff(
-                &self.shown(&first),
-                &old,
-                &self.shown(now.as_ref().unwrap_or(&first)),
-                &new,
-            );
-            parts.insert((first, false), part);
+            changes.push(FileChange { first, now, was });
         }
-        for path in created {
-            let (name, new) = (self.shown(&path), content(&path, None));
+        for first in created {
             // A new folder shows in the names of its files.
-            if new != Content::Folder || path.read_dir()?.next().is_none() {
-                parts.insert(
-                    (path, true),
-                    unified_diff(&name, &Content::Missing, &name, &new),
-                );
+            let is_folder = first.symlink_metadata().is_ok_and(|found| found.is_dir());
+            if !is_folder || first.read_dir()?.next().is_none() {
+                let (now, was) = (Some(first.clone()), Was::Missing);
+                changes.push(FileChange { first, now, was });
             }
         }
-        Ok(parts.into_values().collect())
+        changes.sort_by(|one, other| one.first.cmp(&other.first));
+        Ok(changes)
     }
+}
 
-    /// A damaged log is named, and costs only its own part of the diff.
-    fn logs(&self, conversation: &str, since_turn: Option<u32>) -> Result<Vec<Log>> {
-        let mut logs = Vec::new();
-        for call in self.calls_of(conversation)? {
-            if turn_and_time(&call).map(|(turn, _)| turn) < since_turn {
-                continue;
-            }
-            match Log::read(&call) {
-                Ok(log) if log.is_sealed() => logs.push(log),
-                _ => notify(&format!(
-                    "One call is left out: cannot read the journal {}. `hotcell doctor` says more.",
-                    call.display()
-                )),
-            }
+/// A damaged log is named, and costs only its own part of the diff.
+fn logs(calls: &[PathBuf]) -> Vec<Log> {
+    let read = |call: &PathBuf| {
+        let log = Log::read(call).ok().filter(Log::is_sealed);
+        if log.is_none() {
+            notify(&format!(
+                "One call is left out: cannot read the journal {}. `hotcell doctor` says more.",
+                call.display()
+            ));
         }
-        Ok(logs)
-    }
+        log
+    };
+    calls.iter().filter_map(read).collect()
 }
 
 /// One file that is out of reach must not hide the rest of a diff.

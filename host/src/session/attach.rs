@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::Session;
 use crate::config::UsageError;
 use crate::message::{Caller, Envelope, Origin, Status, Text};
+use crate::tools::Tool;
 use crate::trusted::policy::{Flow, Grants};
 use crate::trusted::sandbox::{Interfaces, Nobody, Scope, TurnId, resolve_path};
 
@@ -23,8 +24,37 @@ impl Session {
             read,
             ..Grants::default()
         });
+        let tool = self.host.toolbox().tool("read_file")?;
+        self.read_attachment(tool, path, &path.to_string_lossy(), cancel)
+            .await
+    }
+
+    /// The same, for an image or a document that is in no file. Only this one call can read its copy.
+    pub async fn attach_bytes(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        cancel: CancellationToken,
+    ) -> Result<Text> {
+        let copy = tempfile::NamedTempFile::with_prefix("hotcell-")?;
+        std::fs::write(&copy, bytes)?;
+        let (path, mut tool) = (
+            copy.path().canonicalize()?,
+            self.host.toolbox().tool("read_file")?,
+        );
+        tool.grants.read.push(path.clone());
+        self.read_attachment(tool, &path, name, cancel).await
+    }
+
+    async fn read_attachment(
+        &self,
+        tool: Tool,
+        path: &Path,
+        name: &str,
+        cancel: CancellationToken,
+    ) -> Result<Text> {
         let scope = Scope {
-            workspace: workspace.clone(),
+            workspace: self.host.context.workspace.clone(),
             turn: TurnId {
                 conversation: self.conversation.id().to_owned(),
                 turn: self.conversation.turn(),
@@ -35,26 +65,13 @@ impl Session {
             caller: Caller::default(),
             cancel,
         };
-        let (tool, path) = (
-            self.host.toolbox().tool("read_file")?,
-            path.to_string_lossy(),
-        );
-        let outcome = self
-            .host
-            .call(tool, &json!({ "path": path }), scope, None)
-            .await?
-            .outcome;
+        let arguments = json!({ "path": path.to_string_lossy() });
+        let outcome = self.host.call(tool, &arguments, scope, None).await?.outcome;
+        let text = outcome.text(&self.host.prompts)?;
         if outcome.status != Status::Ok {
-            bail!(UsageError(format!(
-                "cannot attach {path}: {}",
-                outcome.text(&self.host.prompts)?
-            )));
+            bail!(UsageError(format!("cannot attach {name}: {text}")));
         }
-        let envelope = Envelope::new(
-            "attachment",
-            Status::Ok,
-            &format!("{path}:\n{}", outcome.text(&self.host.prompts)?),
-        );
+        let envelope = Envelope::new("attachment", Status::Ok, &format!("{name}:\n{text}"));
         Ok(Text::enveloped(
             Origin::Piped,
             envelope.with_images(outcome.images),

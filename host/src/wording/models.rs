@@ -2,8 +2,8 @@
 
 use indicatif::HumanCount;
 
-use super::Block;
-use crate::message::Usage;
+use super::{Block, one_line};
+use crate::message::{Event, Usage};
 use crate::model::{Model, Served};
 
 pub fn table(served: &[Served]) -> Block {
@@ -37,6 +37,22 @@ pub fn first_few(served: &[Served], provider: &str) -> Vec<Block> {
 pub fn caveat(model: &dyn Model) -> Option<Block> {
     let caveat = "This small model is for trying hotcell out. Real work wants Ollama or an API: see --model.";
     (model.is_small() && model.name().starts_with("local/")).then(|| Block::Aside(caveat.into()))
+}
+
+/// Words a retry or a summary.
+pub fn remark(event: &Event) -> Option<Block> {
+    match event {
+        Event::Retry { reason, seconds } => Some(Block::Warning(one_line(&format!(
+            "Trying again in {seconds:.1} s: {reason}"
+        )))),
+        Event::Compacted {
+            tokens_before,
+            tokens_after,
+        } => Some(Block::Aside(format!(
+            "Summarised the older messages: about {tokens_before} tokens became {tokens_after}."
+        ))),
+        _ => None,
+    }
 }
 
 /// Words the usage, as in `12,400 tokens in (91% cached), 310 out, $0.0042`.

@@ -39,17 +39,12 @@ pub async fn run(command: McpCommand, context: &Context) -> Result<Exit> {
     } = command;
     interrupt::listen()?;
     let host = session::host(context, &grants, Chooser::Model)?;
-    interrupt::cancellable(async |cancel| {
-        let server = Server::new(host, cancel.child_token())?;
+    interrupt::serve(async |stop| {
+        let server = Server::new(host, stop)?;
         match http {
-            Some(address) => serve_http(server, address, allow_origin).await?,
-            None => server.serve_stdio().await?,
+            Some(address) => serve_http(server, address, allow_origin).await,
+            None => server.serve_stdio().await,
         }
-        Ok(if cancel.is_cancelled() {
-            Exit::Interrupted
-        } else {
-            Exit::Done
-        })
     })
     .await
 }

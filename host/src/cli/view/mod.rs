@@ -14,8 +14,8 @@ use crate::session::{Host, Questions};
 use crate::trusted::policy::{Effect, Question};
 use crate::trusted::sandbox::Approver;
 use crate::trusted::sync::lock;
-use crate::wording::call;
 use crate::wording::refusals::Remedy;
+use crate::wording::{call, models};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ViewMode {
@@ -145,22 +145,13 @@ impl ViewState {
                 terminal::status("The model is writing a tool call");
             }
             Event::Text { text } => self.show_text(&text),
-            Event::Retry { reason, seconds } => {
+            Event::Retry { .. } => {
                 self.end_reply();
-                terminal::warn(one_line(&format!(
-                    "Trying again in {seconds:.1} s: {reason}"
-                )));
+                terminal::show(models::remark(&event));
                 terminal::status("Waiting for the model");
             }
             Event::Compacting => terminal::status("Summarising the older messages"),
-            Event::Compacted {
-                tokens_before,
-                tokens_after,
-            } => {
-                terminal::aside(format!(
-                    "Summarised the older messages: about {tokens_before} tokens became {tokens_after}."
-                ));
-            }
+            Event::Compacted { .. } => terminal::show(models::remark(&event)),
         }
     }
 
