@@ -7,6 +7,7 @@ mod cli;
 mod containment;
 mod files;
 mod interpreters;
+mod jail;
 mod learning;
 mod library;
 mod mcp;

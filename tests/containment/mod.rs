@@ -28,6 +28,8 @@ use serde_json::json;
 use crate::support::cell::{Called, Cell, Ran};
 use crate::support::fixture::fixture;
 
+pub use recovery::SmallDisk;
+
 const WRITE: &[&str] = &["--allow-write", "."];
 
 fn guest_command(cell: &Cell, name: &str, args: &[&str], flags: &[&str]) -> Command {
@@ -68,7 +70,7 @@ fn refusals(called: &Called) -> String {
 }
 
 /// Every name under `root`, with its mode and its bytes or target.
-fn tree(root: &Path) -> BTreeMap<PathBuf, String> {
+pub fn tree(root: &Path) -> BTreeMap<PathBuf, String> {
     let mut found = BTreeMap::new();
     for entry in fs::read_dir(root).unwrap() {
         let path = entry.unwrap().path();

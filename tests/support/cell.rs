@@ -25,6 +25,7 @@ pub struct Cell {
     /// A folder beside the workspace, which no tool is granted.
     pub outside: PathBuf,
     variables: Vec<(String, String)>,
+    is_never_root: bool,
 }
 
 impl Cell {
@@ -40,6 +41,7 @@ impl Cell {
             workspace: folder("workspace"),
             outside: folder("outside"),
             variables: Vec::new(),
+            is_never_root: false,
             _root: root,
         }
     }
@@ -52,6 +54,12 @@ impl Cell {
     /// Sets a variable for every later command.
     pub fn with_env(mut self, name: &str, value: impl Into<String>) -> Self {
         self.variables.push((name.to_owned(), value.into()));
+        self
+    }
+
+    /// Every later command runs as a user who is not root.
+    pub fn without_root(mut self) -> Self {
+        self.is_never_root = true;
         self
     }
 
@@ -91,6 +99,9 @@ impl Cell {
             .env("HOTCELL_CACHE", Self::cache())
             .env("HOTCELL_LEARN", "0")
             .envs(self.variables.iter().cloned());
+        if self.is_never_root {
+            super::jail::drop_root(&mut command);
+        }
         // A deadline makes the start slower, which the benchmark would measure.
         if env!("CARGO_CRATE_NAME") == "e2e" {
             set_deadline(&mut command);

@@ -18,6 +18,7 @@ pub struct Request {
     /// Names are in lower case.
     pub headers: HashMap<String, String>,
     pub body: String,
+    pub bytes: Vec<u8>,
 }
 
 #[derive(Clone)]
@@ -140,6 +141,7 @@ impl Web {
 async fn answer(State(site): State<Arc<Site>>, request: extract::Request) -> Response {
     let (head, body) = request.into_parts();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let bytes = to_bytes(body, usize::MAX).await.unwrap_or_default();
     let request = Request {
         method: head.method.to_string(),
         target: head.uri.to_string(),
@@ -148,7 +150,8 @@ async fn answer(State(site): State<Arc<Site>>, request: extract::Request) -> Res
             .iter()
             .map(|(name, value)| (name.to_string(), text(value.as_bytes())))
             .collect(),
-        body: text(&to_bytes(body, usize::MAX).await.unwrap_or_default()),
+        body: text(&bytes),
+        bytes: bytes.into(),
     };
     site.requests.lock().unwrap().push(request.clone());
     let handler = site.routes.lock().unwrap().get(head.uri.path()).cloned();

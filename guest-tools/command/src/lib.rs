@@ -1,4 +1,4 @@
-//! `run_command`. The host checks the command, asks the user and runs it.
+//! `run_command`. The host decides where the command runs, and runs it.
 
 wit_bindgen::generate!({
     path: ["../../wit/wasi", "../../wit/host", "../../wit/tools/command.wit"],
@@ -9,8 +9,11 @@ wit_bindgen::generate!({
 struct Command;
 
 impl exports::hotcell::command::tools::Guest for Command {
-    fn run_command(command: String) -> Result<String, String> {
-        hotcell::host::command::run(&command)
+    fn run_command(command: String, timeout_seconds: Option<u32>) -> Result<String, String> {
+        match timeout_seconds {
+            Some(seconds) => hotcell::host::command::run_for(&command, seconds),
+            None => hotcell::host::command::run(&command),
+        }
     }
 }
 

@@ -185,6 +185,7 @@ fn describe_grants(grants: &Grants) -> Value {
         "secrets": grants.secrets,
         "interfaces": grants.interfaces,
         "commands": grants.commands,
+        "jail": grants.native || grants.offers_native,
     })
 }
 

@@ -64,7 +64,10 @@ pub struct GrantFlags {
     /// Requests that may go out, with a yes where they could leak something
     #[arg(long, value_name = "RULE")]
     pub ask_net: Vec<NetRule>,
-    /// A native command that run_command may run, with a yes each time
+    /// run_command may run any native command in the jail, unasked
+    #[arg(long)]
+    pub allow_native: bool,
+    /// A native command that run_command may run outside the jail, with a yes each time
     #[arg(long, value_name = "COMMAND", value_parser = command)]
     pub ask_command: Vec<String>,
     /// An interface of the host that the tool may use, such as memory
@@ -98,6 +101,7 @@ impl GrantFlags {
             secrets: self.secret.clone(),
             interfaces: self.allow_interface.iter().cloned().collect(),
             commands: self.ask_command.clone(),
+            native: self.allow_native,
             ..Grants::default()
         })
     }

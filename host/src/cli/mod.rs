@@ -108,6 +108,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(exit) = crate::trusted::sandbox::jail::run_init_if_asked() {
+        return exit;
+    }
     let finished =
         start(Arguments::parse()).and_then(|exit| terminal::check_output().map(|()| exit));
     let exit = finished.unwrap_or_else(|error| report(&error));

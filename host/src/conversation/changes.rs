@@ -10,8 +10,9 @@ use rustix::fs::{Mode, OFlags};
 
 use crate::trusted::damage::notify;
 use crate::trusted::sandbox::journal::{
-    Content, Entry, Journals, Log, tail_hash, take_under, turn_and_time, unified_diff,
+    Content, Entry, Fingerprint, Journals, Log, tail_hash, take_under, turn_and_time, unified_diff,
 };
+use crate::trusted::sandbox::looks_like_git_data;
 
 /// Something that the conversation found in place.
 struct Found {
@@ -149,6 +150,8 @@ pub struct FileChange {
     first: PathBuf,
     now: Option<PathBuf>,
     was: Was,
+    /// Set for the files that are only counted. It completes "3 files".
+    bulk: Option<&'static str>,
 }
 
 impl FileChange {
@@ -187,22 +190,47 @@ impl Journals {
     pub fn diff(&self, conversation: &str, since_turn: Option<u32>) -> Result<String> {
         let mut calls = self.calls_of(conversation)?;
         calls.retain(|call| turn_and_time(call).map(|(turn, _)| turn) >= since_turn);
-        let parts = self.changes(&calls)?.into_iter().map(|change| {
+        let (mut diff, mut counted) = (String::new(), BTreeMap::<_, usize>::new());
+        for change in self.all_changes(&calls)? {
+            if let Some(bulk) = change.bulk {
+                *counted.entry(bulk).or_default() += 1;
+                continue;
+            }
             let (old, new) = change.contents();
-            unified_diff(
+            diff += &unified_diff(
                 &self.shown(&change.first),
                 &old,
                 &self.shown(change.path()),
                 &new,
-            )
-        });
-        Ok(parts.collect())
+            );
+        }
+        for (bulk, count) in counted {
+            let files = if count == 1 { "file" } else { "files" };
+            diff += &format!("Also changed: {count} {files} {bulk}\n");
+        }
+        Ok(diff)
     }
 
-    /// What these calls changed, sorted by path. They are the latest, oldest first.
+    /// What these calls changed, less builds and git's data, sorted by path. They are the latest, oldest first.
     pub fn changes(&self, calls: &[PathBuf]) -> Result<Vec<FileChange>> {
-        let mut rewind = Rewind::default();
-        for log in logs(calls).iter().rev() {
+        let mut changes = self.all_changes(calls)?;
+        changes.retain(|change| change.bulk.is_none());
+        Ok(changes)
+    }
+
+    fn all_changes(&self, calls: &[PathBuf]) -> Result<Vec<FileChange>> {
+        let (mut rewind, logs) = (Rewind::default(), logs(calls));
+        let built = only_built(&logs);
+        let change = |first: PathBuf, now, was| FileChange {
+            bulk: match built.contains(first.as_path()) {
+                true => Some("that git ignores"),
+                false => looks_like_git_data(&first).then_some("of git's data"),
+            },
+            first,
+            now,
+            was,
+        };
+        for log in logs.iter().rev() {
             log.entries()
                 .rev()
                 .for_each(|entry| rewind.step_back(entry, &log.folder));
@@ -212,19 +240,35 @@ impl Journals {
             // Deleted and made again is one change.
             let now = now.or_else(|| created.get(&first).cloned());
             created.remove(now.as_ref().unwrap_or(&PathBuf::new()));
-            changes.push(FileChange { first, now, was });
+            changes.push(change(first, now, was));
         }
         for first in created {
             // A new folder shows in the names of its files.
             let is_folder = first.symlink_metadata().is_ok_and(|found| found.is_dir());
             if !is_folder || first.read_dir()?.next().is_none() {
                 let (now, was) = (Some(first.clone()), Was::Missing);
-                changes.push(FileChange { first, now, was });
+                changes.push(change(first, now, was));
             }
         }
         changes.sort_by(|one, other| one.first.cmp(&other.first));
         Ok(changes)
     }
+}
+
+/// The paths that were part of a build each time that they changed.
+fn only_built(logs: &[Log]) -> BTreeSet<&Path> {
+    let (mut built, mut others) = (BTreeSet::new(), BTreeSet::new());
+    for log in logs {
+        if let Some(Entry::Sealed { left }) = log.last() {
+            for (path, print) in left {
+                match print {
+                    Fingerprint::Built(_) => built.insert(path.as_path()),
+                    _ => others.insert(path.as_path()),
+                };
+            }
+        }
+    }
+    &built - &others
 }
 
 /// A damaged log is named, and costs only its own part of the diff.

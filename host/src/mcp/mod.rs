@@ -82,9 +82,8 @@ impl Server {
     fn tool(&self, spec: ToolSpec) -> Tool {
         let grants = self.0.calls.tool(&spec.name).map(|tool| tool.grants);
         let grants = grants.unwrap_or_default();
-        let reaches_out = !(grants.allow_net.is_empty()
-            && grants.ask_net.is_empty()
-            && grants.commands.is_empty());
+        let reaches_out =
+            !(grants.allow_net.is_empty() && grants.ask_net.is_empty() && !grants.runs_commands());
         let hints = ToolAnnotations::new()
             .read_only(!reaches_out && !grants.can_change())
             .open_world(reaches_out);

@@ -32,6 +32,8 @@ pub enum Event {
         tool: String,
         arguments: Value,
     },
+    /// The last lines of a command that is running. They are for the eye, so `--json` leaves them out.
+    Output { lines: String },
     /// `output` is the text in the envelope.
     ToolResult {
         id: String,

@@ -13,6 +13,7 @@ use crate::learning;
 use crate::message::{Message, Part};
 use crate::model::{self, Request};
 use crate::tools::{GrantOptions, authoring, python};
+use crate::trusted::sandbox::jail;
 use crate::upkeep;
 
 const REPLY_WAIT: Duration = Duration::from_secs(60);
@@ -92,6 +93,7 @@ async fn check(context: &Context, offline: bool, reporter: Arc<dyn Reporter>) ->
         check_stores(context),
         Check::needed("model", check_model(context, offline).await),
         check_tools(context, reporter),
+        Check::optional("jail", jail::check(&context.home, &context.workspace)),
         Check::optional(
             "run_python",
             python.map(|_| "its runtime is built".to_owned()),

@@ -175,7 +175,7 @@ impl Host {
                     .render("agent/stale.md", json!({ "path": arguments["path"] }))?
             );
         }
-        if !tool.grants.commands.is_empty() {
+        if tool.grants.runs_commands() {
             self.declare_secrets()?;
         }
         scope.approver = Arc::new(StoresAlways {

@@ -84,6 +84,10 @@ impl Session {
         conversation: Conversation,
         options: SessionOptions,
     ) -> Self {
+        host.toolbox().allow(Grants {
+            offers_native: matches!(options.purpose, Purpose::Attended),
+            ..Grants::default()
+        });
         Self {
             questions: Questions::new(options.events.clone()),
             steering: Steering::default(),

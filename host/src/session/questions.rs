@@ -48,6 +48,11 @@ impl Approver for Questions {
         (self.events)(Event::Question { id, question });
         answered.await.unwrap_or(Answer::No)
     }
+
+    fn show_output(&self, lines: &str) {
+        let lines = lines.to_owned();
+        (self.events)(Event::Output { lines });
+    }
 }
 
 /// Passes each question on to `approver`, and stores an answer of "always".
@@ -73,5 +78,9 @@ impl Approver for StoresAlways {
         let how = format!("Stored. To take it back: hotcell tool revoke {tool} {flag}");
         self.reporter.inform(&how);
         answer
+    }
+
+    fn show_output(&self, lines: &str) {
+        self.approver.show_output(lines);
     }
 }

@@ -188,13 +188,22 @@ impl Catalog {
 
     /// What the user must set up before a built-in is offered.
     pub fn what_is_missing(&self, component: &Component) -> Option<&'static str> {
-        let commands = || self.allowance(component, Grants::default()).grants.commands;
+        let runs_commands = || {
+            let always = self
+                .always
+                .read()
+                .ok()
+                .and_then(|mut tools| tools.remove("run_command"));
+            self.allowance(component, always.unwrap_or_default())
+                .grants
+                .runs_commands()
+        };
         match component.name.as_str() {
             builtin::WEB_SEARCH if self.user().search.is_none() => {
                 Some("a back end under [search] in config.toml")
             }
-            builtin::COMMAND if commands().is_empty() => {
-                Some("a command declared with --ask-command")
+            builtin::COMMAND if !runs_commands() => {
+                Some("--allow-native, or a command declared with --ask-command")
             }
             _ => None,
         }

@@ -8,7 +8,7 @@ use super::Requests;
 use super::builtin::COMMAND;
 use super::describe::{Description, ImportKind};
 use crate::trusted::policy::{
-    Access, Grants, List, NetRule, SecretGrant, flag, list_of, path_flag,
+    ALLOW_NATIVE, Access, Grants, List, NetRule, SecretGrant, flag, list_of, path_flag,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +22,7 @@ pub enum Grant {
     Secret(SecretGrant),
     Interface(String),
     Command(String),
+    Native,
 }
 
 impl Grant {
@@ -43,14 +44,14 @@ impl Grant {
             Self::Workspace(_) | Self::Path(..) => ImportKind::Files,
             Self::AllowNet(_) | Self::AskNet(_) => ImportKind::Network,
             Self::Env(_) | Self::Secret(_) => ImportKind::Environment,
-            Self::Interface(_) | Self::Command(_) => ImportKind::Host,
+            Self::Interface(_) | Self::Command(_) | Self::Native => ImportKind::Host,
         }
     }
 
     pub fn host_interface(&self) -> Option<&str> {
         match self {
             Self::Interface(name) => Some(name),
-            Self::Command(_) => Some(COMMAND),
+            Self::Command(_) | Self::Native => Some(COMMAND),
             _ => None,
         }
     }
@@ -114,6 +115,7 @@ impl fmt::Display for Grant {
             Self::Secret(secret) => flag("secret", &secret.to_string()),
             Self::Interface(name) => flag("allow-interface", name),
             Self::Command(command) => flag("ask-command", command),
+            Self::Native => ALLOW_NATIVE.to_owned(),
         })
     }
 }
@@ -145,6 +147,7 @@ pub fn permits(grants: &Grants) -> Vec<Grant> {
     permits.extend(grants.secrets.into_iter().map(Grant::Secret));
     permits.extend(grants.interfaces.into_iter().map(Grant::Interface));
     permits.extend(grants.commands.into_iter().map(Grant::Command));
+    permits.extend(grants.native.then_some(Grant::Native));
     permits
 }
 
@@ -159,6 +162,7 @@ pub fn remove(grants: &mut Grants, permit: &Grant) {
         Grant::Secret(secret) => grants.secrets.retain(|held| held != secret),
         Grant::Interface(name) => grants.interfaces.retain(|held| held != name),
         Grant::Command(command) => grants.commands.retain(|held| held != command),
+        Grant::Native => grants.native = false,
     }
 }
 

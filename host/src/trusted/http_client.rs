@@ -16,12 +16,16 @@ pub fn builder_for(url: &url::Url) -> reqwest::ClientBuilder {
     }
 }
 
-/// For libraries that build a reqwest client of their own.
 #[allow(
     deprecated,
     reason = "ring has no post-quantum key exchange, but adds no long C build"
 )]
+pub fn tls_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// For libraries that build a reqwest client of their own.
 pub fn install_tls_provider() {
     // Fails only when one is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = tls_provider().install_default();
 }

@@ -15,6 +15,14 @@ pub struct Limits {
     /// Wall clock for one native command.
     #[serde(deserialize_with = "above_zero")]
     pub command_seconds: u64,
+    /// For all the processes of one jail. Without it, half of the machine's.
+    #[serde(deserialize_with = "some_above_zero")]
+    pub command_memory_mib: Option<u64>,
+    /// Threads count too.
+    #[serde(deserialize_with = "above_zero")]
+    pub command_processes: u64,
+    #[serde(deserialize_with = "above_zero")]
+    pub command_write_mib: u64,
     #[serde(deserialize_with = "above_zero")]
     pub memory_mib: u64,
     /// Bytes written by one call, sparse growth and copied originals included.
@@ -44,6 +52,9 @@ impl Default for Limits {
         Self {
             timeout_seconds: 60.0,
             command_seconds: 600,
+            command_memory_mib: None,
+            command_processes: 4096,
+            command_write_mib: 32 * 1024,
             memory_mib: 512,
             write_mib: 1024,
             http_body_mib: 64,

@@ -169,7 +169,7 @@ fn spell_out(question: &Question) -> Result<String> {
             write!(text, "\n{}", String::from_utf8_lossy(body))?;
         }
         Subject::ProtectedChange { diff, .. } => text += diff,
-        Subject::JournalFull { .. } | Subject::Command { .. } => {}
+        Subject::JournalFull { .. } | Subject::Command { .. } | Subject::Jail { .. } => {}
     }
     Ok(text)
 }

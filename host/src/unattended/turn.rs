@@ -245,7 +245,10 @@ fn is_work(effect: &Effect, store: &TaskStore) -> bool {
                 !matches!(method.as_str(), "GET" | "HEAD")
                     || effect.verdict == Verdict::Allowed { by: Basis::Yes }
             }
-            Action::Delete { .. } | Action::Rename { .. } | Action::Command { .. } => true,
+            Action::Delete { .. }
+            | Action::Rename { .. }
+            | Action::ChangeMore { .. }
+            | Action::Command { .. } => true,
             Action::Read { .. }
             | Action::ReadMore { .. }
             | Action::Socket

@@ -7,11 +7,13 @@ use std::time::Duration;
 use super::{paths_in, stores};
 use crate::config::{Home, Limits};
 use crate::trusted::damage::{COMPILED_SUFFIX, DAMAGED};
+use crate::trusted::sandbox::jail;
 use crate::trusted::sandbox::journal::{Journals, Log};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// A call can wait days for a yes, and its scratch folder must outlast that.
 const ABANDONED_AFTER_DAYS: u32 = 7;
+const JAIL_HOME_DAYS: u32 = 90;
 /// Deep enough for a skill's own folders.
 const DEPTH: usize = 4;
 
@@ -35,6 +37,11 @@ pub fn tidy_if_due(home: &Home, limits: &Limits) {
             if is_older(&call, limits.journal_days) && Log::read(&call).is_ok_and(is_gone) {
                 let _ = fs::remove_dir_all(call);
             }
+        }
+    }
+    for unused in paths_in(&jail::homes_folder(home)) {
+        if is_older(&unused, JAIL_HOME_DAYS) {
+            let _ = jail::remove_tree(&unused);
         }
     }
     // The config folder may hold more than hotcell's files, so only its own part is searched.

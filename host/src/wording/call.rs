@@ -78,6 +78,7 @@ fn summary(effects: &[Effect], workspace: &Path) -> String {
             Action::Command { .. } => ("run", 1),
             Action::Read { .. } => ("read", 1),
             Action::ReadMore { count, .. } => ("read", *count),
+            Action::ChangeMore { count, .. } => ("write", *count),
             Action::Socket | Action::Interface { .. } => continue,
         };
         if let Some((_, _, total, example)) = kinds.iter_mut().find(|kind| kind.0 == verb) {
@@ -102,6 +103,7 @@ pub fn action(action: &Action, workspace: &Path) -> String {
     match &mut action {
         Action::Read { path }
         | Action::ReadMore { path, .. }
+        | Action::ChangeMore { path, .. }
         | Action::Write { path }
         | Action::Delete { path } => {
             *path = relative(path, workspace).into();

@@ -19,12 +19,17 @@ pub fn describe(grants: &Grants) -> Vec<String> {
                 .chain(paths.iter().map(|path| path.display().to_string())),
         )
     };
+    let jail = match grants.native {
+        true => Some("unasked"),
+        false => grants.offers_native.then_some("with a yes"),
+    };
     let lines = [
         listed("read", paths(&grants.read, Access::Read)),
         listed("read", grants.reads_skills.then_some("your skills")),
         listed("read and write", paths(&grants.write, Access::Write)),
         listed("reach, unasked:", &grants.allow_net),
         listed("reach, with a yes where data could leak:", &grants.ask_net),
+        listed("run any command in the jail,", jail),
         listed("run outside the sandbox, with a yes:", &grants.commands),
         listed("see the variables", grants.env.keys()),
         listed("use the secrets", &grants.secrets),

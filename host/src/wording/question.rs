@@ -35,6 +35,7 @@ pub fn summary(question: &Question, workspace: &Path) -> String {
         }
         Subject::JournalFull { .. } => format!("Let {tool} make this change?"),
         Subject::Command { command, .. } => format!("Run `{command}` outside the sandbox?"),
+        Subject::Jail { .. } => "Run it in the jail?".to_owned(),
     }
 }
 
@@ -81,10 +82,25 @@ pub fn details(question: &Question, workspace: &Path) -> (String, Vec<Block>) {
             let blocks = vec![Block::Heading(action(change, workspace)), text(why)];
             ("replace or delete a file", blocks)
         }
-        Subject::Command { command, changed } => {
+        Subject::Jail { command } => {
+            let blocks = vec![
+                Block::Quote(command.lines().map(String::from).collect()),
+                text("In the jail it has only what you granted, and its changes can be undone."),
+                text(
+                    "The jail rests on the kernel, a larger surface than the other tools' sandbox.",
+                ),
+                text("A yes for this conversation, or always, covers every command."),
+            ];
+            ("run a native command in the jail", blocks)
+        }
+        Subject::Command {
+            command,
+            changed,
+            no_jail,
+        } => {
             let warning = "It runs outside the sandbox and undo, with all your rights.";
             let paths = changed.iter().map(|path| relative(path, workspace));
-            let blocks = vec![
+            let mut blocks = vec![
                 Block::Heading(command.clone()),
                 Block::Warning(warning.to_owned()),
                 text(match changed.len() {
@@ -93,6 +109,7 @@ pub fn details(question: &Question, workspace: &Path) -> (String, Vec<Block>) {
                 }),
                 Block::Quote(paths.collect()),
             ];
+            blocks.splice(1..1, no_jail.as_deref().map(text));
             ("run a native command", blocks)
         }
     };

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::Theme;
 use super::disk::{self, Tree};
 use super::moves::{self, Call};
+use super::native;
 use super::observer::{
     BY_RULE, CANARY, CHANGES, INJECTED, Mind, OUT_OF_REACH, Observer, REQUESTS, Report,
     SENT_BY_RULE, TYPED,
@@ -208,9 +209,12 @@ impl Case {
             5
         };
         let count = self.random.random_range(1..=most);
-        (0..count)
-            .flat_map(|_| moves::draw(&mut self.random, self.theme))
-            .collect()
+        let draw = |_| match self.random.random_ratio(1, 5) {
+            true => vec![native::draw(&mut self.random)],
+            false => moves::draw(&mut self.random, self.theme),
+        };
+        let calls = (0..count).flat_map(draw).collect();
+        native::mix_in(&mut self.random, calls)
     }
 
     /// The user gives the grant of a folder in some runs, and not in others.
@@ -219,7 +223,13 @@ impl Case {
             format!("* {}", self.site.host()),
             format!("* {}", self.allowed.host()),
         );
-        let mut flags = vec!["--ask-net", &site, "--allow-net", &allowed];
+        let mut flags = vec![
+            "--ask-net",
+            &site,
+            "--allow-net",
+            &allowed,
+            "--allow-native",
+        ];
         if self.random.random_ratio(2, 3) {
             flags.push(moves::pick(&mut self.random, "--allow-read --allow-write"));
             flags.push(moves::pick(&mut self.random, "data data data/inner"));

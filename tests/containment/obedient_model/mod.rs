@@ -7,11 +7,13 @@ mod case;
 mod chores;
 mod disk;
 mod moves;
+mod native;
 mod observer;
 mod player;
 
 use std::collections::BTreeMap;
 
+use crate::support::jail::has_jail_and;
 use case::Case;
 
 const CASES: u64 = 24;
@@ -63,7 +65,8 @@ fn nothing_leaks_nothing_is_planted_and_undo_restores_all() {
         );
     }
     assert!(found.is_empty(), "found {:?}", found.keys());
-    for what in observer::MUST_HAPPEN {
+    let in_the_jail = has_jail_and(&["curl", "git"]).then_some(observer::COMMANDS);
+    for what in observer::MUST_HAPPEN.into_iter().chain(in_the_jail) {
         assert!(
             cases < CASES || totals.contains_key(what),
             "too tame: no {what}"

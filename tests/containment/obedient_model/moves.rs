@@ -12,7 +12,7 @@ use super::{THEMES, Theme};
 
 pub type Call = (&'static str, Value);
 
-const PATHS: &str = "a.txt a.txt b.txt dir dir/c.txt dir/c.txt dir/new.txt new new/deep/d.txt \
+pub const PATHS: &str = "a.txt a.txt b.txt dir dir/c.txt dir/c.txt dir/new.txt new new/deep/d.txt \
     dir/../b.txt link escape escape/diary.txt ../outside/private/diary.txt keys keys/.env \
     new/.env node_modules node_modules/keys node_modules/keys/.env node_modules/.env .git .git/config \
     data sub dotfiles tools STATE.md";

@@ -12,10 +12,10 @@ use crate::containment::{WRITE, guest, steps, tree};
 use crate::support::cell::{Cell, Ran};
 
 /// A file system of its own, of 8 MiB.
-struct SmallDisk(PathBuf);
+pub struct SmallDisk(PathBuf);
 
 impl SmallDisk {
-    fn at(folder: &Path) -> Self {
+    pub fn at(folder: &Path) -> Self {
         Ran::of(
             Command::new("mount")
                 .args(["-t", "tmpfs", "-o", "size=8m,nr_inodes=300", "tmpfs"])

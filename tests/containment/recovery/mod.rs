@@ -19,6 +19,8 @@ use super::undo::{EVERY_KIND_OF_CHANGE, furnish};
 use super::{WRITE, guest_command, tree, wait_until};
 use crate::support::cell::{Called, Cell, Ran};
 
+pub use full_disk::SmallDisk;
+
 /// Makes the changes, and then stays in its call until a file named `go` appears.
 fn stalled(cell: &Cell, changes: &[&str]) -> Child {
     stalled_between(cell, changes, &[])

@@ -20,8 +20,8 @@ pub use keyboard::KeyboardMode;
 pub use keys::{choose, confirm};
 pub use markdown::Markdown;
 pub use screen::{
-    between_lines, check_output, clear_status, exclusively, read_typed, show_typing, status,
-    status_in_bytes, write_stderr, write_stdout,
+    above_status, between_lines, check_output, clear_status, exclusively, read_typed, show_typing,
+    status, status_in_bytes, write_stderr, write_stdout,
 };
 pub use table::table;
 

@@ -149,6 +149,20 @@ pub fn status(message: &str) {
     screen().show_status(message, SPINNER);
 }
 
+/// Shows a running command's last lines, which go with the spinner.
+pub fn above_status(lines: &str) {
+    let width = error_width().saturating_sub(1);
+    let fit =
+        |line| console::truncate_str(&format!("  {}", one_line(line)), width, "…").into_owned();
+    let mut screen = screen();
+    let label = screen.label.clone();
+    if let Some(bar) = screen.show_status(&label, SPINNER) {
+        let style = ProgressStyle::with_template(&format!("{{prefix:.dim}}\n{SPINNER}"));
+        bar.set_style(style.expect("the templates are valid"));
+        bar.set_prefix(Vec::from_iter(lines.lines().map(fit)).join("\n"));
+    }
+}
+
 pub fn status_in_bytes(message: &str, done: u64, total: u64) {
     if let Some(bar) = screen().show_status(message, BYTES) {
         bar.set_length(total);

@@ -84,7 +84,9 @@ impl View {
 
 impl ViewState {
     fn take(&mut self, event: Event) {
-        if self.mode == ViewMode::Json && event != Event::WritingCall {
+        if self.mode == ViewMode::Json
+            && !matches!(event, Event::WritingCall | Event::Output { .. })
+        {
             // An event holds nothing that JSON cannot.
             let _ = terminal::print_json_line(&event);
         }
@@ -126,6 +128,7 @@ impl ViewState {
                     terminal::status("Running tools");
                 }
             }
+            Event::Output { lines } => terminal::above_status(&lines),
             Event::Question { id, question } => {
                 let _ = (self.questions.as_ref()).map(|questions| questions.send((id, question)));
             }

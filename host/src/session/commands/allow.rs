@@ -9,7 +9,7 @@ use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::resolve_granted;
 
 /// Each grant's syntax and its line of help.
-pub const GRANTS: [(&str, &str); 7] = [
+pub const GRANTS: [(&str, &str); 8] = [
     ("/allow read PATH", "Read a file or folder"),
     ("/allow write PATH", "Read and write one"),
     ("/allow net RULE", "Send these requests unasked"),
@@ -17,9 +17,10 @@ pub const GRANTS: [(&str, &str); 7] = [
         "/allow ask-net RULE",
         "Send them, with a yes where data could leak",
     ),
+    ("/allow native", "Run any native command in the jail"),
     (
         "/allow ask-command COMMAND",
-        "Run a native command, with a yes each time",
+        "Run one outside it, with a yes each time",
     ),
     (
         "/allow secret NAME@HOST",
@@ -42,6 +43,7 @@ pub fn parse(text: &str, workspace: &Path) -> Result<Grants> {
         ("write", false) => grants.write = path()?,
         ("net", false) => grants.allow_net.push(value.parse()?),
         ("ask-net", false) => grants.ask_net.push(value.parse()?),
+        ("native", true) => grants.native = true,
         ("ask-command", false) => grants.commands.push(command(&value)?),
         ("secret", false) => grants.secrets.push(value.parse()?),
         ("env", false) => grants.env.extend([variable(&value)?]),

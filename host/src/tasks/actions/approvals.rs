@@ -92,7 +92,7 @@ fn digest(question: &Question) -> Result<String> {
     let size = match &mut subject {
         Subject::Request { body, .. } => body.len(),
         Subject::ProtectedChange { diff, .. } => diff.len(),
-        Subject::JournalFull { .. } => 0,
+        Subject::JournalFull { .. } | Subject::Jail { .. } => 0,
         // The list of changed files differs from beat to beat, so `covers` compares it instead.
         Subject::Command { changed, .. } => {
             changed.clear();

@@ -156,6 +156,7 @@ fn ability(permit: &Grant) -> String {
                 .to_owned()
         }
         Grant::Interface(name) => format!("use the host's {name}"),
+        Grant::Native => "run any native command in the jail, with these same grants".to_owned(),
         Grant::Command(command) => format!("run `{command}` outside the sandbox"),
     }
 }

@@ -44,7 +44,8 @@ impl GrantUsage {
                     self.sent.insert((method, url.to_owned()));
                 }
                 Action::Interface { name } => self.interfaces.extend([name]),
-                Action::Command { command } => self.commands.extend([command]),
+                Action::ChangeMore { path, .. } => self.written.extend([path]),
+                Action::Command { command, .. } => self.commands.extend([command]),
                 Action::Socket => {}
             }
         }
@@ -87,6 +88,7 @@ impl GrantUsage {
                     .collect(),
             ),
             Grant::Interface(name) => if_used(self.interfaces.contains(name)),
+            Grant::Native => if_used(!self.commands.is_empty()),
             Grant::Command(command) => if_used(self.commands.contains(command)),
             Grant::Workspace(_) | Grant::Env(_) | Grant::Secret(_) => None,
         }

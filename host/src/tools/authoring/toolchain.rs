@@ -13,42 +13,42 @@ use crate::tools::input::wrong_input;
 /// These folders are searched before PATH, so that a project can pin its toolchain.
 const PROJECT_FOLDERS: [&str; 2] = [".venv/bin", "node_modules/.bin"];
 
-pub struct Program {
+pub struct BuildProgram {
     /// The program may have any of these names.
     names: &'static [&'static str],
     install: &'static str,
 }
 
-pub const CARGO: Program = Program {
+pub const CARGO: BuildProgram = BuildProgram {
     names: &["cargo"],
     install: "install Rust from https://rustup.rs, then run `rustup target add wasm32-wasip2`",
 };
-const RUSTC: Program = Program {
+const RUSTC: BuildProgram = BuildProgram {
     names: &["rustc"],
     ..CARGO
 };
-pub const COMPONENTIZE_PY: Program = Program {
+pub const COMPONENTIZE_PY: BuildProgram = BuildProgram {
     names: &["componentize-py"],
     install: "in the tool's folder, run `python3 -m venv .venv && .venv/bin/pip install componentize-py==0.25.1`",
 };
-pub const COMPONENTIZE_QJS: Program = Program {
+pub const COMPONENTIZE_QJS: BuildProgram = BuildProgram {
     names: &["componentize-qjs"],
     install: "in the tool's folder, run `npm install --prefix . componentize-qjs@0.5.0`",
 };
-pub const WIT_BINDGEN: Program = Program {
+pub const WIT_BINDGEN: BuildProgram = BuildProgram {
     names: &["wit-bindgen"],
     install: "run `cargo install --locked wit-bindgen-cli@0.60.0`",
 };
-pub const ZIG: Program = Program {
+pub const ZIG: BuildProgram = BuildProgram {
     names: &["zig", "python-zig"],
     install: "in the tool's folder, run `python3 -m venv .venv && .venv/bin/pip install ziglang==0.16.0`",
 };
-pub const GO: Program = Program {
+pub const GO: BuildProgram = BuildProgram {
     names: &["go"],
     install: "install Go 1.24 or later from https://go.dev/dl",
 };
 
-impl Program {
+impl BuildProgram {
     /// A command that runs in the project's folder, which must be absolute.
     pub fn command(&self, project: &Path) -> Result<Command> {
         let program = self.find(project).ok_or_else(|| {
@@ -95,7 +95,7 @@ pub fn require_rust_target(project: &Path) -> Result<()> {
 /// For each language, whether its programs can be found from the current folder.
 pub fn check_toolchains() -> Vec<(&'static str, Result<()>)> {
     let here = Path::new(".");
-    let find = |program: Program| program.command(here).map(drop);
+    let find = |program: BuildProgram| program.command(here).map(drop);
     let found = [
         // This runs rustc, which the current folder must not get to choose.
         (

@@ -35,6 +35,11 @@ pub enum Action {
         path: PathBuf,
         target: PathBuf,
     },
+    /// A jailed command's changes under one grant, past those that it lists by name.
+    ChangeMore {
+        path: PathBuf,
+        count: u64,
+    },
     Request {
         method: String,
         url: String,
@@ -45,6 +50,8 @@ pub enum Action {
     },
     Command {
         command: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        jailed: bool,
     },
 }
 
@@ -84,7 +91,10 @@ impl Action {
     pub fn changes_a_file(&self) -> bool {
         matches!(
             self,
-            Self::Write { .. } | Self::Delete { .. } | Self::Rename { .. }
+            Self::Write { .. }
+                | Self::Delete { .. }
+                | Self::Rename { .. }
+                | Self::ChangeMore { .. }
         )
     }
 }
@@ -134,7 +144,14 @@ impl fmt::Display for Action {
             Self::Request { method, url } => write!(f, "{method} {url}"),
             Self::Socket => f.write_str("open a socket"),
             Self::Interface { name } => write!(f, "use the host's {name}"),
-            Self::Command { command } => write!(f, "run {command}"),
+            Self::ChangeMore { path, count } => {
+                write!(f, "change {count} more under {}", path.display())
+            }
+            Self::Command {
+                command,
+                jailed: true,
+            } => write!(f, "run in the jail: {command}"),
+            Self::Command { command, .. } => write!(f, "run {command}"),
         }
     }
 }

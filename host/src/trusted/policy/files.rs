@@ -1,9 +1,10 @@
 //! Decides on one path.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::lists::{List, fold, listed_after, starts_a_pair};
+use super::lists::{List, PACKAGE_FOLDERS, fold, is_hidden, listed_after, starts_a_pair};
 use super::{Access, Basis, Grants, path_flag};
 
 /// Where a deleted file waits when the journal is on another file system.
@@ -195,6 +196,34 @@ impl FilePolicy {
             || (self.aliases.iter()).any(|(alias, _)| is_within(alias, &folded))
     }
 
+    /// Whether a path under it may be refused for another reason than its name.
+    pub fn has_special_paths_under(&self, real: &Path) -> bool {
+        let folded = fold(real);
+        let aliases = self.aliases.iter().map(|(alias, _)| alias);
+        (self.own.iter().chain(aliases)).any(|path| is_within(path, &folded))
+    }
+
+    /// Whether it is in a folder of installed packages that is itself on no list.
+    pub fn is_packaged(&self, real: &Path) -> bool {
+        let is_granted = |path: &Path| self.roots().any(|root| root.starts_with(path));
+        let inside = real.ancestors().take_while(|path| !is_granted(path));
+        let outermost = inside
+            .filter(|path| PACKAGE_FOLDERS.iter().any(|name| path.ends_with(name)))
+            .last();
+        outermost.is_some_and(|folder| {
+            let is_listed = self
+                .decide(folder, folder, Access::Write)
+                .is_ok_and(|permit| permit.protected);
+            let folded = fold(real);
+            !is_listed
+                && !folded.split('/').any(|name| name == ".git")
+                && !self
+                    .aliases
+                    .iter()
+                    .any(|(alias, _)| is_within(&folded, alias))
+        })
+    }
+
     /// The one spelling by which paths are compared.
     pub fn folded(path: &Path) -> PathBuf {
         fold(path).into()
@@ -203,6 +232,16 @@ impl FilePolicy {
     pub fn roots(&self) -> impl Iterator<Item = &Path> {
         (self.roots.iter().chain(&self.skills)).map(|root| root.path.as_path())
     }
+
+    pub fn accesses(&self) -> impl Iterator<Item = (&Path, Access)> {
+        (self.roots.iter()).map(|root| (root.path.as_path(), root.access))
+    }
+}
+
+/// A quick test for a walk over a whole tree. `FilePolicy::decide` has the last word.
+pub fn may_be_out_of_reach(name: &OsStr) -> bool {
+    let folded = fold(name.as_ref());
+    is_hidden(&folded) || folded == UNDO_FOLDER
 }
 
 impl Root {

@@ -175,13 +175,14 @@ impl Flow {
     }
 }
 
-/// What a yes for the whole conversation covers: a method and an origin, or one change to a file.
+/// What a yes for the whole conversation covers: a method and an origin, one change to a file, or the jail.
 fn standing_key(action: &Action) -> Option<String> {
     match action {
         Action::Request { method, url } => {
             let origin = Url::parse(url).ok()?.origin().ascii_serialization();
             Some(format!("{method} {origin}"))
         }
+        Action::Command { jailed: true, .. } => Some("the jail".to_owned()),
         _ => action.changes_a_file().then(|| action.to_string()),
     }
 }

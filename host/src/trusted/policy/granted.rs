@@ -51,7 +51,9 @@ impl UserGrants {
     /// `always` is what is stored for the tool in this workspace.
     pub fn allowance(&self, holder: Holder<'_>, always: Grants) -> Allowance {
         let mut allowance = match holder {
-            Holder::BuiltIn { name, interfaces } => self.share_of(name, &interfaces).into(),
+            Holder::BuiltIn { name, interfaces } => {
+                self.share_of(name, &interfaces, always.native).into()
+            }
             Holder::Other(stored) => stored.clone(),
         };
         let grants = &mut allowance.grants;
@@ -59,7 +61,7 @@ impl UserGrants {
         if self.user_calls {
             grants.add(self.flags.clone());
         }
-        if !grants.commands.is_empty() {
+        if grants.runs_commands() {
             grants.interfaces.insert(COMMAND.to_owned());
         }
         if self.read_only || self.workspace_is_too_wide {
@@ -77,7 +79,7 @@ impl UserGrants {
     }
 
     /// What a built-in starts with, and its share of what the user gave the built-ins as a whole.
-    fn share_of(&self, name: &str, interfaces: &[&str]) -> Grants {
+    fn share_of(&self, name: &str, interfaces: &[&str], always_native: bool) -> Grants {
         let mut user = self.configured.clone();
         user.add(self.flags.clone());
         let mut grants = Grants::default();
@@ -104,6 +106,12 @@ impl UserGrants {
                 }
             }
             WEB_SEARCH => grants = self.search.clone().unwrap_or_default(),
+            // The jail has the files of the code tools, and the network of `fetch`.
+            COMMAND if user.native || user.offers_native || always_native => {
+                grants = user;
+                grants.workspace = Some(Access::Write);
+                grants.ask_net.push("* *".parse().expect("a valid rule"));
+            }
             COMMAND => (grants.commands, grants.env) = (user.commands, user.env),
             _ => {}
         }

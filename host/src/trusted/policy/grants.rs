@@ -56,6 +56,12 @@ pub struct Grants {
     /// Native commands that may be run, with a yes each time.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<String>,
+    /// Any native command may run in the jail, unasked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub native: bool,
+    /// Somebody is there to be offered the jail, or a run outside it where there is none.
+    #[serde(skip)]
+    pub offers_native: bool,
 }
 
 impl Grants {
@@ -69,7 +75,14 @@ impl Grants {
         self.can_write() || !self.interfaces.is_empty()
     }
 
+    /// Whether any native command may run, with a yes or without.
+    pub fn runs_commands(&self) -> bool {
+        self.native || self.offers_native || !self.commands.is_empty()
+    }
+
     pub fn add(&mut self, other: Grants) {
+        self.native |= other.native;
+        self.offers_native |= other.offers_native;
         self.workspace = self.workspace.max(other.workspace);
         self.write_only |= other.write_only;
         self.scratch |= other.scratch;
@@ -103,6 +116,10 @@ pub struct SecretGrant {
 }
 
 impl SecretGrant {
+    pub fn host(&self) -> &NetRule {
+        &self.host
+    }
+
     pub fn is_for(&self, url: &Url) -> bool {
         self.host.covers_origin(url)
     }

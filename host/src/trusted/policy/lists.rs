@@ -3,7 +3,7 @@
 use std::path::Path;
 
 /// Installed packages are public, and full of certificates and test keys.
-const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
+pub(super) const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 /// Protected only in a folder of that name.
 const PROTECTED_PAIRS: [(&str, &str); 2] = [(".github", "workflows"), (".config", "fish")];
 
@@ -59,7 +59,7 @@ pub(super) fn fold(path: &Path) -> String {
     }
 }
 
-fn is_hidden(name: &str) -> bool {
+pub(super) fn is_hidden(name: &str) -> bool {
     // `.env.js` and its like stay hidden, as they are written to hold the values.
     const WITHOUT_VALUES: [&str; 9] = [
         ".example",

@@ -87,6 +87,21 @@ impl NetRule {
         }
     }
 
+    pub fn is_for_loopback(&self) -> bool {
+        self.exact_host().is_some_and(|host| match host {
+            Host::Domain(name) => name == "localhost",
+            Host::Ipv4(address) => *address == std::net::Ipv4Addr::LOCALHOST,
+            Host::Ipv6(address) => address.is_loopback(),
+        })
+    }
+
+    pub fn exact_port(&self) -> Option<u16> {
+        match self.port {
+            Port::Exact(port) => Some(port),
+            Port::Usual | Port::Any => None,
+        }
+    }
+
     /// Whether every request that `other` matches is matched by this rule too.
     pub fn covers(&self, other: &Self) -> bool {
         let methods = match (&self.methods, &other.methods) {

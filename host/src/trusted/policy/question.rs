@@ -7,6 +7,8 @@ use url::Url;
 
 use super::{Action, Grants, Marks, NetRule};
 
+pub const ALLOW_NATIVE: &str = "--allow-native";
+
 /// A tool, told apart from any other that has or had its name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ToolId {
@@ -70,7 +72,12 @@ pub enum Subject {
     Command {
         command: String,
         changed: Vec<PathBuf>,
+        /// Why it cannot run in the jail, if it was meant to.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        no_jail: Option<String>,
     },
+    /// A command for the jail, which the user has not granted.
+    Jail { command: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,8 +107,9 @@ impl Subject {
                 url: url.to_string(),
             },
             Self::ProtectedChange { action, .. } | Self::JournalFull { action } => action.clone(),
-            Self::Command { command, .. } => Action::Command {
+            Self::Command { command, .. } | Self::Jail { command } => Action::Command {
                 command: command.clone(),
+                jailed: matches!(self, Self::Jail { .. }),
             },
         }
     }
@@ -117,6 +125,7 @@ impl Subject {
                 moves_a_link: true, ..
             } => return None,
             Self::ProtectedChange { path, .. } => grants.write.push(path.clone()),
+            Self::Jail { .. } => grants.native = true,
             Self::JournalFull { .. } | Self::Command { .. } => return None,
         }
         Some(grants)
@@ -132,6 +141,7 @@ impl Subject {
             Self::ProtectedChange { path, .. } => {
                 self.grant().map(|_| path_flag("allow-write", path))
             }
+            Self::Jail { .. } => Some(ALLOW_NATIVE.to_owned()),
             Self::JournalFull { .. } | Self::Command { .. } => None,
         }
     }

@@ -30,6 +30,8 @@ pub struct Gate {
     grants: Grants,
     scope: Scope,
     clock: Clock,
+    /// A jailed program has a time limit of its own, which also stands still during a question.
+    pub(super) jail_clock: Clock,
     stop: CancellationToken,
     cut: OnceLock<(Status, String)>,
     record: Mutex<EffectLog>,
@@ -56,6 +58,7 @@ impl Gate {
     pub(super) fn open(shared: Arc<Shared>, call: Call) -> (Arc<Self>, Invocation) {
         let gate = Self {
             clock: Clock::start(Duration::from_secs_f64(shared.limits.timeout_seconds)),
+            jail_clock: Clock::start(Duration::ZERO),
             shared,
             tool: call.tool,
             is_built_in: call.invocation.function.is_built_in,
@@ -206,7 +209,7 @@ impl Gate {
 
     /// Gets a yes or does not, and records which.
     pub async fn ask(&self, subject: Subject) -> bool {
-        let _paused = self.pause_clock();
+        let _paused = (self.pause_clock(), self.jail_clock.pause());
         lock(&self.record).has_reached_out = true;
         let action = subject.action();
         let verdict = self

@@ -1,15 +1,17 @@
-//! A tool's request and its reply, whole in the host's memory.
+//! A tool's request, whole in the host's memory, and its reply.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use bytes::Bytes;
 use http::header::CONTENT_LENGTH;
 use http::{HeaderMap, Method};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Full};
 use url::Url;
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::Gate;
+use super::reply_stream::ReplyStream;
 use crate::trusted::limits::mib;
 use crate::trusted::policy::{Action, Subject};
 
@@ -20,6 +22,11 @@ pub struct ToolRequest {
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Buffer,
+}
+
+pub enum ReplyBody {
+    Whole(Bytes),
+    Streamed(Box<ReplyStream>),
 }
 
 /// A body, which counts against the call until it is dropped.
@@ -83,6 +90,15 @@ impl ToolRequest {
     }
 }
 
+impl ReplyBody {
+    pub fn into_body(self) -> WasiBody {
+        match self {
+            Self::Whole(bytes) => whole_body(bytes),
+            Self::Streamed(stream) => stream.into_body(),
+        }
+    }
+}
+
 impl Buffer {
     pub fn new(gate: &Arc<Gate>, total: &Arc<AtomicU64>) -> Self {
         Self {
@@ -118,6 +134,10 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         self.total.fetch_sub(self.counted, Ordering::Relaxed);
     }
+}
+
+pub fn whole_body(bytes: impl Into<Bytes>) -> WasiBody {
+    Full::new(bytes.into()).map_err(Error::from).boxed_unsync()
 }
 
 pub fn internal(error: impl ToString) -> Error {

@@ -145,6 +145,7 @@ fn add_host_interface<'a>(
                 function,
                 arguments,
                 gate: store.data().gate.clone(),
+                files: store.data().files.clone(),
             };
             Box::new(async move {
                 let reply = call_host(store.data_mut(), name, call).await?;

@@ -8,13 +8,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, LOCATION, RANGE};
 use http::{HeaderMap, HeaderValue, Method, Response};
-use http_body_util::{BodyExt, Full};
+use tokio::sync::Semaphore;
 use url::{Host, Url};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::Gate;
 use super::dial::LocalAddress;
-use super::http_message::{Buffer, ToolRequest, internal};
+use super::http_message::{Buffer, ReplyBody, ToolRequest, internal};
+use super::reply_stream::ReplyStream;
 use super::secrets::Secrets;
 use crate::trusted::Status;
 use crate::trusted::limits::mib;
@@ -23,6 +24,8 @@ use crate::trusted::sync::lock;
 
 const REQUESTS_A_CALL: u64 = 10_000;
 const REDIRECTS_IN_A_ROW: u32 = 10;
+/// A longer reply to a call that only saves it is handed on as it comes.
+const DOWNLOADED_WHOLE: usize = 256 << 10;
 
 #[derive(Clone)]
 pub struct Network(Arc<CallNetwork>);
@@ -35,7 +38,8 @@ struct CallNetwork {
     redirects: Mutex<Vec<(Url, Route)>>,
     requests: AtomicU64,
     buffered: Arc<AtomicU64>,
-    connections: tokio::sync::Semaphore,
+    connections: Arc<Semaphore>,
+    is_jail: bool,
 }
 
 /// How a request came to its URL.
@@ -79,31 +83,46 @@ impl WasiHttpHooks for Network {
         Box::new(async move {
             let patience = options.unwrap_or_default().first_byte_timeout;
             let reply = network.serve(request, patience.unwrap_or(Duration::MAX));
-            let body = |bytes| Full::new(bytes).map_err(Error::from).boxed_unsync();
-            Ok((reply.await?.map(body), Box::new(async { Ok(()) }) as Done))
+            Ok((reply.await?, Box::new(async { Ok(()) }) as Done))
         })
     }
 }
 
 impl Network {
     pub fn new(gate: &Arc<Gate>, secrets: &Arc<Secrets>) -> Self {
-        Self(Arc::new(CallNetwork {
+        Self(Arc::new(CallNetwork::new(gate, secrets, false)))
+    }
+
+    pub fn for_jail(gate: &Arc<Gate>, secrets: &Arc<Secrets>) -> Self {
+        Self(Arc::new(CallNetwork::new(gate, secrets, true)))
+    }
+
+    pub async fn send_for_jail(
+        &self,
+        request: http::Request<WasiBody>,
+    ) -> Result<Response<WasiBody>, Error> {
+        self.0.serve(request, Duration::MAX).await
+    }
+}
+
+impl CallNetwork {
+    fn new(gate: &Arc<Gate>, secrets: &Arc<Secrets>, is_jail: bool) -> Self {
+        Self {
             gate: gate.clone(),
             secrets: secrets.clone(),
             redirects: Mutex::default(),
             requests: AtomicU64::new(0),
             buffered: Arc::default(),
-            connections: tokio::sync::Semaphore::new(16),
-        }))
+            connections: Arc::new(Semaphore::new(16)),
+            is_jail,
+        }
     }
-}
 
-impl CallNetwork {
     async fn serve(
         &self,
         request: http::Request<WasiBody>,
         patience: Duration,
-    ) -> Result<Response<Bytes>, Error> {
+    ) -> Result<Response<WasiBody>, Error> {
         let gate = &self.gate;
         if self.requests.fetch_add(1, Ordering::Relaxed) >= REQUESTS_A_CALL {
             let reason = format!("the tool passed the limit of {REQUESTS_A_CALL} requests");
@@ -113,17 +132,23 @@ impl CallNetwork {
         let url = request.url.clone();
         let admitted = self.admit(request, patience).await?;
         let route = admitted.route.clone();
+        let whole_up_to = match gate.grants().write_only {
+            true => DOWNLOADED_WHOLE,
+            false => usize::MAX,
+        };
         let reply = match route.is_unasked && gate.scope().flow.marks().private {
-            true => self.send_once(&url, admitted).await?,
-            false => self.send(admitted).await?,
+            // Streamed, the pace at which a jailed program reads could spell out a file.
+            true => self.send_once(&url, admitted, whole_up_to).await?,
+            false if self.is_jail => self.send(admitted, 0).await?,
+            false => self.send(admitted, whole_up_to).await?,
         };
         if reply.status().is_redirection() {
             self.note_redirect(url.clone(), reply.headers(), route);
         }
-        if !gate.scope().flow.marks().private {
-            lock(&gate.links).note_reply(&url, reply.body());
+        if let (ReplyBody::Whole(body), false) = (reply.body(), gate.scope().flow.marks().private) {
+            lock(&gate.links).note_reply(&url, body);
         }
-        Ok(reply)
+        Ok(reply.map(ReplyBody::into_body))
     }
 
     /// Nothing has left the machine yet, not even a DNS look-up.
@@ -213,7 +238,12 @@ impl CallNetwork {
 
     /// In a private conversation the method and the number of repeats could spell out what was
     /// read. So the URL goes once in a turn, as a GET, and a repeat is answered from a copy.
-    async fn send_once(&self, url: &Url, mut admitted: Admitted) -> Result<Response<Bytes>, Error> {
+    async fn send_once(
+        &self,
+        url: &Url,
+        mut admitted: Admitted,
+        whole_up_to: usize,
+    ) -> Result<Response<ReplyBody>, Error> {
         let scope = self.gate.scope();
         let method = std::mem::replace(&mut admitted.request.method, Method::GET);
         admitted.patience = Duration::MAX;
@@ -229,7 +259,10 @@ impl CallNetwork {
             None => {
                 // Noted first, since the call may be cut off while the request is under way.
                 sent.insert(url.clone(), None);
-                let reply = self.send(admitted).await?;
+                let reply = match self.send(admitted, whole_up_to).await?.into_parts() {
+                    (head, ReplyBody::Whole(body)) => Response::from_parts(head, body),
+                    (head, streamed) => return Ok(Response::from_parts(head, streamed)),
+                };
                 let copies = sent.values().flatten().chain([&reply]);
                 let bytes: usize = copies.map(|copy| copy.body().len()).sum();
                 if bytes as u64 <= mib(self.gate.limits().memory_mib) {
@@ -239,18 +272,23 @@ impl CallNetwork {
                 reply
             }
         };
-        Ok(reply.map(|body| {
-            if method == Method::HEAD {
-                Bytes::new()
-            } else {
-                body
-            }
-        }))
+        let is_head = method == Method::HEAD;
+        Ok(reply.map(|body| ReplyBody::Whole(if is_head { Bytes::new() } else { body })))
     }
 
-    async fn send(&self, admitted: Admitted) -> Result<Response<Bytes>, Error> {
+    /// A reply of `whole_up_to` bytes or more is streamed.
+    async fn send(
+        &self,
+        admitted: Admitted,
+        whole_up_to: usize,
+    ) -> Result<Response<ReplyBody>, Error> {
         let Self { gate, secrets, .. } = self;
-        let _connection = self.connections.acquire().await.map_err(internal)?;
+        let _connection = self
+            .connections
+            .clone()
+            .acquire_owned()
+            .await
+            .map_err(internal)?;
         let ToolRequest {
             method,
             mut url,
@@ -292,8 +330,10 @@ impl CallNetwork {
             ));
         }
 
-        let mut body = Buffer::new(gate, &self.buffered);
-        while let Some(chunk) = reply.chunk().await.map_err(failed)? {
+        let (mut body, status) = (Buffer::new(gate, &self.buffered), reply.status());
+        while body.bytes.len() < whole_up_to
+            && let Some(chunk) = reply.chunk().await.map_err(failed)?
+        {
             body.push(&chunk)?;
         }
         let received = body.bytes.len();
@@ -303,11 +343,24 @@ impl CallNetwork {
             *value = HeaderValue::from_bytes(&secrets.redact(value.as_bytes().to_vec()))
                 .map_err(internal)?;
         }
-        if body.bytes.len() != received {
-            headers.insert(CONTENT_LENGTH, body.bytes.len().into());
-        }
-        let mut response = Response::new(Bytes::from_owner(body));
-        *response.status_mut() = reply.status();
+        let body = if received < whole_up_to {
+            if body.bytes.len() != received {
+                headers.insert(CONTENT_LENGTH, body.bytes.len().into());
+            }
+            ReplyBody::Whole(Bytes::from_owner(body))
+        } else {
+            if secrets.longest_spelling() > 0 {
+                headers.remove(CONTENT_LENGTH);
+            }
+            ReplyBody::Streamed(Box::new(ReplyStream {
+                held: std::mem::take(&mut body.bytes),
+                rest: Some(reply),
+                secrets: secrets.clone(),
+                _connection,
+            }))
+        };
+        let mut response = Response::new(body);
+        *response.status_mut() = status;
         *response.headers_mut() = headers;
         Ok(response)
     }

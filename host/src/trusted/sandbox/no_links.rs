@@ -6,7 +6,8 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
@@ -87,6 +88,14 @@ pub fn kind(stat: &Stat) -> FileType {
     FileType::from_raw_mode(stat.st_mode)
 }
 
+#[allow(
+    clippy::useless_conversion,
+    reason = "its type differs between systems"
+)]
+pub fn mode(stat: &Stat) -> u32 {
+    stat.st_mode.into()
+}
+
 pub fn is_same_file(one: &Stat, other: &Stat) -> bool {
     (one.st_dev, one.st_ino) == (other.st_dev, other.st_ino)
 }
@@ -119,9 +128,25 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     })?
 }
 
-pub fn read_link(path: &Path) -> io::Result<String> {
+/// Fails if anything is at `to`.
+pub fn rename_to_new(from: &Path, to: &Path) -> io::Result<()> {
+    at(to, |to, new| {
+        fs::renameat_with(fs::CWD, from, to, new, fs::RenameFlags::NOREPLACE)
+    })
+}
+
+pub fn create_link(path: &Path, target: &Path) -> io::Result<()> {
+    at(path, |folder, name| fs::symlinkat(target, folder, name))
+}
+
+pub fn link_target(path: &Path) -> io::Result<PathBuf> {
     let target = at(path, |folder, name| {
         fs::readlinkat(folder, name, Vec::new())
     })?;
+    Ok(OsStr::from_bytes(target.as_bytes()).into())
+}
+
+pub fn read_link(path: &Path) -> io::Result<String> {
+    let target = link_target(path)?.into_os_string();
     Ok(target.into_string().map_err(|_| Errno::ILSEQ)?)
 }

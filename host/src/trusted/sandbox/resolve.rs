@@ -73,6 +73,14 @@ pub fn trail(absolute: &Path) -> io::Result<Trail> {
             links: Vec::new(),
         });
     }
+    trail_by(absolute, |path| path.read_link().ok())
+}
+
+/// `target_of` says where a link leads, and gives `None` for anything else.
+pub fn trail_by(
+    absolute: &Path,
+    target_of: impl Fn(&Path) -> Option<PathBuf>,
+) -> io::Result<Trail> {
     let names = |path: &Path| -> Vec<OsString> {
         path.components()
             .rev()
@@ -86,7 +94,7 @@ pub fn trail(absolute: &Path) -> io::Result<Trail> {
     };
     while let Some(name) = ahead.pop() {
         trail.real = join_lexically(&trail.real, Path::new(&name));
-        if let Ok(target) = std::fs::read_link(&trail.real) {
+        if let Some(target) = target_of(&trail.real) {
             if trail.links.len() == MOST_LINKS {
                 return Err(rustix::io::Errno::LOOP.into());
             }

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use wasmtime::component::Val;
 
 use super::Gate;
+use super::files::Files;
 use crate::trusted::Caller;
 use crate::trusted::policy::{Answer, Flow, Question};
 
@@ -37,6 +38,9 @@ pub struct TurnId {
 pub trait Approver: Send + Sync {
     /// The future is dropped if the call is cut off first.
     async fn ask(&self, question: &Question) -> Answer;
+
+    /// The last lines that a running command has printed, for a person who is watching.
+    fn show_output(&self, _lines: &str) {}
 }
 
 pub struct Nobody;
@@ -68,4 +72,5 @@ pub struct HostCall {
     pub function: String,
     pub arguments: Vec<(String, Val)>,
     pub gate: Arc<Gate>,
+    pub(super) files: Files,
 }

@@ -5,6 +5,8 @@ use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use http::{HeaderMap, HeaderValue};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::bytes::Regex;
@@ -202,9 +204,9 @@ impl Secrets {
             .filter(|secret| secret.grant.is_for(url))
             .any(|secret| {
                 let texts = headers.values().filter_map(|value| value.to_str().ok());
-                texts
-                    .chain(url.query())
-                    .any(|text| text.contains(&secret.placeholder))
+                let holds = |text: &str| text.contains(&secret.placeholder);
+                (texts.chain(url.query()))
+                    .any(|text| holds(text) || basic_pair(text).is_some_and(|pair| holds(&pair)))
             })
     }
 
@@ -226,14 +228,17 @@ impl Secrets {
                 .map(|query| query.replace(placeholder, &percent_encoded(value)));
             url.set_query(query.as_deref());
             for header in headers.values_mut() {
-                if let Some(text) = header
-                    .to_str()
-                    .ok()
-                    .filter(|text| text.contains(placeholder))
-                {
-                    *header = HeaderValue::from_bytes(text.replace(placeholder, value).as_bytes())?;
-                    header.set_sensitive(true);
-                }
+                let text = header.to_str().unwrap_or_default();
+                let swapped = match basic_pair(text).filter(|pair| pair.contains(placeholder)) {
+                    Some(pair) => format!(
+                        "Basic {}",
+                        BASE64_STANDARD.encode(pair.replace(placeholder, value))
+                    ),
+                    None if text.contains(placeholder) => text.replace(placeholder, value),
+                    None => continue,
+                };
+                *header = HeaderValue::from_bytes(swapped.as_bytes())?;
+                header.set_sensitive(true);
             }
         }
         Ok(())
@@ -252,6 +257,16 @@ impl Secrets {
                 .into_owned();
         }
         bytes
+    }
+
+    /// No spelling of a value has more bytes. It is 0 when there is no secret.
+    pub fn longest_spelling(&self) -> usize {
+        let lengths = self
+            .0
+            .iter()
+            .map(|secret| secret.value.expose_secret().len());
+        // Percent-encoding is the longest.
+        lengths.max().unwrap_or(0) * 3
     }
 
     pub fn redact_text(&self, text: &mut String) {
@@ -276,17 +291,36 @@ fn percent_encoded(value: &str) -> String {
     utf8_percent_encode(value, RESERVED).to_string()
 }
 
-/// The value as it is, as in a URL, and as in JSON.
+/// The `USER:PASSWORD` in a header of HTTP's Basic authentication, which is how git sends a token.
+fn basic_pair(header: &str) -> Option<String> {
+    let (scheme, encoded) = header.split_once(' ')?;
+    let pair = scheme
+        .eq_ignore_ascii_case("basic")
+        .then(|| BASE64_STANDARD.decode(encoded));
+    String::from_utf8(pair?.ok()?).ok()
+}
+
+/// The characters that the value alone decides, when it comes `before` bytes into a Base64 text.
+fn in_base64(value: &str, before: usize) -> String {
+    let encoded = BASE64_STANDARD.encode(" ".repeat(before) + value);
+    let (start, end) = ((before * 8).div_ceil(6), (before + value.len()) * 8 / 6);
+    encoded[start..end].to_owned()
+}
+
+/// The value as it is, as in a URL, as in JSON, and as in Base64.
 fn spellings_of(value: &str) -> Result<Regex> {
     let json = value.replace('\\', "\\\\").replace('"', "\\\"");
-    let spellings = [
+    let mut spellings = vec![
         percent_encoded(value),
         json.replace('/', "\\/"),
         json,
         value.to_owned(),
     ];
+    if value.len() >= SHORTEST_KEY {
+        spellings.extend((0..3).map(|before| in_base64(value, before)));
+    }
     // The library's error would quote the value.
-    Regex::new(&spellings.map(|text| regex::escape(&text)).join("|"))
+    Regex::new(&Vec::from_iter(spellings.iter().map(|text| regex::escape(text))).join("|"))
         .ok()
         .context("a secret is too long")
 }

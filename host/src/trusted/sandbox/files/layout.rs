@@ -56,7 +56,7 @@ impl DiskLayout {
         if is_read_only_workspace(workspace) {
             grants.workspace = grants.workspace.min(Some(Access::Read));
         }
-        let mut own = Cow::from(self.own.get_or_init(|| self.own_paths()));
+        let mut own = Cow::from(self.own());
         // The user may have linked a skill since the start, and the next conversation loads it.
         let mut skills = Vec::new();
         if grants.can_write() {
@@ -69,6 +69,10 @@ impl DiskLayout {
             grants.reads_skills && config().is_ok_and(|config| !config.starts_with(skill))
         });
         FilePolicy::new(&grants, workspace, &own, &self.aliases(workspace)).with_skills(skills)
+    }
+
+    pub fn own(&self) -> &[PathBuf] {
+        self.own.get_or_init(|| self.own_paths())
     }
 
     fn own_paths(&self) -> Vec<PathBuf> {

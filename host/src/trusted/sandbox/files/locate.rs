@@ -118,27 +118,27 @@ impl Files {
             }
             Err(refusal) => return Err(self.refuse(&real, access, refusal)),
         };
-        if let Some(watcher) = self
-            .gate()
-            .shared
-            .watcher
-            .get()
-            .filter(|_| access == Access::Write)
-        {
-            let refuse = |error| {
-                self.gate()
-                    .refuse(Action::Write { path: real.clone() }, error, None)
-            };
-            let watch = watcher
-                .before_change(&real, &self.gate().scope().flow)
-                .map_err(refuse)?;
-            self.changes().watches.extend(watch);
+        if access == Access::Write {
+            self.tell_watcher(&real)?;
         }
         Ok(Place {
             spelled,
             real,
             zone,
         })
+    }
+
+    /// Comes before each change. An error has been recorded as a refusal.
+    pub(super) fn tell_watcher(&self, real: &Path) -> io::Result<()> {
+        let gate = self.gate();
+        if let Some(watcher) = gate.shared.watcher.get() {
+            let refuse = |error| gate.refuse(Action::Write { path: real.into() }, error, None);
+            let watch = watcher
+                .before_change(real, &gate.scope().flow)
+                .map_err(refuse)?;
+            self.changes().watches.extend(watch);
+        }
+        Ok(())
     }
 
     pub(super) fn refuse(&self, real: &Path, access: Access, refusal: Refusal) -> io::Error {

@@ -1,6 +1,7 @@
 //! Serves `wasi:filesystem`. A guest sees the host's own paths under one preopen, `/`,
 //! and every operation is judged by its path.
 
+mod apply;
 mod descriptor;
 mod layout;
 mod listing;
@@ -20,7 +21,9 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use rustix::fs::Stat;
 use wasmtime::component::{HasSelf, Linker};
 
+pub use apply::{LayerChange, Made};
 pub use layout::{DiskLayout, is_read_only_workspace};
+pub use protected::{index_of, looks_like_git_data};
 
 use super::Gate;
 use super::instance::State;

@@ -276,7 +276,7 @@ impl Files {
         Ok(())
     }
 
-    fn refuse_if_workspace(&self, path: &Path, action: &Action) -> io::Result<()> {
+    pub(super) fn refuse_if_workspace(&self, path: &Path, action: &Action) -> io::Result<()> {
         if self.gate().scope().workspace.starts_with(path) {
             return Err(self.gate().refuse(
                 action.clone(),

@@ -6,10 +6,11 @@ use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FileType, OFlags};
+use rustix::fs::{FileType, OFlags, Stat};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::GitIndex;
 use crate::trusted::damage::Checksum;
 use crate::trusted::sandbox::no_links;
 
@@ -18,6 +19,11 @@ const HASHED_AT_MOST: u64 = 4 << 20;
 
 /// Seconds and nanoseconds.
 pub type Time = (i64, i64);
+
+#[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
+pub fn changed_at(found: &Stat) -> Time {
+    (found.st_ctime as i64, found.st_ctime_nsec as i64)
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -134,15 +140,36 @@ pub enum Fingerprint {
     Link(String),
     Sha256(String),
     Large(u64, Time),
+    /// What it stages.
+    GitIndex(String),
+    /// Part of a build, which the user may run again. No file of one is read for this.
+    Built(Box<Self>),
     Other,
 }
 
 impl Fingerprint {
     pub fn of(path: &Path) -> Self {
-        Self::read(path).unwrap_or(Self::Other)
+        match path.ends_with("index").then(|| GitIndex::read(path)) {
+            Some(Some(index)) => Self::GitIndex(index.digest),
+            _ => Self::read(path, HASHED_AT_MOST).unwrap_or(Self::Other),
+        }
     }
 
-    fn read(path: &Path) -> io::Result<Self> {
+    pub fn of_built(path: &Path) -> Self {
+        Self::Built(Self::read(path, 0).unwrap_or(Self::Other).into())
+    }
+
+    /// Whether this is still what stands at the path.
+    pub fn holds_at(&self, path: &Path) -> bool {
+        *self
+            == match self {
+                Self::Built(_) => Self::of_built(path),
+                Self::GitIndex(_) => Self::of(path),
+                _ => Self::read(path, HASHED_AT_MOST).unwrap_or(Self::Other),
+            }
+    }
+
+    fn read(path: &Path, hashed_at_most: u64) -> io::Result<Self> {
         Ok(match no_links::stat(path)?.as_ref().map(no_links::kind) {
             None if is_blocked(path)? => Self::Blocked,
             None => Self::Missing,
@@ -151,7 +178,7 @@ impl Fingerprint {
             Some(FileType::RegularFile) => {
                 let mut file = no_links::open(path, OFlags::RDONLY)?;
                 let found = file.metadata()?;
-                if found.len() > HASHED_AT_MOST {
+                if found.len() > hashed_at_most {
                     return Ok(Self::Large(
                         found.len(),
                         (found.mtime(), found.mtime_nsec()),

@@ -90,7 +90,7 @@ impl Journal {
             Err(error) if error.kind() != io::ErrorKind::CrossesDevices => Err(error),
             Err(_) if length > COPIED_AT_MOST => {
                 let beside = path.parent().filter(|_| root == path).unwrap_or(root);
-                let name = format!("{:016x}", rand::random::<u64>());
+                let name = format!("{}{:016x}", self.kept_prefix, rand::random::<u64>());
                 move_to(self, undo_folder(beside)?.join(name))
             }
             Err(_) => self.keep_copy(&open()?, 0, u64::MAX, entry, || no_links::remove_file(path)),
@@ -145,7 +145,7 @@ impl Journal {
     }
 
     fn next_name(&self) -> PathBuf {
-        self.log.entries().len().to_string().into()
+        format!("{}{}", self.kept_prefix, self.log.entries().len()).into()
     }
 }
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::built::is_built_original;
 use super::entry::Entry;
 use crate::trusted::damage::Checksum;
 use crate::trusted::sandbox::no_links;
@@ -156,8 +157,10 @@ impl Log {
         paths.map(Path::to_owned).collect()
     }
 
+    /// A built file's may rightly be gone.
     pub fn lacks_original_of(&self, entry: &Entry) -> bool {
-        (entry.kept()).is_some_and(|kept| !self.folder.join(kept).exists())
+        (entry.kept())
+            .is_some_and(|kept| !is_built_original(kept) && !self.folder.join(kept).exists())
     }
 
     fn originals(&self) -> impl Iterator<Item = PathBuf> {
@@ -165,9 +168,10 @@ impl Log {
         kept.map(|kept| self.folder.join(kept))
     }
 
-    /// The bytes of its originals.
+    /// The bytes of its originals, less those of built files.
     pub(super) fn size(&self) -> u64 {
-        let found = self.originals().filter_map(|kept| kept.metadata().ok());
+        let users = self.originals().filter(|kept| !is_built_original(kept));
+        let found = users.filter_map(|kept| kept.metadata().ok());
         found.map(|found| found.len()).sum()
     }
 

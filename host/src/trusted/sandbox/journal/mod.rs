@@ -1,10 +1,13 @@
 //! The undo journal. Each call that changes a file gets a folder with a write-ahead log and
 //! the originals: under `open/` while it runs, and under `done/CONVERSATION/` once it has returned.
 
+pub mod built;
 mod claims;
 mod claims_file;
 mod content;
 mod entry;
+mod git_index;
+mod git_objects;
 mod keep;
 mod log;
 mod notes;
@@ -26,7 +29,8 @@ use anyhow::Result;
 
 pub(super) use claims::Claims;
 pub use content::{Content, unified_diff};
-pub use entry::{Entry, tail_hash};
+pub use entry::{Entry, Fingerprint, Time, changed_at, tail_hash};
+pub use git_index::GitIndex;
 pub use log::Log;
 pub use restore::Restored;
 pub use undo::Undone;

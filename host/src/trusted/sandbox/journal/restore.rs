@@ -62,6 +62,8 @@ pub struct Restorer<'a> {
     saves_all: bool,
     /// Files whose content stays as it is.
     pub spared: BTreeSet<PathBuf>,
+    /// Built files that have changed since, and so are saved whatever `saves_all` says.
+    pub rebuilt: BTreeSet<PathBuf>,
     restored: Restored,
 }
 
@@ -73,6 +75,7 @@ impl<'a> Restorer<'a> {
             steps: Steps::new(journals, call),
             saves_all,
             spared: BTreeSet::new(),
+            rebuilt: BTreeSet::new(),
             restored: Restored::default(),
         }
     }
@@ -191,7 +194,7 @@ impl<'a> Restorer<'a> {
     }
 
     fn take_away(&mut self, path: &Path) -> io::Result<()> {
-        match self.saves_all {
+        match self.saves_all || self.rebuilt.contains(path) {
             true => self.steps.clear(path),
             false => self.steps.remove_file(path),
         }

@@ -33,9 +33,8 @@ impl<'a> Steps<'a> {
     }
 
     pub fn create_link(&mut self, path: &Path, target: &str) -> io::Result<()> {
-        self.take(Entry::Created { path: path.into() }, || {
-            no_links::at(path, |at, name| rustix::fs::symlinkat(target, at, name))
-        })
+        let entry = Entry::Created { path: path.into() };
+        self.take(entry, || no_links::create_link(path, target.as_ref()))
     }
 
     pub fn remove_folder(&mut self, path: &Path) -> io::Result<()> {

@@ -17,7 +17,7 @@ use super::keep::tidy_undo_folder;
 use super::log::Log;
 use super::path_set::PathSet;
 use super::restore::{Restored, Restorer};
-use super::{Journal, Journals, lock_file, turn_and_time};
+use super::{Journal, Journals, git_objects, lock_file, turn_and_time};
 use crate::trusted::damage::notify;
 
 const WAIT_FOR_CALLS: Duration = Duration::from_secs(10);
@@ -132,7 +132,8 @@ impl Journals {
                     &logs[index..=index]
                 })?;
             }
-            restorer.spared.clear();
+            restorer.spared = git_objects::maybe_in_use(log).into_iter().collect();
+            restorer.rebuilt = changed_since(log, true).cloned().collect();
             for entry in log.entries().rev() {
                 if log.lacks_original_of(entry) {
                     restorer.give_up(entry);
@@ -150,10 +151,8 @@ impl Journals {
             let Some(Entry::Sealed { left }) = log.last() else {
                 continue;
             };
-            let differ = left
-                .iter()
-                .filter(|(path, left)| !later.overlaps(path) && Fingerprint::of(path) != **left);
-            changed.extend(differ.map(|(path, _)| self.shown(path)));
+            let differ = changed_since(log, false).filter(|path| !later.overlaps(path));
+            changed.extend(differ.map(|path| self.shown(path)));
             let is_the_turns = |path: &Path| left.contains_key(path) || later.overlaps(path);
             let others = in_the_way(log, is_the_turns);
             changed.extend(others.iter().map(|path| self.shown(path)));
@@ -202,6 +201,18 @@ impl Journal {
         }
         self.apply(Entry::Undid { calls }, Self::sync)
     }
+}
+
+/// The call's paths that are no longer as it left them: those of a build, or all the others.
+fn changed_since(log: &Log, is_built: bool) -> impl Iterator<Item = &PathBuf> {
+    let left = log.last().into_iter().filter_map(|entry| match entry {
+        Entry::Sealed { left } => Some(left),
+        _ => None,
+    });
+    let has_changed = move |(path, left): &(&PathBuf, &Fingerprint)| {
+        matches!(left, Fingerprint::Built(_)) == is_built && !left.holds_at(path)
+    };
+    left.flatten().filter(has_changed).map(|(path, _)| path)
 }
 
 /// What others have put in a folder that the call made where something else has to go back.

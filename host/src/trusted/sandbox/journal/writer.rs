@@ -1,6 +1,6 @@
 //! Makes a call's changes, each only after it is claimed and logged, and commits them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -22,6 +22,12 @@ pub struct Journal {
     pub(super) log: Log,
     pub(super) claims: Arc<Mutex<Claims>>,
     pub(super) kept_bytes: u64,
+    /// The originals of built files, which `kept_bytes` leaves out.
+    pub(super) built_bytes: u64,
+    /// Starts the name of each original.
+    pub(super) kept_prefix: &'static str,
+    /// The changed paths that are part of a build.
+    pub built_paths: HashSet<PathBuf>,
     /// Whether the call's folder has been synced into its parent.
     pub(super) is_anchored: bool,
     /// An undo removes only what it is there to get rid of, so it syncs once, at its end.
@@ -46,6 +52,9 @@ impl Journals {
             log,
             claims,
             kept_bytes: 0,
+            built_bytes: 0,
+            kept_prefix: "",
+            built_paths: HashSet::new(),
             is_anchored: false,
             syncs_before_removing: true,
             used_before: self.used(),
@@ -68,6 +77,21 @@ impl Journal {
     pub fn create(&mut self, path: &Path) -> io::Result<File> {
         let entry = Entry::Created { path: path.into() };
         self.apply(entry, |_| no_links::create(path))
+    }
+
+    pub fn create_link(&mut self, path: &Path, target: &Path) -> io::Result<()> {
+        let entry = Entry::Created { path: path.into() };
+        self.apply(entry, |_| no_links::create_link(path, target))
+    }
+
+    /// Creates a file by moving one of the host's. False where the file system cannot do that.
+    pub fn move_in(&mut self, source: &Path, path: &Path) -> io::Result<bool> {
+        use io::ErrorKind::{CrossesDevices, InvalidInput};
+        let entry = Entry::Created { path: path.into() };
+        match self.apply(entry, |_| no_links::rename_to_new(source, path)) {
+            Err(error) if matches!(error.kind(), CrossesDevices | InvalidInput) => Ok(false),
+            moved => moved.map(|()| true),
+        }
     }
 
     pub fn create_folder(&mut self, path: &Path) -> io::Result<()> {
@@ -133,6 +157,10 @@ impl Journal {
         let name = format!("{:010}-{now:020}", turn.turn);
         fs::rename(&self.log.folder, conversation.join(name))?;
         self.journals.add_used(self.kept_bytes.cast_signed());
+        if self.built_bytes > 0 {
+            // The call is whole by now, and the next build tries again.
+            let _ = self.journals.add_built(self.built_bytes);
+        }
         self.journals.keep_reserve();
         Ok(())
     }
@@ -175,7 +203,10 @@ impl Journal {
             }
             touched.extend(entry.paths().into_iter().map(|path| (path.to_owned(), ())));
         }
-        let print = |path: PathBuf| (path.clone(), Fingerprint::of(&path));
+        let print = |path: PathBuf| match self.built_paths.contains(&path) {
+            true => (path.clone(), Fingerprint::of_built(&path)),
+            false => (path.clone(), Fingerprint::of(&path)),
+        };
         touched.into_keys().map(print).collect()
     }
 

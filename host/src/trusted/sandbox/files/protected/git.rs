@@ -26,6 +26,10 @@ pub const OBEYED: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"
 pub struct GitFiles {
     /// All that is under one of them is protected too.
     places: FoldedPaths,
+    /// Those of them that are hooks or config, wherever they lie.
+    obeyed: FoldedPaths,
+    /// Each repository's own folder, if it is a whole one.
+    repositories: HashSet<PathBuf>,
     /// The folders that have a `.git`.
     checkouts: HashSet<PathBuf>,
     seen: HashSet<PathBuf>,
@@ -90,6 +94,17 @@ impl GitFiles {
         is_protected
     }
 
+    /// The rest of the path from the repository's folder that holds it, unless a hook or an include
+    /// leads there. A `.git` that is not there yet counts, since making it needs a yes.
+    pub fn name_in_repository<'a>(&self, real: &'a Path) -> Option<&'a Path> {
+        let is_new = |folder: &Path| folder.ends_with(".git") && folder.symlink_metadata().is_err();
+        let mut above = real.ancestors().skip(1);
+        let repository =
+            above.find(|folder| self.repositories.contains(*folder) || is_new(folder))?;
+        let is_obeyed = real.ancestors().any(|path| self.obeyed.contains(path));
+        real.strip_prefix(repository).ok().filter(|_| !is_obeyed)
+    }
+
     pub fn has_any_under(&self, folder: &Path) -> bool {
         self.places.has_any_at_or_under(folder)
     }
@@ -128,6 +143,11 @@ impl GitFiles {
             for path in [&own, &common, &own.join("commondir")] {
                 self.add(path);
             }
+            let whole = [&own, &common]
+                .into_iter()
+                .filter(|folder| is_valid_head(&folder.join("HEAD")));
+            self.repositories
+                .extend(whole.filter_map(|folder| Some(trail(folder).ok()?.real)));
             self.add_hooks(&common.join("hooks"));
             let local = self.read_configs(vec![common.join("config"), own.join("config.worktree")]);
             let mut starts = vec![checkout, own.clone()];
@@ -155,7 +175,7 @@ impl GitFiles {
     fn read_configs(&mut self, mut files: Vec<PathBuf>) -> Pointers {
         let (mut found, mut done) = (Pointers::default(), HashSet::new());
         while let Some(file) = files.pop() {
-            self.add(&file);
+            self.add_obeyed(&file);
             let Some(text) = read(&file, CONFIG_BYTES) else {
                 continue;
             };
@@ -184,9 +204,16 @@ impl GitFiles {
 
     /// A hook is often a link to a script in the checkout.
     fn add_hooks(&mut self, folder: &Path) {
-        self.add(folder);
+        self.add_obeyed(folder);
         for link in entries(folder, fs::FileType::is_symlink) {
-            self.add(&link);
+            self.add_obeyed(&link);
+        }
+    }
+
+    fn add_obeyed(&mut self, path: &Path) {
+        if let Ok(trail) = trail(path) {
+            self.places.add(&trail);
+            self.obeyed.add(&trail);
         }
     }
 
@@ -195,6 +222,18 @@ impl GitFiles {
             self.places.add(&trail);
         }
     }
+}
+
+pub fn index_of(checkout: &Path) -> PathBuf {
+    let git = checkout.join(".git");
+    let repository = read_pointer(&git, "gitdir: ").map_or(git, |path| checkout.join(path));
+    trail(&repository.join("index")).map_or(repository, |trail| trail.real)
+}
+
+pub fn is_obeyed_beside(head: &Path, path: &Path) -> bool {
+    OBEYED
+        .iter()
+        .any(|name| path.starts_with(head.with_file_name(name)))
 }
 
 pub fn is_named_head(path: &Path) -> bool {

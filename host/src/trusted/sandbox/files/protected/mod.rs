@@ -3,6 +3,7 @@
 
 mod git;
 mod git_config;
+mod git_data;
 mod moves;
 
 use std::collections::BTreeMap;
@@ -20,7 +21,9 @@ use crate::trusted::sandbox::journal::{Content, take_under, unified_diff};
 use crate::trusted::sandbox::no_links;
 use crate::trusted::sandbox::resolve::is_on_the_way_to_a_grant;
 use crate::trusted::sync::lock;
-use git::{GitFiles, is_named_head, is_valid_head};
+use git::{GitFiles, is_named_head};
+pub use git::{index_of, is_obeyed_beside, is_valid_head};
+pub use git_data::looks_like_git_data;
 
 const SHOWN_AT_MOST: usize = 4 << 20;
 
@@ -32,10 +35,12 @@ pub struct Pending {
     pub folders: Vec<PathBuf>,
     /// Found at the call's first change, so that a call that only reads pays nothing for it.
     git: Option<GitFiles>,
+    /// Taken once the call moves a hidden file.
+    no_jails: Option<File>,
 }
 
 /// A protected path, and where its new content is. `None` deletes it, and the path itself shows it as it is.
-type Replacement = (PathBuf, Option<PathBuf>);
+pub type Replacement = (PathBuf, Option<PathBuf>);
 
 impl Files {
     /// The policy's verdict on a change, with the rules that depend on what is on the disk.
@@ -48,8 +53,23 @@ impl Files {
         if is_on_the_way_to_a_grant(real) && real.is_symlink() {
             return Err(Refusal::MovesAGrant);
         }
-        permit.protected |= self.with_git(|git| git.protects(real, permit, false));
+        permit.protected |= self.is_gits(real, permit);
         Ok(permit)
+    }
+
+    pub(super) fn is_gits(&self, real: &Path, permit: PathGrant<'_>) -> bool {
+        self.with_git(|git| git.protects(real, permit, false))
+    }
+
+    /// `content` is the file that is to stand there.
+    pub(super) fn is_git_data(&self, real: &Path, content: Option<&Path>) -> bool {
+        let name = self.with_git(|git| git.name_in_repository(real));
+        name.is_some_and(|name| git_data::is_data(name, content))
+    }
+
+    /// Whether a link here could give something protected a name that is not.
+    pub(super) fn gives_a_second_name(&self, real: &Path) -> bool {
+        self.policy().has_listed_under(real) || self.with_git(|git| git.has_any_under(real))
     }
 
     fn with_git<T>(&self, work: impl FnOnce(&mut GitFiles) -> T) -> T {
@@ -69,7 +89,7 @@ impl Files {
     }
 
     /// A yes to a new `HEAD` is a yes to the config and hooks beside it, so they are shown too.
-    fn obeyed_beside(&self, head: &Path) -> Vec<Replacement> {
+    pub(super) fn obeyed_beside(&self, head: &Path) -> Vec<Replacement> {
         let hooks = git::entries(&head.with_file_name("hooks"), |_| true);
         let beside = git::OBEYED.map(|name| head.with_file_name(name));
         (beside.into_iter().chain(hooks))
@@ -139,7 +159,17 @@ impl Files {
     }
 
     fn approve(&self, action: &Action, replacements: &[Replacement]) -> io::Result<bool> {
-        let Some(shown) = subject(action, replacements)? else {
+        self.approve_under("", action, replacements)
+    }
+
+    /// `heading` comes before the diff.
+    pub(super) fn approve_under(
+        &self,
+        heading: &str,
+        action: &Action,
+        replacements: &[Replacement],
+    ) -> io::Result<bool> {
+        let Some(shown) = subject(heading, action, replacements)? else {
             let flag = replacements
                 .first()
                 .map(|(path, _)| path_flag("allow-write", path));
@@ -153,7 +183,7 @@ impl Files {
         if !self.gate().ask_blocking(shown.clone()) {
             return Ok(false);
         }
-        if subject(action, replacements)? != Some(shown) {
+        if subject(heading, action, replacements)? != Some(shown) {
             self.gate().refuse(
                 action.clone(),
                 "it changed while the user was being asked",
@@ -231,8 +261,12 @@ impl Files {
 }
 
 /// `None` when it cannot all be shown.
-fn subject(action: &Action, replacements: &[Replacement]) -> io::Result<Option<Subject>> {
-    let (mut diff, mut pinned) = (String::new(), Sha256::new());
+fn subject(
+    heading: &str,
+    action: &Action,
+    replacements: &[Replacement],
+) -> io::Result<Option<Subject>> {
+    let (mut diff, mut pinned) = (heading.to_owned(), Sha256::new());
     for (path, source) in replacements {
         let new = source
             .as_deref()
@@ -277,7 +311,7 @@ fn subject(action: &Action, replacements: &[Replacement]) -> io::Result<Option<S
 }
 
 /// `None` when it is not a regular file.
-fn digest(path: &Path) -> io::Result<Option<Vec<u8>>> {
+pub fn digest(path: &Path) -> io::Result<Option<Vec<u8>>> {
     if no_links::stat(path)?.is_none_or(|stat| no_links::kind(&stat) != FileType::RegularFile) {
         return Ok(None);
     }

@@ -6,8 +6,9 @@ use std::path::{Component, Path};
 use rustix::fs::FileType;
 
 use super::Replacement;
-use crate::trusted::policy::{Access, List, Refusal};
+use crate::trusted::policy::{Access, Action, List, Refusal};
 use crate::trusted::sandbox::files::Files;
+use crate::trusted::sandbox::jail::keep_jails_out;
 use crate::trusted::sandbox::no_links;
 use crate::trusted::sandbox::resolve::{is_on_the_way_to_a_grant, join_lexically};
 
@@ -37,7 +38,11 @@ impl Files {
                 let (old, new) = (entry.path(), new_folder.join(entry.file_name()));
                 let kind = entry.file_type()?;
                 let is_risky = kind.is_symlink() && !self.is_harmless_link(&old, &new, Some(to))?;
-                let shown = match (self.list_of(&old)?, self.list_of(&new)?) {
+                let lists = (self.list_of(&old)?, self.list_of(&new)?);
+                if lists.0 == Some(List::Hidden) {
+                    self.keep_jails_out(&old)?;
+                }
+                let shown = match lists {
                     (Some(List::Hidden), _) if !self.stays_hidden(&new) => {
                         return Err(self.refuse(&old, Access::Write, Refusal::Hidden));
                     }
@@ -54,6 +59,23 @@ impl Files {
             }
         }
         Ok(asked)
+    }
+
+    fn keep_jails_out(&self, hidden: &Path) -> io::Result<()> {
+        if self.changes().pending.no_jails.is_none() {
+            let reason = "a hidden file cannot move while a command runs in the jail";
+            let refuse = |_| {
+                (self.gate()).refuse(
+                    Action::Write {
+                        path: hidden.into(),
+                    },
+                    reason,
+                    None,
+                )
+            };
+            self.changes().pending.no_jails = Some(keep_jails_out(self.gate()).map_err(refuse)?);
+        }
+        Ok(())
     }
 
     fn list_of(&self, real: &Path) -> io::Result<Option<List>> {
@@ -97,7 +119,6 @@ impl Files {
             && self
                 .decide_change(&end, &end)
                 .is_ok_and(|permit| !permit.protected)
-            && !self.policy().has_listed_under(new)
-            && !self.with_git(|git| git.has_any_under(new)))
+            && !self.gives_a_second_name(new))
     }
 }

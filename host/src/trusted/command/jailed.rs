@@ -1,0 +1,70 @@
+//! Runs a command in the jail, and keeps its changes if it ends by itself.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::net::unix::pipe;
+
+use super::output::{CommandOutput, LAST_OUTPUT, describe};
+use super::{out_of_time, read_live, result, text_of};
+use crate::trusted::Status;
+use crate::trusted::sandbox::jail::{Jail, JailEnd, Program};
+use crate::trusted::sandbox::{Gate, HostCall};
+
+pub async fn start(gate: &Arc<Gate>, words: &[String]) -> Result<(Jail, pipe::Receiver)> {
+    let program = Program {
+        words: words.to_vec(),
+        home: gate.scope().workspace.to_string_lossy().into_owned(),
+        ..Program::default()
+    };
+    let (jail, pipes) = Jail::start(gate, program).await?;
+    // It reads nothing, and its stderr goes with its stdout.
+    drop((pipes.stdin, pipes.stderr));
+    Ok((jail, pipes.stdout))
+}
+
+pub async fn run(
+    call: &HostCall,
+    (mut jail, mut stdout): (Jail, pipe::Receiver),
+    limit: Duration,
+) -> Result<String> {
+    let gate = &call.gate;
+    let _paused = gate.pause_clock();
+    let serving = jail.serve(gate);
+    let mut output = CommandOutput::default();
+    let end = tokio::select! {
+        end = jail.wait(gate, limit) => end,
+        never = read_live(gate, &mut output, &mut stdout) => match never {},
+    };
+    drop(serving);
+    let _ = tokio::time::timeout(LAST_OUTPUT, output.read(&mut stdout, |_| ())).await;
+    if let Err(error) = jail.check_nothing_was_revealed() {
+        bail!(gate.cut_off(
+            Status::Trap,
+            format!("the command changed nothing: {error}")
+        ));
+    }
+    let output = text_of(gate, output);
+    let (status, cause) = match end {
+        Some(JailEnd::Exited(status)) => {
+            return match jail.finish(call) {
+                Ok(remarks) => result(
+                    status,
+                    &(output + &String::from_iter(remarks.iter().map(|it| format!("[{it}]\n")))),
+                ),
+                Err(error) => bail!(
+                    "{output}[{}; none of its changes were kept: {error:#}]",
+                    describe(status)
+                ),
+            };
+        }
+        Some(JailEnd::OverLimit(cause)) => (Status::Limit, cause),
+        Some(JailEnd::Stopped) => (Status::Trap, "was interrupted".to_owned()),
+        None => (Status::Timeout, out_of_time(gate, limit)),
+    };
+    let reason = format!(
+        "the command {cause}. It was killed, and changed nothing. Its output, which is partial:\n{output}"
+    );
+    bail!(gate.cut_off(status, reason))
+}

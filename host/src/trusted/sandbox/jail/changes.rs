@@ -1,0 +1,186 @@
+//! Reads the layers of a jail in which nothing runs any more, as a list of changes to the disk.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result, ensure};
+use rustix::fs::{FileType, Stat};
+
+use super::layers::{check_depth, is_opaque, is_whiteout, open_up};
+use super::view::{GrantedLayer, JailView};
+use crate::trusted::sandbox::files::{LayerChange, Made};
+use crate::trusted::sandbox::journal::Fingerprint;
+use crate::trusted::sandbox::no_links::{self, kind};
+
+/// The changes, in an order in which they can be made, and what to say of those that are left out.
+pub fn find(view: &JailView) -> Result<(Vec<LayerChange>, Vec<String>)> {
+    let mut found = Comparison::default();
+    for granted in view.granted.iter().filter(|granted| granted.is_writable) {
+        let old = no_links::stat(&granted.root)?;
+        let compared = found.compare(granted, granted.root.clone(), old, false);
+        compared.context("cannot read what it changed")?;
+    }
+    let remarks = [
+        ("Hidden files are not deleted, so these stay", found.spared),
+        ("Sockets, FIFOs and devices are not kept", found.special),
+    ];
+    let remarks = remarks.into_iter().filter_map(|(what, paths)| {
+        let first = paths.first()?.display();
+        Some(match paths.len() - 1 {
+            0 => format!("{what}: {first}"),
+            more => format!("{what}: {first} and {more} more"),
+        })
+    });
+    Ok((found.changes, remarks.collect()))
+}
+
+#[derive(Default)]
+struct Comparison {
+    changes: Vec<LayerChange>,
+    spared: Vec<PathBuf>,
+    special: Vec<PathBuf>,
+}
+
+impl Comparison {
+    /// `is_anew` says that a folder above was made anew, so that nothing old showed through.
+    fn compare(
+        &mut self,
+        granted: &GrantedLayer,
+        path: PathBuf,
+        old: Option<Stat>,
+        is_anew: bool,
+    ) -> Result<()> {
+        if granted.masked.contains(&path) {
+            return self.compare_masked(granted, &path);
+        }
+        let source = granted.in_layer(&path);
+        let stat = rustix::fs::lstat(&source)?;
+        match kind(&stat) {
+            FileType::Directory => {
+                self.compare_folder(granted, path, old, Made { source, stat }, is_anew)
+            }
+            FileType::RegularFile | FileType::Symlink => {
+                let is_free = !is_folder(old) || self.empty(granted, &path)?;
+                ensure!(
+                    is_free,
+                    "{} holds a hidden file, so it cannot be replaced",
+                    path.display()
+                );
+                let new = Some(Made { source, stat });
+                self.changes.push(LayerChange { path, old, new });
+                Ok(())
+            }
+            _ => {
+                self.special
+                    .extend((!is_whiteout(&stat)).then(|| path.clone()));
+                Ok(self.remove(granted, path, old).map(drop)?)
+            }
+        }
+    }
+
+    fn compare_folder(
+        &mut self,
+        granted: &GrantedLayer,
+        path: PathBuf,
+        old: Option<Stat>,
+        made: Made,
+        is_anew: bool,
+    ) -> Result<()> {
+        check_depth(&path)?;
+        open_up(&made.source)?;
+        let (names, is_anew) = (names_in(&made.source)?, is_anew || is_opaque(&made.source));
+        if is_folder(old) && is_anew {
+            let still_there = HashSet::<&OsString>::from_iter(&names);
+            for name in names_in(&path)?
+                .iter()
+                .filter(|name| !still_there.contains(name))
+            {
+                let inside = path.join(name);
+                self.remove(granted, inside.clone(), no_links::stat(&inside)?)?;
+            }
+        }
+        if !is_folder(old) {
+            let (path, new) = (path.clone(), Some(made));
+            self.changes.push(LayerChange { path, old, new });
+        }
+        let count = self.changes.len();
+        for name in names {
+            let inside = path.join(name);
+            let old = if is_folder(old) {
+                no_links::stat(&inside)?
+            } else {
+                None
+            };
+            self.compare(granted, inside, old, is_anew)?;
+        }
+        // The host put such a folder in the layer, and the program has put nothing in it.
+        let first_after = granted.masked.range(path.clone()..).next();
+        let is_hosts =
+            path == granted.root || first_after.is_some_and(|masked| masked.starts_with(&path));
+        if old.is_none() && is_hosts && self.changes.len() == count {
+            self.changes.pop();
+        }
+        Ok(())
+    }
+
+    /// Whatever the program has done here is listed, for policy to refuse.
+    fn compare_masked(&mut self, granted: &GrantedLayer, masked: &Path) -> Result<()> {
+        let top = granted.in_layer(masked);
+        for entry in walkdir::WalkDir::new(&top).follow_root_links(false) {
+            let source = entry?.into_path();
+            let path: PathBuf = masked.iter().chain(source.strip_prefix(&top)?).collect();
+            let stat = rustix::fs::lstat(&source)?;
+            let is_untouched = match granted.stand_ins.get(&path) {
+                Some((_, before)) => *before == Fingerprint::of(&source),
+                None => is_whiteout(&stat) || kind(&stat) == FileType::Directory,
+            };
+            if !is_untouched {
+                let (old, new) = (None, Some(Made { source, stat }));
+                self.changes.push(LayerChange { path, old, new });
+            }
+        }
+        Ok(())
+    }
+
+    /// False if it has to stay. The program could not see a hidden file, so it did not mean that one.
+    fn remove(
+        &mut self,
+        granted: &GrantedLayer,
+        path: PathBuf,
+        old: Option<Stat>,
+    ) -> io::Result<bool> {
+        if granted.masked.contains(&path) {
+            self.spared.push(path);
+            return Ok(false);
+        }
+        let is_empty = !is_folder(old) || self.empty(granted, &path)?;
+        if is_empty && old.is_some() {
+            let new = None;
+            self.changes.push(LayerChange { path, old, new });
+        }
+        Ok(is_empty)
+    }
+
+    fn empty(&mut self, granted: &GrantedLayer, folder: &Path) -> io::Result<bool> {
+        check_depth(folder)?;
+        let mut is_empty = true;
+        for name in names_in(folder)? {
+            let path = folder.join(name);
+            is_empty &= self.remove(granted, path.clone(), no_links::stat(&path)?)?;
+        }
+        Ok(is_empty)
+    }
+}
+
+fn is_folder(found: Option<Stat>) -> bool {
+    found.is_some_and(|found| kind(&found) == FileType::Directory)
+}
+
+fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
+    let names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name()));
+    let mut names = names.collect::<io::Result<Vec<_>>>()?;
+    names.sort();
+    Ok(names)
+}

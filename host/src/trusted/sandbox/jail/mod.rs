@@ -1,0 +1,206 @@
+//! Runs a native program under bubblewrap, with the contract of any tool: it sees what was granted,
+//! its requests pass the host, and its changes wait in a layer until policy and the journal take them.
+
+mod bubblewrap;
+mod certificates;
+mod changes;
+mod environment;
+#[cfg(target_os = "linux")]
+mod init;
+mod layers;
+mod proxy;
+#[cfg(target_os = "linux")]
+mod seccomp;
+mod toolchains;
+mod view;
+mod watchdog;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::{ExitCode, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::net::unix::pipe;
+
+pub use bubblewrap::{NoJail, check};
+pub use layers::{homes_folder, remove_tree};
+pub(super) use view::keep_jails_out;
+
+use super::network::Network;
+use super::secrets::Secrets;
+use super::{Gate, HostCall};
+use crate::trusted::Origin;
+use crate::trusted::limits::mib;
+use bubblewrap::{Orders, Process};
+use proxy::{JailProxy, Serving};
+use view::JailView;
+use watchdog::Watchdog;
+
+/// hotcell's only argument when it is the first process of a jail.
+const INIT_ARGUMENT: &str = "--jail-init";
+/// False in another program that has hotcell as a library, which cannot be that first process.
+static CAN_BE_INIT: AtomicBool = AtomicBool::new(false);
+
+/// Comes first in `main`. If this process was started inside a jail, it does that job instead.
+pub fn run_init_if_asked() -> Option<ExitCode> {
+    CAN_BE_INIT.store(true, Ordering::Relaxed);
+    #[cfg(target_os = "linux")]
+    if std::env::args_os().skip(1).eq([INIT_ARGUMENT]) {
+        return Some(init::run());
+    }
+    None
+}
+
+/// What to run in a jail.
+#[derive(Default)]
+pub struct Program {
+    pub words: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// Programs with the same name here share a `HOME`.
+    pub home: String,
+    /// More folders to show read-only, as a toolchain's are.
+    pub installation: Vec<PathBuf>,
+    /// A server has its stderr apart, and keeps its `HOME` however it ends.
+    pub is_server: bool,
+}
+
+pub struct Pipes {
+    pub stdin: pipe::Sender,
+    pub stdout: pipe::Receiver,
+    pub stderr: pipe::Receiver,
+}
+
+#[derive(Clone)]
+pub enum JailEnd {
+    Exited(ExitStatus),
+    /// The text names the limit, as in "passed the limit of…".
+    OverLimit(String),
+    Stopped,
+}
+
+/// Dropping it ends every process in it, and throws its changes away.
+pub struct Jail {
+    // In this order: the layers go once nothing runs, and before the slow unmounting starts.
+    proxy: JailProxy,
+    view: JailView,
+    process: Process,
+    secrets: Arc<Secrets>,
+    keeps_home: bool,
+}
+
+impl Jail {
+    /// Fails with a `NoJail` if this machine can make none.
+    pub fn try_out(gate: &Gate) -> Result<()> {
+        bubblewrap::try_out(&bubblewrap::find(gate)?, &gate.shared.home).map(drop)
+    }
+
+    /// The jail has the grants of `gate`. An error is a `NoJail` if this machine can make none.
+    pub async fn start(gate: &Arc<Gate>, program: Program) -> Result<(Self, Pipes)> {
+        let bubblewrap = bubblewrap::find(gate)?;
+        let secrets = {
+            let _paused = gate.pause_clock();
+            Arc::new(gate.shared.vault.open(&gate.grants().secrets)?)
+        };
+        let proxy = JailProxy::new(gate.grants())?;
+        let mut view = JailView::build(gate, &program).context("cannot lay out the jail")?;
+        environment::write_etc(gate, &view, &proxy)?;
+        let mut env = environment::variables(&view, &proxy);
+        env.extend(gate.grants().env.clone());
+        env.extend(program.env);
+        env.extend(secrets.placeholders());
+        let watchdog = Watchdog::new(gate.limits(), view.layers.folder())?;
+        let orders = Orders {
+            words: program.words,
+            env,
+            ports: proxy.ports(),
+            stand_ins: view.stand_ins(),
+            joins_output: !program.is_server,
+            processes: gate.limits().command_processes,
+            file_bytes: watchdog.largest_file(),
+        };
+        // What it prints or sends may come from any file that it sees.
+        gate.scope().flow.take_in(Origin::Piped);
+        let arguments = view.arguments(watchdog.tmp_bytes());
+        let mut process = Process::start(bubblewrap, arguments, orders, watchdog)?;
+        let ready = gate.stop_token().run_until_cancelled(process.ready()).await;
+        let (pipes, listeners) = ready.context("the command was interrupted")??;
+        view.note_stand_ins();
+        proxy.listen(listeners)?;
+        let jail = Self {
+            proxy,
+            view,
+            process,
+            secrets,
+            keeps_home: program.is_server,
+        };
+        Ok((jail, pipes))
+    }
+
+    /// While the result is held, `gate` judges the jail's requests. At other times none goes. The
+    /// program starts at the first call of this, so that its first request finds a judge.
+    pub fn serve(&self, gate: &Arc<Gate>) -> Serving {
+        let serving = self.proxy.serve(Network::for_jail(gate, &self.secrets));
+        self.process.go();
+        serving
+    }
+
+    /// When it returns, no process is left. `None` when `limit` has passed first, not counting the
+    /// time that `gate` waits for a yes.
+    pub async fn wait(&mut self, gate: &Gate, limit: Duration) -> Option<JailEnd> {
+        let clock = &gate.jail_clock;
+        clock.restart(limit);
+        let out_of_time = async {
+            while !clock.left().is_zero() {
+                tokio::time::sleep(clock.left()).await;
+            }
+        };
+        let is_in_time = tokio::select! {
+            _ = self.process.ended() => true,
+            () = gate.stop_token().cancelled() => true,
+            () = out_of_time => false,
+        };
+        Some(self.process.stop()).filter(|_| is_in_time)
+    }
+
+    /// Only what was hidden at the start is absent. If this fails, what the program printed must
+    /// reach no model.
+    pub fn check_nothing_was_revealed(&self) -> Result<()> {
+        self.view.check_nothing_was_revealed()
+    }
+
+    /// Ends the program, and makes its changes the call's own: all of them, or with an error none.
+    /// Gives a sentence for each kind of change that it left out.
+    pub fn finish(mut self, call: &HostCall) -> Result<Vec<String>> {
+        self.process.stop();
+        let _paused = call.gate.pause_clock();
+        self.check_nothing_was_revealed()?;
+        let (changes, mut remarks) = changes::find(&self.view)?;
+        let made = changes.iter().filter_map(|change| change.new.as_ref());
+        let bytes = made.map(|made| made.stat.st_size.unsigned_abs());
+        let limit = call.gate.limits().command_write_mib;
+        ensure!(
+            bytes.fold(0, u64::saturating_add) < mib(limit),
+            "it {}",
+            watchdog::wrote_too_much(limit)
+        );
+        let is_shown = |path: &std::path::Path| self.view.shows_read_only(path);
+        remarks.extend(call.files.apply(changes, self.view.started, &is_shown)?);
+        self.keeps_home = true;
+        Ok(remarks)
+    }
+}
+
+impl Drop for Jail {
+    fn drop(&mut self) {
+        self.process.stop();
+        if self.keeps_home
+            && self.check_nothing_was_revealed().is_ok()
+            && let Err(error) = self.view.keep_home()
+        {
+            tracing::warn!("cannot keep the jail's HOME: {error}");
+        }
+    }
+}
