@@ -4,7 +4,7 @@ import importlib.abc
 import importlib.machinery
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -14,6 +14,7 @@ PYTEST_FILES = {
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml"),
     *("tox.ini", "setup.cfg", "setup.py", "conftest.py", "__init__.py"),
 }
+LIBRARY_FOLDERS: set[str] = set()
 
 
 class Packages(importlib.abc.MetaPathFinder):
@@ -44,7 +45,9 @@ class PytestWatch(importlib.abc.MetaPathFinder):
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> None:
         if name == "_pytest":
             os.environ["PYTEST_ADDOPTS"] = f"{PYTEST_OPTIONS} {os.environ.get('PYTEST_ADDOPTS', '')}"
-            hide_settings_above(self.workspace)
+            hide_what_pytest_looks_for(self.workspace)
+            # `tmp_path` asks who owns its folder, and takes this for "unknown".
+            os.getuid = lambda: -1
 
 
 def install(workspace: str) -> None:
@@ -71,15 +74,32 @@ def editable(folder: str, workspace: str) -> list[str]:
     return [line for line in lines if f"{line}/".startswith(f"{workspace}/")]
 
 
-def hide_settings_above(workspace: str) -> None:
-    """pytest looks for its settings in every folder up to `/`, where each look would be a refusal."""
-    real_stat = os.stat
+def hide_what_pytest_looks_for(workspace: str) -> None:
+    """pytest looks for its settings in every folder up to `/`, and for the files of the library in a
+    traceback. Each look would be a refusal."""
 
-    def stat(path: Any, **options: Any) -> os.stat_result:
-        if isinstance(path, str | os.PathLike):
-            folder, name = os.path.split(os.fspath(path))
-            if name in PYTEST_FILES and folder and workspace.startswith(folder.rstrip("/") + "/"):
+    def is_hidden(path: str) -> bool:
+        folder, name = os.path.split(path)
+        if name in PYTEST_FILES and folder and workspace.startswith(folder.rstrip("/") + "/"):
+            return True
+        return top_folder(path) in LIBRARY_FOLDERS - {top_folder(workspace)}
+
+    def hiding(look: Callable[..., os.stat_result]) -> Callable[..., os.stat_result]:
+        def stat(path: Any, **options: Any) -> os.stat_result:
+            if isinstance(path, str | os.PathLike) and is_hidden(os.fsdecode(path)):
                 raise FileNotFoundError(2, "No such file or directory", path)
-        return real_stat(path, **options)
+            return look(path, **options)
 
-    os.stat = stat
+        return stat
+
+    os.stat, os.lstat = hiding(os.stat), hiding(os.lstat)
+
+
+def top_folder(path: str) -> str:
+    return "/".join(path.split("/")[:2])
+
+
+def note_library_folders() -> None:
+    """Runs last while the component is built, which is the only time that these exist."""
+    files = [getattr(module, "__file__", None) for module in sys.modules.values()]
+    LIBRARY_FOLDERS.update(top_folder(file) for file in files if file)

@@ -147,6 +147,7 @@ def shut_down(main: types.ModuleType) -> None:
 
 hotcell_stdlib.install()
 hotcell_wasi.install()
+hotcell_packages.note_library_folders()
 sys.dont_write_bytecode = True
 # The collector then leaves the snapshot's pages alone, and they stay shared between calls.
 gc.collect()

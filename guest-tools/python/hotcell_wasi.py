@@ -23,6 +23,7 @@ from typing import Any, NoReturn
 NO_PROGRAMS = "Native programs cannot run in this sandbox. Do not retry; ask the user to run it."
 NO_NETWORK = "There is no network in this sandbox. Use the fetch tool."
 NO_THREADS = "Threads cannot start in this sandbox. Use a plain loop."
+NO_LINKS = "Links cannot be made in this sandbox. Copy the file, or ask the user."
 NO_MODES = "File modes cannot be changed in this sandbox. Ask the user to run chmod."
 
 
@@ -103,6 +104,7 @@ def install() -> None:
         (urllib.request.OpenerDirector, "open", refusal(OSError, NO_NETWORK)),
         (threading.Thread, "start", refusal(RuntimeError, NO_THREADS)),
         (os, "chmod", refusal(OSError, NO_MODES)),
+        (os, "symlink", refusal(OSError, NO_LINKS)),
         (os, "_exit", sys.exit),
         (ThreadPoolExecutor, "submit", run_at_once),
         (shutil, "copymode", skip),

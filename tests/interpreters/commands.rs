@@ -116,6 +116,13 @@ fn a_file_larger_than_the_memory_limit_is_counted_and_cut() {
     );
     let code = "wc -l big.csv; head -c 2 big.csv; tail -n 1 big.csv; cut -d, -f1 big.csv | tail -1";
     assert_prints(&cell, code, "40001 big.csv\na,z,last\nz\n");
+    let code = r#"f=big.csv; echo $(wc -l < "$f") $(wc -c <$f); tail < big.csv -n 1"#;
+    assert_prints(&cell, code, "40001 40000007\nz,last\n");
+    let text = Shell.run(&cell, "sort big.csv").is("limit");
+    assert_has(
+        &text,
+        "32 MiB (limits.memory_mib)\n[hotcell] If it read a large file whole",
+    );
 }
 
 #[test]
@@ -248,18 +255,26 @@ fn pytest_runs_from_the_workspaces_venv_with_its_defaults() {
             .arg(packages),
     )
     .ok();
-    cell.write("tests/test_a.py", "def test_a(capsys):\n    pass\n");
+    cell.write(
+        "tests/test_a.py",
+        "def test_a(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / 'a').write_text('kept')
+    print(open('a').read())
+    assert capsys.readouterr().out == 'kept\\n'",
+    );
     let pytest = || Shell.run_with(&cell, "pytest -q", &["--timeout", "600"]);
     assert_has(&pytest().ok(), "1 passed");
     cell.write(
         "tests/test_b.py",
-        "def test_b():\n    print('said')\n    assert 1 + 1 == 3\n",
+        "def test_b():\n    print('said')\n    assert 1 + 1 == 3\ndef test_c():\n    import json\n    json.loads('{')",
     );
-    let text = pytest().text;
+    let text = pytest().is("error");
     for wanted in [
         "assert (1 + 1) == 3",
         "said",
-        "1 failed, 1 passed",
+        "JSONDecodeError",
+        "2 failed, 1 passed",
         "exit status 1",
     ] {
         assert_has(&text, wanted);

@@ -60,7 +60,7 @@ fn generated_commands_do_what_the_native_ones_do_or_say_so() {
         if result(&native) != result(&sandbox) {
             differing += 1;
             let is_told = !part(&sandbox, "err").is_empty()
-                || (command.contains("rm -v") && said.contains("-v prints nothing"));
+                || (command.contains("mkdir -pv") && said.contains("-v prints nothing"));
             if !is_told
                 && !KNOWN_TO_DIFFER
                     .iter()

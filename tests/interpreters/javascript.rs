@@ -111,3 +111,10 @@ fn another_locale_is_refused_rather_than_shown_in_english() {
         "Locale de-DE is not available",
     );
 }
+
+#[test]
+fn colours_can_be_stripped_from_text() {
+    let code =
+        r"console.log(require('util').stripVTControlCharacters('a\x1b[1;31mb\x1b[0mc').length)";
+    assert_eq!(JavaScript.run(&Cell::new(), code).ok(), "3\nexit status 0");
+}

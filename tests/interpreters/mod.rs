@@ -4,6 +4,7 @@ mod calls;
 mod commands;
 mod differential;
 mod javascript;
+mod paths;
 mod python;
 mod scripts;
 mod shell;

@@ -6,23 +6,13 @@ use bashkit::hooks::{HookAction, ToolEvent};
 
 pub fn review(mut command: ToolEvent) -> HookAction<ToolEvent> {
     crate::bytes::note_command(&command.name);
+    crate::slashes::note_command(&command.name, &command.args);
+    crate::rg::note_command(&command.name, &command.args);
     let arguments = &mut command.args;
-    let has = |letter| {
-        arguments
-            .iter()
-            .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letter))
-    };
-    let (asks, is_verbose) = (has('i'), has('v'));
-    if is_verbose && matches!(&*command.name, "mkdir" | "rm" | "rmdir") {
-        eprintln!("{}: -v prints nothing here", command.name);
-    }
     match command.name.as_str() {
         "chmod" => warn_of_modes(),
+        "test" | "[" => crate::slashes::respell_tests(arguments),
         "xargs" => crate::xargs::add_step(arguments),
-        "rm" if asks => {
-            eprintln!("rm: -i is not supported, since nobody is there to say yes");
-            return HookAction::Cancel(String::new());
-        }
         // It would print nothing for this spelling of a NUL.
         "printf" => {
             if let Some(format) = arguments
@@ -32,8 +22,12 @@ pub fn review(mut command: ToolEvent) -> HookAction<ToolEvent> {
                 *format = format.replace(r"\x00", r"\000");
             }
         }
-        // It would make a folder named after the mode.
         "mkdir" => {
+            let is_verbose = |word: &String| word.starts_with('-') && word.contains('v');
+            if arguments.iter().any(is_verbose) {
+                eprintln!("mkdir: -v prints nothing here");
+            }
+            // It would make a folder named after the mode.
             if let Some(at) = arguments.iter().position(|word| word == "-m") {
                 arguments.drain(at..arguments.len().min(at + 2));
                 warn_of_modes();

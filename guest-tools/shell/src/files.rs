@@ -11,9 +11,9 @@ use bashkit::{
     DirEntry, FileSystem, FileSystemExt, FileType, Metadata, Result, async_trait, normalize_path,
 };
 
-use crate::bytes;
 use crate::wasi::filesystem::preopens;
 use crate::wasi::filesystem::types::{Datetime, NewTimestamp, PathFlags};
+use crate::{bytes, rg, slashes};
 
 const NULL_DEVICE: &str = "/dev/null";
 const LARGE_BYTES: u64 = 64 << 20;
@@ -59,6 +59,8 @@ impl FileSystem for HostFiles {
             return Ok(Vec::new());
         }
         let path = normalize_path(path);
+        rg::check_look(&path)?;
+        plain(slashes::names_a_folder(&path))?;
         let content = plain(read_whole(&path))?;
         bytes::note_read(&path, &content);
         Ok(content)
@@ -74,6 +76,7 @@ impl FileSystem for HostFiles {
             return plain(Err(ErrorKind::PermissionDenied.into()));
         }
         let path = normalize_path(path);
+        refuse_if_slashed(&path)?;
         if content.is_empty() {
             bytes::before_emptying(&path);
         }
@@ -84,6 +87,7 @@ impl FileSystem for HostFiles {
         if path == NULL_DEVICE {
             return Ok(());
         }
+        refuse_if_slashed(&normalize_path(path))?;
         plain(bytes::check_write(&normalize_path(path), content))?;
         let file = OpenOptions::new()
             .append(true)
@@ -103,6 +107,9 @@ impl FileSystem for HostFiles {
     async fn remove(&self, path: &Path, recursive: bool) -> Result<()> {
         let path = normalize_path(path);
         let is_dir = plain(fs::symlink_metadata(&path))?.is_dir();
+        if !is_dir {
+            refuse_if_slashed(&path)?;
+        }
         plain(match (is_dir, recursive) {
             (true, true) => fs::remove_dir_all(path),
             (true, false) => fs::remove_dir(path),
@@ -110,23 +117,22 @@ impl FileSystem for HostFiles {
         })
     }
 
+    /// bashkit takes this for `lstat`, and follows a link by itself.
     async fn stat(&self, path: &Path) -> Result<Metadata> {
         if path == NULL_DEVICE {
             return Ok(Metadata::default());
         }
         let path = normalize_path(path);
-        Ok(self.describe(&path, &plain(fs::metadata(&path))?))
-    }
-
-    async fn lstat(&self, path: &Path) -> Result<Metadata> {
-        if path == NULL_DEVICE {
-            return Ok(Metadata::default());
-        }
-        let path = normalize_path(path);
-        Ok(self.describe(&path, &plain(fs::symlink_metadata(&path))?))
+        rg::check_look(&path)?;
+        let found = match plain(slashes::names_a_folder(&path))? {
+            true => fs::metadata(&path),
+            false => fs::symlink_metadata(&path),
+        };
+        Ok(self.describe(&path, &plain(found)?))
     }
 
     async fn read_dir(&self, path: &Path) -> Result<Vec<DirEntry>> {
+        slashes::note_listing(&normalize_path(path));
         let mut entries = Vec::new();
         for entry in plain(fs::read_dir(normalize_path(path)))? {
             let entry = plain(entry)?;
@@ -140,11 +146,14 @@ impl FileSystem for HostFiles {
     }
 
     async fn exists(&self, path: &Path) -> Result<bool> {
-        Ok(self.lstat(path).await.is_ok())
+        Ok(self.stat(path).await.is_ok())
     }
 
     async fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         let (from, to) = (normalize_path(from), normalize_path(to));
+        if !plain(fs::symlink_metadata(&from))?.is_dir() {
+            refuse_if_slashed(&from)?;
+        }
         match fs::rename(&from, &to) {
             Err(error) if error.kind() == ErrorKind::CrossesDevices => {
                 plain(copy_tree(&from, &to))?;
@@ -175,6 +184,14 @@ impl FileSystem for HostFiles {
 
     async fn set_modified_time(&self, path: &Path, time: SystemTime) -> Result<()> {
         Ok(set_modified(path, time)?)
+    }
+}
+
+/// For a path at which a file or a link is about to be made or removed.
+fn refuse_if_slashed(path: &Path) -> Result<()> {
+    match plain(slashes::names_a_folder(path))? {
+        true => Err(slashes::not_a_folder().into()),
+        false => Ok(()),
     }
 }
 
@@ -232,7 +249,7 @@ fn plain<T>(result: io::Result<T>) -> Result<T> {
     result.map_err(|error| io::Error::new(error.kind(), words(&error)).into())
 }
 
-fn words(error: &io::Error) -> String {
+pub fn words(error: &io::Error) -> String {
     error
         .to_string()
         .split(" (os error")

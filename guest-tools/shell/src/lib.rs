@@ -10,6 +10,8 @@ mod interpreters;
 mod mend;
 mod native;
 mod quoting;
+mod rg;
+mod slashes;
 mod utilities;
 mod xargs;
 
@@ -90,8 +92,6 @@ fn interpreter() -> Bash {
         .fs(Arc::new(files::HostFiles::default()))
         // bashkit's own /etc and /proc would pass for the machine's.
         .rootfs(false)
-        // The host follows links, and checks where they lead.
-        .follow_symlinks(false)
         .cwd(&workspace)
         .env("PWD", &workspace)
         .env("HOME", "/tmp")
@@ -108,6 +108,7 @@ fn interpreter() -> Bash {
         .command("cut", command::<utilities::cut::Cut>())
         .command("expr", command::<utilities::expr::Expr>())
         .command("head", command::<utilities::ends::Ends>())
+        .command("rm", command::<utilities::rm::Rm>())
         .command("split", command::<utilities::split::Split>())
         .command("tail", command::<utilities::ends::Ends>())
         .command("tar", command::<archives::tar::Tar>())

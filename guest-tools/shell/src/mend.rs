@@ -7,6 +7,7 @@ use bashkit::parser::Parser;
 use regex::Regex;
 
 use crate::quoting::{Scan, scan};
+use crate::utilities::STDIN_OPTION;
 
 /// Far more than any sound script needs for each of its bytes.
 const PARSER_STEPS_A_BYTE: usize = 200;
@@ -69,6 +70,13 @@ pub fn mend(script: &str) -> Result<Cow<'_, str>, String> {
             groups[1].clone(),
             HEAD_BY_READ.replace("COUNT", &script[groups[2].clone()]),
         ));
+    }
+    // bashkit reads the file of a `<` whole, twice. These commands can open it themselves.
+    for groups in find(
+        "<",
+        r"(?:^|[\n;|&(]|\b(?:then|do|else)\s)\s*(?:cut|head|tail|wc) (?:[^\n;|&<()`]* )?(<) *[^\s;|&<>()`]+(?:$|[\s;|&)])",
+    ) {
+        edits.push((groups[1].clone(), format!("{STDIN_OPTION} ")));
     }
     edits.sort_by_key(|(place, _)| std::cmp::Reverse(place.start));
     let mut mended = Cow::from(script);

@@ -67,7 +67,14 @@ impl CallOutcome {
                 } else {
                     "[the output above is partial]\n"
                 };
-                (status, format!("{partial}{reason}").into())
+                let advice = match reason.ends_with("(limits.memory_mib)") {
+                    true => prompts.render("tools/out-of-memory.md", ())?,
+                    false => String::new(),
+                };
+                (
+                    status,
+                    joined(&format!("{partial}{reason}"), advice.trim_end()).into(),
+                )
             }
             CallEnd::Exited(code) if is_command => (exited(code), command(code)),
             CallEnd::Exited(code) => (exited(code), format!("exit status {code}").into()),

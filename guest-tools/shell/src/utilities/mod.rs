@@ -5,6 +5,7 @@ pub mod bc;
 pub mod cut;
 pub mod ends;
 pub mod expr;
+pub mod rm;
 pub mod split;
 pub mod tee;
 pub mod wc;
@@ -19,9 +20,11 @@ use bashkit::{
     Command, CommandContext, CommandInput, CommandStatus, Result, async_trait, normalize_path,
 };
 
-use crate::bytes;
 use crate::files::reason;
+use crate::{bytes, slashes};
 
+/// Stands for `<`, and is followed by the file.
+pub const STDIN_OPTION: &str = "--stdin-is-file";
 const CHUNK_BYTES: u64 = 64 << 10;
 /// As if SIGPIPE had ended the command.
 const READER_LEFT: i32 = 141;
@@ -49,6 +52,9 @@ impl<U: Utility> Command for Run<U> {
     async fn execute(&self, context: CommandContext<'_>) -> Result<CommandStatus> {
         let context = Context(context);
         let mut arguments = context.0.args.to_vec();
+        if let Some(at) = context.stdin_option() {
+            arguments.drain(at..at + 2);
+        }
         U::modernise(&mut arguments);
         arguments.insert(0, context.0.name.into());
         let ended = match U::try_parse_from(arguments) {
@@ -105,8 +111,19 @@ impl Context<'_> {
             .await
     }
 
+    fn stdin_option(&self) -> Option<usize> {
+        self.0
+            .args
+            .windows(2)
+            .position(|pair| pair[0] == STDIN_OPTION)
+    }
+
     /// `-` is stdin.
     pub async fn open(&self, name: &str) -> Result<Input> {
+        let name = match self.stdin_option() {
+            Some(at) if name == "-" || name == "/dev/stdin" => &self.0.args[at + 1],
+            _ => name,
+        };
         let path = self.resolve(name);
         let source = if name == "-" || name == "/dev/stdin" {
             Source::Stdin(self.0.stdin.clone())
@@ -115,6 +132,7 @@ impl Context<'_> {
                 self.0.fs.read_file(&path).await.map_err(about(name))?,
             ))
         } else {
+            slashes::names_a_folder(&path).map_err(about(name))?;
             let file = File::open(&path).map_err(about(name))?;
             if file.metadata()?.is_dir() {
                 return Err(failure(format!("{name}: Is a directory")));
