@@ -117,8 +117,11 @@ fn binary_content_is_named_and_not_dumped() {
 fn a_page_too_deep_or_too_large_to_convert_is_an_error_and_no_trap() {
     let nested = |depth| Reply::html(&format!("{}text", "<ul><li>".repeat(depth)));
     assert_says(&shown(nested(125)), "- text");
+    let unclosed = "<p>a<table><tr><td><div><span>b</table>".repeat(2000);
+    assert_says(&shown(Reply::html(&unclosed)), "b");
     for (reply, cause) in [
         (nested(2000), "256 deep"),
+        (nested(1_000_000), "256 deep"),
         (Reply::html(&"x".repeat(17 << 20)), "16 MiB"),
     ] {
         assert_says(

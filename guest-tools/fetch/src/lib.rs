@@ -2,6 +2,7 @@
 
 mod charset;
 mod markdown;
+mod nesting;
 mod reply;
 mod table;
 

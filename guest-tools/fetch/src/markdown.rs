@@ -8,7 +8,7 @@ use htmd::options::{BulletListMarker, Options};
 use htmd::{Element, HtmlToMarkdown};
 use url::Url;
 
-use crate::table;
+use crate::{nesting, table};
 
 const HTML_MIB: usize = 16;
 /// The converter recurses, and this much fits its stack.
@@ -24,15 +24,17 @@ pub fn convert(html: &str, url: &Url) -> Result<String, String> {
             "the page is larger than {HTML_MIB} MiB, the most that is converted"
         ));
     }
+    let too_deep = format!("the page nests its elements more than {DEPTH} deep");
+    if nesting::is_far_deeper(html, DEPTH) {
+        return Err(too_deep);
+    }
     let parser = HtmlToMarkdown::builder().scripting_enabled(false).build();
     let tree = parser
         .html_to_tree(html)
         .map_err(|error| error.to_string())?;
     let root = tree.root();
     if is_deeper(&root, DEPTH) {
-        return Err(format!(
-            "the page nests its elements more than {DEPTH} deep"
-        ));
+        return Err(too_deep);
     }
     let element = |tag| root.find(|node| node.tag_name() == Some(tag));
     let base = element("base").and_then(|base| url.join(&base.attr("href")?).ok());
