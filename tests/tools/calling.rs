@@ -271,6 +271,14 @@ fn a_preview_1_module_is_a_tool_too() {
 }
 
 #[test]
+fn a_preview_1_heap_may_take_all_the_memory_that_it_sees_until_growing_fails() {
+    let cell = Cell::new();
+    cell.write("heap.wasm", heap_filling_module());
+    let called = cell.call("heap", json!({}), &["--component", "heap.wasm"]);
+    assert_eq!(called.output["exit_status"], 4, "{called:?}");
+}
+
+#[test]
 fn a_model_calls_an_installed_tool_and_is_told_how_to_correct_a_call() {
     let cell = Cell::new();
     install(

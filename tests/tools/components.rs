@@ -65,6 +65,43 @@ pub fn asking(items: &[&str], comment: &str, requests: Value) -> Vec<u8> {
 
 /// A preview 1 command that copies stdin to stdout and exits with 7. It also imports `extra`.
 pub fn preview_1_module(extra: &[(&str, &str)]) -> Vec<u8> {
+    let mut start = Function::new([]);
+    copy_stdin(&mut start);
+    start.instructions().i32_const(7).call(2).end();
+    command_module(extra, &start)
+}
+
+/// Between two WASI calls, it grows by three pages and by too many, and fills all that it has. Its
+/// exit status is its size in pages.
+pub fn heap_filling_module() -> Vec<u8> {
+    let mut start = Function::new([]);
+    copy_stdin(&mut start);
+    let mut code = start.instructions();
+    for pages in [3, 65_536] {
+        code.i32_const(pages).memory_grow(0).drop();
+    }
+    code.i32_const(1024).i32_const(0).memory_size(0);
+    code.i32_const(16).i32_shl().i32_const(1024).i32_sub();
+    code.memory_fill(0);
+    copy_stdin(&mut start);
+    start.instructions().memory_size(0).call(2).end();
+    command_module(&[], &start)
+}
+
+fn copy_stdin(function: &mut Function) {
+    // One buffer is described at address 0. The count that was read overwrites its length.
+    for (descriptor, import) in [(0, 0), (1, 1)] {
+        let mut code = function.instructions();
+        code.i32_const(descriptor)
+            .i32_const(0)
+            .i32_const(1)
+            .i32_const(4)
+            .call(import)
+            .drop();
+    }
+}
+
+fn command_module(extra: &[(&str, &str)], start: &Function) -> Vec<u8> {
     const WASI: &str = "wasi_snapshot_preview1";
     let mut types = TypeSection::new();
     types.ty().function([ValType::I32; 4], [ValType::I32]);
@@ -84,18 +121,6 @@ pub fn preview_1_module(extra: &[(&str, &str)]) -> Vec<u8> {
         shared: false,
         page_size_log2: None,
     };
-    let mut start = Function::new([]);
-    // One buffer is described at address 0. The count that was read overwrites its length.
-    for (descriptor, function) in [(0, 0), (1, 1)] {
-        let mut code = start.instructions();
-        code.i32_const(descriptor)
-            .i32_const(0)
-            .i32_const(1)
-            .i32_const(4)
-            .call(function)
-            .drop();
-    }
-    start.instructions().i32_const(7).call(2).end();
     let mut exports = ExportSection::new();
     exports
         .export("_start", ExportKind::Func, imports.len())
@@ -107,7 +132,7 @@ pub fn preview_1_module(extra: &[(&str, &str)]) -> Vec<u8> {
         .section(FunctionSection::new().function(2))
         .section(MemorySection::new().memory(memory))
         .section(&exports)
-        .section(CodeSection::new().function(&start))
+        .section(CodeSection::new().function(start))
         .section(DataSection::new().active(
             0,
             &ConstExpr::i32_const(0),

@@ -2,6 +2,7 @@
 
 mod binary;
 mod comments;
+mod heap;
 mod imports;
 mod preview_1;
 mod sections;

@@ -9,13 +9,12 @@ use wasmparser::{ImportSectionReader, MemorySectionReader, Parser, Payload};
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 
 use super::Import;
+use super::heap::{HEAP_PAGES, fenced};
 use super::imports::PREVIEW_1;
 use super::sections::top_level;
 use crate::tools::wit;
 
 const EXIT: &str = "wasi:cli/exit@0.2.12";
-/// This is 256 MiB. Pages cost nothing until they are touched.
-const GO_HEAP_PAGES: u64 = 4096;
 
 /// Lists a module's imports, and checks that it is a command.
 pub fn imports(wasm: &[u8]) -> Result<Vec<Import>> {
@@ -59,12 +58,12 @@ pub fn adapt(wasm: &[u8]) -> Result<Vec<u8>> {
 
 /// Patches the parts of the module that the adapter would get wrong.
 fn fitted(wasm: &[u8]) -> Result<Vec<u8>> {
-    let sections = top_level(wasm)?;
-    let is_go = sections.iter().any(|(_, payload)| {
+    let is_go = top_level(wasm)?.iter().any(|(_, payload)| {
         matches!(payload, Payload::CustomSection(section) if section.name() == "go:buildid")
     });
+    let fenced = if is_go { None } else { fenced(wasm)? };
     let mut module = Vec::with_capacity(wasm.len());
-    for (bytes, payload) in sections {
+    for (bytes, payload) in top_level(fenced.as_deref().unwrap_or(wasm))? {
         match payload {
             Payload::ImportSection(imports) => with_exact_exit(imports)?.append_to(&mut module),
             Payload::MemorySection(memories) if is_go => {
@@ -100,7 +99,7 @@ fn with_room_for_go(memories: MemorySectionReader) -> Result<MemorySection> {
     for memory in memories {
         let memory = MemoryType::from(memory?);
         section.memory(MemoryType {
-            minimum: memory.minimum + GO_HEAP_PAGES,
+            minimum: memory.minimum + HEAP_PAGES,
             ..memory
         });
     }
