@@ -84,3 +84,12 @@ fn a_scripts_colours_do_not_reach_the_model_but_a_files_escapes_do() {
     assert_says(request.tool_results()[0], "\nPASS 3");
     assert_says(request.tool_results()[1], "\x1b[1;32mPASS");
 }
+
+#[test]
+fn half_a_surrogate_pair_in_an_argument_ends_no_conversation() {
+    let cell = Cell::new();
+    let call = Reply::raw_call("write_file", r#"{"path": "a", "content": "x\ud83d"}"#);
+    let model = ScriptedModel::new([call, Reply::text("Done."), Reply::text("Again.")]);
+    cell.run(&model, "Write", &[]).ok();
+    cell.run(&model, "More", &["--continue"]).prints("Again.");
+}

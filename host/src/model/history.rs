@@ -6,7 +6,6 @@ use std::fmt::{self, Display};
 
 use anyhow::Result;
 use rand::distr::{Alphanumeric, SampleString};
-use serde::de::IgnoredAny;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
@@ -169,9 +168,12 @@ pub fn sendable_arguments(call: &ToolCall) -> Cow<'_, str> {
     }
 }
 
+/// It reads the strings too, since half a surrogate pair in one is refused as well.
 pub fn is_object(text: &str) -> bool {
     let text = text.trim();
-    text.starts_with('{') && text.ends_with('}') && serde_json::from_str::<IgnoredAny>(text).is_ok()
+    text.starts_with('{')
+        && text.ends_with('}')
+        && serde_json::from_str::<serde_json::Value>(text).is_ok()
 }
 
 pub fn call_ids(messages: &[Message]) -> impl Iterator<Item = &str> {
