@@ -6,7 +6,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::bare;
-use crate::measure::{Goal, bubblewrap_cat, four_kibibytes, is_installed, row, run, side_by_side};
+use crate::measure::{
+    Goal, bubblewrap_cat, four_kibibytes, is_installed, resident_mb, row, run, side_by_side,
+};
 use crate::support::cell::Cell;
 use crate::support::mcp::Client;
 
@@ -30,20 +32,6 @@ impl Client {
 
     fn read(&mut self, path: &std::path::Path) {
         assert!(self.call("read_file", json!({ "path": path })).len() > 4096);
-    }
-
-    fn resident_mb(&self) -> f64 {
-        let output = Command::new("ps")
-            .args(["-o", "rss=", "-p", &self.server.id().to_string()])
-            .output()
-            .unwrap();
-        String::from_utf8(output.stdout)
-            .unwrap()
-            .trim()
-            .parse::<f64>()
-            .unwrap()
-            * 1024.0
-            / 1e6
     }
 }
 
@@ -107,7 +95,7 @@ pub fn resident_memory() {
     let file = cell.write("file.txt", four_kibibytes());
     let [early, late] = [1000, 99_000].map(|calls| {
         (0..calls).for_each(|_| client.read(&file));
-        client.resident_mb()
+        resident_mb(client.server.id())
     });
     let verdict = if late < 60.0 && late < early * 1.1 {
         "met"

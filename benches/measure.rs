@@ -9,6 +9,7 @@ pub enum Goal {
     TimesFaster(f64),
     WithinTimes(f64),
     UnderMillis(u64),
+    UnderMillisMore(u64),
     None,
 }
 
@@ -54,6 +55,10 @@ pub fn row(work: &str, rival: &str, (ours, theirs): (Duration, Duration), goal: 
             format!("under {millis} ms"),
             ours < Duration::from_millis(millis),
         ),
+        Goal::UnderMillisMore(millis) => verdict(
+            format!("under {millis} ms more"),
+            ours < theirs + Duration::from_millis(millis),
+        ),
         Goal::None => "none".to_owned(),
     };
     let ratio = if ratio < 1.0 {
@@ -81,6 +86,13 @@ pub fn run(command: &mut Command) {
         .status()
         .unwrap();
     assert!(status.success(), "{command:?} failed");
+}
+
+pub fn resident_mb(process: u32) -> f64 {
+    let mut command = Command::new("ps");
+    command.args(["-o", "rss=", "-p", &process.to_string()]);
+    let kibibytes = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    kibibytes.trim().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 
 pub fn bubblewrap_cat(file: &std::path::Path) -> Command {

@@ -4,6 +4,8 @@ mod approval;
 mod curator;
 mod durability;
 mod extraction;
+#[cfg(feature = "local-model")]
+mod meaning;
 mod notes;
 mod poison;
 mod recall;
@@ -11,6 +13,8 @@ mod review;
 mod rules;
 mod scripts;
 mod skills;
+#[cfg(feature = "local-model")]
+mod tiny_embedder;
 
 use std::path::PathBuf;
 

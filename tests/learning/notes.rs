@@ -236,3 +236,19 @@ fn each_piped_line_is_an_entry_and_forget_looks_at_them_all() {
         .ok()
         .prints("rotates monthly");
 }
+
+#[test]
+fn replacing_by_a_part_of_a_line_shows_the_whole_line_that_went() {
+    let cell = Cell::new();
+    let line = "Staging is on port 8080, behind the VPN";
+    remember(&cell, line, &["--file", "memory"]);
+    let arguments = json!({"action": "replace", "old": "port 8080", "content": "port 9090"});
+    let model = ScriptedModel::new([Reply::call("memory", arguments), Reply::text("Done.")]);
+    cell.run(&model, "The port changed", &[]).ok();
+    let request = model.last_request();
+    assert!(
+        request.last_result().contains(line),
+        "{}",
+        request.last_result()
+    );
+}

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn recalled(cell: &Cell, message: &str) -> Vec<String> {
+pub fn recalled(cell: &Cell, message: &str) -> Vec<String> {
     let report = cell
         .hotcell(&["memory", "recall", message, "--json"])
         .ok()
@@ -13,7 +13,7 @@ fn recalled(cell: &Cell, message: &str) -> Vec<String> {
         .collect()
 }
 
-fn import(cell: &Cell, lines: impl Iterator<Item = String>) {
+pub fn import(cell: &Cell, lines: impl Iterator<Item = String>) {
     let lines: Vec<String> = lines.collect();
     Ran::with_stdin(&mut cell.command(&["memory", "add", "-"]), lines.join("\n")).ok();
 }

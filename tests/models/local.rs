@@ -224,15 +224,7 @@ fn a_broken_or_foreign_model_is_exit_2_with_the_cause() {
 #[test]
 #[ignore = "needs a 270 MB download from the Hugging Face hub"]
 fn the_135m_model_answers_a_question() {
-    let mut cell = Cell::new();
-    for (name, value) in std::env::vars() {
-        if name.starts_with("SSL_CERT_")
-            || name == "HF_ENDPOINT"
-            || name.to_lowercase().ends_with("_proxy")
-        {
-            cell = cell.with_env(&name, value);
-        }
-    }
+    let cell = Cell::online();
     // This model is too small to choose a tool, so it is told of none.
     cell.write(
         cell.home.join("prompts/model/local-system.md"),

@@ -46,6 +46,15 @@ impl Cell {
         }
     }
 
+    /// With the developer's proxy, for a download from the hub.
+    pub fn online() -> Self {
+        let is_proxy = |(name, _): &(String, String)| name.to_lowercase().ends_with("_proxy");
+        Self {
+            variables: env::vars().filter(is_proxy).collect(),
+            ..Self::new()
+        }
+    }
+
     /// Every cell shares it, so that each component is compiled once.
     pub fn cache() -> PathBuf {
         Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")

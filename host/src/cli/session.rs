@@ -137,7 +137,7 @@ pub async fn open_model(context: &Context, flags: &ModelFlags) -> Result<Arc<dyn
     model
 }
 
-fn model_progress() -> OnProgress {
+pub fn model_progress() -> OnProgress {
     let last_step = Mutex::new(String::new());
     Arc::new(move |progress| {
         let mut last_step = lock(&last_step);

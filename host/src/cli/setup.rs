@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 
-use super::{Context, Exit, GrantFlags, ModelFlags, first_run, interrupt, session, terminal};
+use super::{
+    Context, Exit, GrantFlags, ModelFlags, first_run, interrupt, learning, session, terminal,
+};
 use crate::model::EMBEDDED_MODEL;
 use crate::tools::python;
 use crate::wording::models;
@@ -12,7 +14,8 @@ use crate::wording::models;
 #[command(after_help = "Examples:
   hotcell setup
   hotcell setup python
-  hotcell setup model")]
+  hotcell setup model
+  hotcell setup recall")]
 pub struct Setup {
     /// What else to get ready
     extra: Option<Extra>,
@@ -24,6 +27,8 @@ enum Extra {
     Python,
     /// Download the embedded model, and use it if no other is configured
     Model,
+    /// Download an embedding model, with which memory is found by meaning too
+    Recall,
 }
 
 impl Setup {
@@ -32,6 +37,10 @@ impl Setup {
         match self.extra {
             Some(Extra::Python) => drop(python::build(&context.home, &session::show_step)?),
             Some(Extra::Model) => get_embedded_model(context).await?,
+            Some(Extra::Recall) => {
+                learning::set_up_recall(&mut context.clone()).await?;
+                return Ok(Exit::Done);
+            }
             None => {}
         }
         session::toolbox(context, &GrantFlags::default())?

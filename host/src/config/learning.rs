@@ -10,6 +10,8 @@ pub struct LearningSettings {
     /// This `PROVIDER/NAME` merges rules, extracts and curates in place of the main model.
     pub utility_model: Option<String>,
     pub utility_base_url: Option<String>,
+    /// With this `OWNER/REPOSITORY` or folder, recall goes by meaning too.
+    pub embedding_model: Option<String>,
     pub user_chars: usize,
     pub memory_chars: usize,
     pub rules_chars: usize,
@@ -28,6 +30,7 @@ impl Default for LearningSettings {
             background: true,
             utility_model: None,
             utility_base_url: None,
+            embedding_model: None,
             user_chars: 1500,
             memory_chars: 2500,
             rules_chars: 4000,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Learning, LearningStore, MemoryEntry, Note, clip, lines, utility};
+use super::{Learning, LearningStore, MemoryEntry, Note, SearchBy, clip, lines, utility};
 use crate::agent::Input;
 use crate::conversation::Conversation;
 use crate::message::{Message, Origin, Part, Text, defuse};
@@ -134,9 +134,11 @@ impl TurnInput<'_> {
 
     fn add_recall(&mut self) -> Result<()> {
         let message = user_text(self.input.texts.iter().map(Text::part), true);
-        let recalled =
-            self.learning
-                .recall(&self.store, &message, self.conversation.turn() == 0)?;
+        let mut query = self.learning.query(&message, SearchBy::Both);
+        let is_first = self.conversation.turn() == 0;
+        self.notices
+            .extend(query.notice.take().filter(|_| is_first));
+        let recalled = self.learning.recall(&self.store, &query, is_first)?;
         if let Some(tools) = recalled.tools {
             let names = tools.iter().cloned().collect::<Vec<_>>().join(", ");
             self.notices.push(format!(

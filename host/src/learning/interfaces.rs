@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::skills::Operation;
 use super::{
-    Actor, Change, ChangeState, Learning, LearningStore, Note, Provenance, Skill, SkillPlace, lines,
+    Actor, Change, ChangeState, Learning, LearningStore, Note, Provenance, SearchBy, Skill,
+    SkillPlace, lines,
 };
 use crate::message::{Origin, Text};
 use crate::model::Model;
@@ -90,12 +91,19 @@ impl LearningInterface {
         .map(Option::as_deref);
         if let Some(note) = arguments.target {
             let changed = self.learning.change_line(note, old, content, &origin);
-            // A refusal quotes the file, so the conversation takes on the file's marks.
-            if changed.is_err() {
-                let marks = store.marks_of(note.file(), &store.note(note)?)?;
-                gate.scope().flow.take_in(Origin::Stored(marks));
+            let change = changed.as_ref().ok().and_then(Option::as_ref);
+            // `old` may be a part of its line, and the model must learn that the rest went too.
+            let mut replaced = removed_lines(change, note);
+            replaced.retain(|line| Some(*line) != old);
+            // This and a refusal quote the file, so the conversation takes on the file's marks.
+            if changed.is_err() || !replaced.is_empty() {
+                let quoted = store.note(note)? + "\n" + &replaced.join("\n");
+                let marks = store.marks_of(note.file(), &quoted)?;
+                let drafted = change.map_or(marks, |change| change.origin.marks);
+                gate.scope().flow.take_in(Origin::Stored(marks | drafted));
             }
-            return self.outcome(changed?.as_ref(), &[], None);
+            let outcome = self.outcome(change, &replaced, None);
+            return changed.and(outcome);
         }
         let (content, old) = (content.unwrap_or_default(), old.unwrap_or_default());
         let operation = match (function, file) {
@@ -133,7 +141,7 @@ impl LearningInterface {
     }
 
     fn search(&self, store: &LearningStore, query: &str, gate: &Gate) -> Result<String> {
-        let entries = store.search(query, SEARCH_RESULTS)?;
+        let entries = store.search(&self.learning.query(query, SearchBy::Both), SEARCH_RESULTS)?;
         let lines = store.search_notes(query)?;
         let origins = entries.iter().map(|entry| &entry.origin);
         for origin in origins.chain(lines.iter().filter_map(|line| line.origin.as_ref())) {
@@ -214,12 +222,7 @@ impl LearningInterface {
         else {
             bail!("interrupted; the rules are as they were");
         };
-        let edit = adjusted
-            .change
-            .as_ref()
-            .and_then(|change| change.at(Note::Rules.file()));
-        let (before, after) = edit.unwrap_or_default();
-        let replaced = lines::missing(before.unwrap_or_default(), after.unwrap_or_default());
+        let replaced = removed_lines(adjusted.change.as_ref(), Note::Rules);
         self.outcome(
             adjusted.change.as_ref(),
             &replaced,
@@ -241,4 +244,10 @@ impl LearningInterface {
         });
         self.learning.render("saved", values)
     }
+}
+
+fn removed_lines(change: Option<&Change>, note: Note) -> Vec<&str> {
+    let edit = change.and_then(|change| change.at(note.file()));
+    let (before, after) = edit.unwrap_or_default();
+    lines::missing(before.unwrap_or_default(), after.unwrap_or_default())
 }

@@ -28,6 +28,7 @@ pub use background::Worker;
 pub use by_hand::Forgotten;
 pub use commands::WorkspaceCommand;
 pub use notes::{Note, NoteLine};
+pub use search::{Query, SearchBy};
 pub use skills::{Operation, Skill, SkillPlace};
 pub use store::{
     Actor, Change, ChangeState, LearningStore, MemoryEntry, NewEntry, Provenance, STORE,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::strategy::Keeps;
-use super::{Learning, LearningStore, MemoryEntry, lines};
+use super::{Learning, LearningStore, MemoryEntry, Query, lines};
 
 const BEST: usize = 3;
 /// A message longer than this has a subject of its own, even if it holds one of the phrases below.
@@ -44,7 +44,12 @@ pub struct Recalled {
 }
 
 impl Learning {
-    pub fn recall(&self, store: &LearningStore, message: &str, is_first: bool) -> Result<Recalled> {
+    pub fn recall(
+        &self,
+        store: &LearningStore,
+        message: &Query,
+        is_first: bool,
+    ) -> Result<Recalled> {
         let mut recalled = Recalled::default();
         for strategy in self.strategies()? {
             let mut best = store.relevant(&strategy, message, BEST)?;
@@ -52,7 +57,7 @@ impl Learning {
                 let relevant = store.relevant(&strategy, message, BEST * 10)?;
                 let bears = |last: &MemoryEntry| relevant.iter().any(|entry| entry.id == last.id);
                 let last = store.latest(&strategy.name, None)?;
-                if let Some(last) = last.filter(|last| asks_to_go_on(message) || bears(last)) {
+                if let Some(last) = last.filter(|last| asks_to_go_on(message.text) || bears(last)) {
                     best.retain(|entry| entry.id != last.id);
                     best.insert(0, last);
                     best.truncate(BEST);

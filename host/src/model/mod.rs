@@ -1,6 +1,7 @@
 //! Language models behind one trait: the wire protocols, their retries, and the in-process model.
 
 mod choice;
+pub mod embedding;
 mod history;
 #[cfg(feature = "local-model")]
 mod local;

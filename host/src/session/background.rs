@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::{Host, Purpose, Session, SessionOptions};
+use super::{Context, Host, Purpose, Session, SessionOptions};
 use crate::learning::Worker;
 use crate::model::{Choice, Model};
 
@@ -16,7 +16,9 @@ impl Session {
     /// Starts the jobs that are due. Call this once the reply has been shown.
     pub fn learn_from_turn(&self) {
         let learning = self.host.context.learning();
-        self.start_worker_if(learning.after_turn(&self.conversation, self.model()));
+        let is_due = learning.after_turn(&self.conversation, self.model());
+        let embedding = self.host.context.embed_in_background();
+        self.start_worker_if(embedding.and(is_due));
     }
 
     /// The user has left the conversation, so its jobs need not wait for more turns.
@@ -58,17 +60,35 @@ impl Session {
         } = &self.choice;
         command.args(base_url.iter().flat_map(|url| ["--base-url", url]));
         command.args(effort.iter().flat_map(|level| ["--effort", level]));
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let mut worker = command
-            .process_group(0)
-            .spawn()
-            .context("cannot start background learning")?;
-        std::thread::spawn(move || worker.wait());
-        Ok(())
+        detach(command)
     }
+}
+
+impl Context {
+    /// Starts a process that gives new entries their vectors, if there is an embedding model.
+    pub fn embed_in_background(&self) -> Result<()> {
+        if self.settings.learning.embedding_model.is_none() {
+            return Ok(());
+        }
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg("-C").arg(&self.workspace);
+        command.args(["memory", "embed", "--in-background"]);
+        command.env("RAYON_NUM_THREADS", "1");
+        detach(command)
+    }
+}
+
+fn detach(mut command: Command) -> Result<()> {
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let mut worker = command
+        .process_group(0)
+        .spawn()
+        .context("cannot start background learning")?;
+    std::thread::spawn(move || worker.wait());
+    Ok(())
 }
 
 impl Host {

@@ -98,6 +98,7 @@ async fn check(context: &Context, offline: bool, reporter: Arc<dyn Reporter>) ->
             "run_python",
             python.map(|_| "its runtime is built".to_owned()),
         ),
+        Check::optional("recall", check_embedder(context)),
         Check::optional(
             "web_search",
             search.map(|_| "a back end is configured".to_owned()),
@@ -167,6 +168,13 @@ fn check_stores(context: &Context) -> Check {
         }
         found => Check::needed("stores", found),
     }
+}
+
+fn check_embedder(context: &Context) -> Result<String> {
+    let name = context.settings.learning.embedding_model.as_ref();
+    let name = name.context("by words alone; `hotcell setup recall` adds meaning")?;
+    model::embedding::open_embedder(name, &context.home)?;
+    Ok(format!("by words and meaning, with {name}"))
 }
 
 fn check_tools(context: &Context, reporter: Arc<dyn Reporter>) -> Check {

@@ -67,6 +67,9 @@ pub async fn run(
     if has_model && first_run::welcome(&context)? {
         context.settings.grants = Settings::load(&context.home)?.grants;
     }
+    if has_model && let Err(error) = learning::offer_recall(&mut context).await {
+        super::report(&error);
+    }
     let host = flags.host(&context)?;
     let view = View::new(&host, ViewMode::Chat);
     let is_attended = terminal::is_interactive();

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{history, notes, say, say_changed};
 use crate::cli::terminal;
 use crate::config::UsageError;
-use crate::learning::{Forgotten, Learning, MemoryEntry, Note, NoteLine, STORE};
+use crate::learning::{Forgotten, Learning, MemoryEntry, Note, NoteLine, Query, STORE, SearchBy};
 use crate::wording::learned;
 
 const SHOWN: usize = 20;
@@ -50,7 +50,19 @@ pub enum MemoryCommand {
     },
     /// Show what would ride with a first message
     #[command(after_help = "Examples:\n  hotcell memory recall 'How do I deploy to staging?'")]
-    Recall { message: String },
+    Recall {
+        /// The message, or - for one a line from stdin
+        message: String,
+        /// What to go by, once `hotcell setup recall` has run
+        #[arg(long, value_name = "words|meaning|both", value_parser = search_by, default_value = "both")]
+        by: SearchBy,
+    },
+    /// Wait until every entry can be found by its meaning
+    #[command(after_help = "Examples:\n  hotcell setup recall\n  hotcell memory embed")]
+    Embed {
+        #[arg(long, hide = true)]
+        in_background: bool,
+    },
     /// Reword an entry, or open USER.md or MEMORY.md in $EDITOR
     #[command(
         after_help = "Examples:\n  hotcell memory edit 12 'Staging runs on port 5434'\n  hotcell memory edit user"
@@ -72,6 +84,12 @@ pub enum MemoryCommand {
     },
     #[command(flatten)]
     Past(history::HistoryCommand),
+}
+
+impl MemoryCommand {
+    pub fn may_add(&self) -> bool {
+        matches!(self, Self::Add { .. } | Self::Edit { .. } | Self::Past(_))
+    }
 }
 
 #[derive(Default, clap::Args)]
@@ -109,15 +127,17 @@ pub fn run(command: Option<MemoryCommand>, learning: &Learning, json: bool) -> R
             ..
         } => add(learning, &text, user, &strategy, json),
         MemoryCommand::Search { words, limit } => search(learning, &words.join(" "), limit, json),
-        MemoryCommand::Recall { message } => {
-            let start = Instant::now();
-            let entries = learning.recall(&learning.store()?, &message, true)?.entries;
-            match json {
-                true => terminal::print_json(
-                    &json!({"millis": start.elapsed().as_secs_f64() * 1000.0, "entries": entries}),
-                ),
-                false => show(&[], &entries, false),
+        MemoryCommand::Recall { message, by } if message == "-" => {
+            (read_stdin()?.lines()).try_for_each(|line| recall(learning, line, by, json))
+        }
+        MemoryCommand::Recall { message, by } => recall(learning, &message, by, json),
+        MemoryCommand::Embed { in_background } => {
+            if in_background {
+                // It is only slower for yielding to others, so a refusal does no harm.
+                let _ = rustix::process::nice(10);
             }
+            let count = learning.embed_entries(!in_background)?;
+            say(json, json!({"count": count}), "Every entry has its vector.")
         }
         MemoryCommand::Edit { which, text } => match (which.parse(), text) {
             (Ok(id), Some(text)) => say_changed(json, Some(store.reword(id, &text)?)),
@@ -151,6 +171,15 @@ fn file(name: &str) -> Result<Note, String> {
     }
 }
 
+fn search_by(name: &str) -> Result<SearchBy, String> {
+    match name {
+        "words" => Ok(SearchBy::Words),
+        "meaning" => Ok(SearchBy::Meaning),
+        "both" => Ok(SearchBy::Both),
+        _ => Err("write words, meaning or both".into()),
+    }
+}
+
 fn read_stdin() -> Result<String> {
     let text = read_to_string(stdin()).context(UsageError("cannot read stdin".into()))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
@@ -178,9 +207,31 @@ fn search(learning: &Learning, words: &str, limit: usize, json: bool) -> Result<
     let store = learning.store()?;
     show(
         &store.search_notes(words)?,
-        &store.search(words, limit)?,
+        &store.search(&query(learning, words, SearchBy::Both), limit)?,
         json,
     )
+}
+
+fn recall(learning: &Learning, message: &str, by: SearchBy, json: bool) -> Result<()> {
+    if by == SearchBy::Meaning && learning.embedding_model().is_none() {
+        bail!(UsageError(
+            "--by meaning needs `hotcell setup recall`".into()
+        ));
+    }
+    let start = Instant::now();
+    let query = query(learning, message, by);
+    let entries = learning.recall(&learning.store()?, &query, true)?.entries;
+    let millis = start.elapsed().as_secs_f64() * 1000.0;
+    match json {
+        true => terminal::print_json(&json!({"millis": millis, "entries": entries})),
+        false => show(&[], &entries, false),
+    }
+}
+
+fn query<'a>(learning: &Learning, text: &'a str, by: SearchBy) -> Query<'a> {
+    let query = learning.query(text, by);
+    query.notice.iter().for_each(terminal::warn);
+    query
 }
 
 fn show(lines: &[NoteLine], entries: &[MemoryEntry], json: bool) -> Result<()> {

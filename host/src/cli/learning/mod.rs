@@ -1,6 +1,7 @@
 //! `memory`, `skill`, `rules` and `review`.
 
 mod history;
+mod meaning;
 mod memory;
 mod notes;
 mod review;
@@ -8,6 +9,7 @@ mod skill;
 
 use anyhow::Result;
 
+pub use meaning::{offer_recall, set_up_recall};
 pub use review::{decide, go_through};
 
 use super::{Context, Exit, terminal};
@@ -46,7 +48,13 @@ pub struct Area<C: clap::Subcommand> {
 pub async fn run(command: LearningCommand, context: &Context) -> Result<Exit> {
     let learning = &context.learning();
     match command {
-        LearningCommand::Memory(Area { command, json }) => memory::run(command, learning, json)?,
+        LearningCommand::Memory(Area { command, json }) => {
+            let may_add = command.as_ref().is_some_and(memory::MemoryCommand::may_add);
+            memory::run(command, learning, json)?;
+            if may_add {
+                context.embed_in_background()?;
+            }
+        }
         LearningCommand::Skill(Area { command, json }) => {
             skill::run(command, learning, context, json).await?
         }

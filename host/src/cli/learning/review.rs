@@ -78,7 +78,8 @@ pub async fn run(
             })?
         }
         Some(ReviewCommand::Run { due, model }) => {
-            return work(learning, context, model, due, json).await;
+            let exit = work(learning, context, model, due, json).await;
+            return context.embed_in_background().and(exit);
         }
         Some(ReviewCommand::Past(command)) => history::run(command, &store, &["*"], json)?,
     }

@@ -10,7 +10,7 @@ use crate::learning::briefing::user_text;
 use crate::learning::search::words::{is_negated, overlap};
 use crate::learning::strategy::{Keeps, MemoryScope, Reads, Strategy};
 use crate::learning::{
-    Actor, Learning, LearningStore, MemoryEntry, NewEntry, Provenance, clip, lines, utility,
+    Actor, Learning, LearningStore, MemoryEntry, NewEntry, Provenance, Query, clip, lines, utility,
 };
 use crate::message::{Envelope, Part, Status};
 use crate::model::Model;
@@ -182,7 +182,11 @@ impl Extraction<'_> {
                 .iter()
                 .filter(|passage| !passage.starts_with("Tool: "));
             for passage in said.rev().take(KNOWN) {
-                known.extend(self.store.relevant(self.strategy, passage, KNOWN)?);
+                known.extend(self.store.relevant(
+                    self.strategy,
+                    &Query::by_words(passage),
+                    KNOWN,
+                )?);
             }
         }
         if self.strategy.reads == Reads::Typed {
@@ -227,7 +231,9 @@ impl Extraction<'_> {
 
     fn keep(&self, finding: Finding, known: &[MemoryEntry], origin: &Provenance) -> Result<bool> {
         let text = clip(&lines::one_line(&finding.text), FINDING_BYTES);
-        let similar = self.store.relevant(self.strategy, &text, KNOWN)?;
+        let similar = self
+            .store
+            .relevant(self.strategy, &Query::by_words(&text), KNOWN)?;
         // A trusted statement is no repeat of an untrusted entry, even in the same words.
         let is_repeat = |entry: &MemoryEntry| {
             lines::key(&entry.text) == lines::key(&text)

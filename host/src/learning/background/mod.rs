@@ -2,6 +2,7 @@
 //! its own, and a job is removed only once it is done.
 
 mod curator;
+mod embed;
 mod extract;
 mod jobs;
 mod review;

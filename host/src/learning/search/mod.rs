@@ -1,5 +1,7 @@
 //! Finds entries. The work is bounded by the query's length, however large the store is.
 
+mod meaning;
+pub mod vectors;
 pub mod words;
 
 use std::collections::{BTreeSet, HashMap};
@@ -10,6 +12,8 @@ use sha2::{Digest, Sha256};
 use super::store::CONVERSATIONS;
 use super::strategy::Strategy;
 use super::{LearningStore, MemoryEntry, clip};
+use meaning::FoundByWords;
+pub use meaning::{Query, SearchBy};
 use words::Term;
 
 const QUERY_BYTES: usize = 8000;
@@ -22,6 +26,8 @@ const ALL_POSTINGS: usize = 6000;
 const REREAD: usize = 60;
 /// A term in no more entries than this counts in full.
 const RARE: f64 = 5.0;
+/// For a strategy that sets none.
+const RELEVANCE: f64 = 0.5;
 
 type Scores = HashMap<i64, f64>;
 
@@ -30,6 +36,8 @@ struct Postings {
     stem: String,
     query: String,
     weight: f64,
+    /// Beside meaning, which knows the subject already, rare words count for more.
+    steep_weight: f64,
     rows: Vec<i64>,
     is_complete: bool,
 }
@@ -57,16 +65,21 @@ impl LearningStore {
     }
 
     /// The best matches of every strategy, past conversations included.
-    pub fn search(&self, query: &str, limit: usize) -> Result<Vec<MemoryEntry>> {
-        let query = clip(query, QUERY_BYTES);
-        let terms = Some(words::terms(&query)).filter(|terms| !terms.is_empty());
-        let terms = terms.unwrap_or_else(|| words::literal_terms(&query));
+    pub fn search(&self, query: &Query, limit: usize) -> Result<Vec<MemoryEntry>> {
+        let text = clip(query.text, QUERY_BYTES);
+        let terms = Some(words::terms(&text)).filter(|terms| !terms.is_empty());
+        let terms = terms.unwrap_or_else(|| words::literal_terms(&text));
         let sql = "SELECT DISTINCT strategy FROM entries WHERE state = 'live'";
         let mut scored = Scores::new();
         for strategy in self.rows(sql, [], |row| row.get::<_, String>(0))? {
             // A learned entry ranks above the conversation that it came from.
             let worth = if strategy == CONVERSATIONS { 0.75 } else { 1.0 };
-            let scores = scores(&self.postings(&strategy, &terms)?);
+            let postings = self.postings(&strategy, &terms)?;
+            let mut scores = scores(&postings);
+            if let Some(meaning) = &query.meaning {
+                let words = self.found(&strategy, RELEVANCE, &postings, scores);
+                scores = meaning.scores(words, true, limit);
+            }
             scored.extend(scores.into_iter().map(|(row, score)| (row, score * worth)));
         }
         self.best(scored, limit)
@@ -74,19 +87,43 @@ impl LearningStore {
 
     /// Finds one strategy's entries that share enough terms with `text`, and score at least half as
     /// much as the best. At a `relevance` of 0.5, enough is one word of four, or two of sixteen.
+    /// With an embedding model, closeness in meaning counts too.
     pub(super) fn relevant(
         &self,
         strategy: &Strategy,
-        text: &str,
+        query: &Query,
         limit: usize,
     ) -> Result<Vec<MemoryEntry>> {
-        let postings = self.postings(&strategy.name, &words::terms(&clip(text, QUERY_BYTES)))?;
+        let terms = words::terms(&clip(query.text, QUERY_BYTES));
+        let postings = self.postings(&strategy.name, &terms)?;
+        let relevance = strategy.relevance.unwrap_or(RELEVANCE);
         let whole: f64 = postings.iter().map(|term| term.weight).sum();
         let mut scored = scores(&postings);
         let best = scored.values().copied().fold(0.0, f64::max);
-        let enough = (strategy.relevance.unwrap_or(0.5) * whole.sqrt()).max(best / 2.0);
+        let enough = (relevance * whole.sqrt()).max(best / 2.0);
         scored.retain(|_, score| *score >= enough);
+        if let Some(meaning) = &query.meaning {
+            let words = self.found(&strategy.name, relevance, &postings, scored);
+            scored = meaning.scores(words, false, limit);
+        }
         self.best(scored, limit)
+    }
+
+    fn found<'a>(
+        &'a self,
+        strategy: &'a str,
+        relevance: f64,
+        postings: &[Postings],
+        chosen: Scores,
+    ) -> FoundByWords<'a> {
+        let whole: f64 = postings.iter().map(|term| term.steep_weight).sum();
+        FoundByWords {
+            strategy,
+            workspace: &self.workspace,
+            relevance,
+            shares: sums(postings, |term| term.steep_weight / whole.sqrt()),
+            chosen,
+        }
     }
 
     fn best(&self, scores: Scores, limit: usize) -> Result<Vec<MemoryEntry>> {
@@ -106,10 +143,12 @@ impl LearningStore {
             // A term holds only letters and digits, so it cannot end its quotes.
             let query = format!(r#"("{users}{text}" OR "{own}{text}")"#);
             let rows = self.newest(&query, most)?;
+            let rarity = RARE / RARE.max(rows.len() as f64);
             postings.push(Postings {
                 stem: words::rough_stem(text),
                 query,
-                weight: share * (RARE / RARE.max(rows.len() as f64)).powf(0.2),
+                weight: share * rarity.powf(0.2),
+                steep_weight: share * rarity.sqrt(),
                 is_complete: rows.len() < most,
                 rows,
             });
@@ -172,10 +211,14 @@ fn ranked(scores: Scores) -> impl Iterator<Item = i64> {
 }
 
 fn scores(postings: &[Postings]) -> Scores {
+    sums(postings, |term| term.weight)
+}
+
+fn sums(postings: &[Postings], weight: impl Fn(&Postings) -> f64) -> Scores {
     let mut scores = Scores::new();
     for term in postings {
         for &row in &term.rows {
-            *scores.entry(row).or_default() += term.weight;
+            *scores.entry(row).or_default() += weight(term);
         }
     }
     scores

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::change::Edit;
 use super::{Actor, Change, ChangeState, LearningStore, Provenance, json_column};
 use crate::learning::mistake;
+use crate::learning::search::vectors::VectorFiles;
 
 /// Every change to an entry has this as its `item`.
 pub const STORE: &str = "store";
@@ -226,6 +227,9 @@ impl LearningStore {
     fn set_entry_state(&self, row: i64, state: &str) -> Result<()> {
         let sql = "UPDATE entries SET state = ? WHERE row = ?";
         self.db.prepare_cached(sql)?.execute((state, row))?;
+        // A new row's number may have been another's, in a learning.db that was deleted.
+        let erased = VectorFiles::of(&self.home).erase(row);
+        erased.context("cannot erase a memory's vector")?;
         match self.select("row = ? AND state = 'live'", [row])?.pop() {
             Some(entry) => self.index(&entry),
             None => self.unindex(row),

@@ -38,6 +38,7 @@ impl Repository {
             return Ok(());
         }
         let partial = self.folder.join(format!("{file}.part"));
+        fs::create_dir_all(partial.parent().unwrap_or(&self.folder)).await?;
         let held = fs::metadata(&partial).await.map_or(0, |file| file.len());
         let mut response = self.request(file, held).await?;
         if response.status() == StatusCode::RANGE_NOT_SATISFIABLE {

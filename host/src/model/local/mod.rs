@@ -2,6 +2,7 @@
 
 mod call_grammar;
 mod convert;
+pub mod embedder;
 mod engine;
 mod hub;
 mod prompt;

@@ -75,6 +75,8 @@ fn list_shard(path: &Path) -> Result<Vec<Stored>> {
     file.read_exact(&mut header)?;
     let mut header: BTreeMap<String, Value> = serde_json::from_slice(&header)?;
     header.remove("__metadata__");
+    // Older BERT files store the numbers from 0 up, which are no weights.
+    header.remove("embeddings.position_ids");
 
     let data_start = 8 + length;
     let data_length = file.metadata()?.len().saturating_sub(data_start);
@@ -112,6 +114,26 @@ fn list_shard(path: &Path) -> Result<Vec<Stored>> {
 }
 
 impl Stored {
+    /// Some rows of a table.
+    pub fn read_rows(&self, rows: &[u32]) -> Result<Tensor> {
+        let [count, width] = self.shape[..] else {
+            bail!("{} is not a table", self.name);
+        };
+        let (file, size) = (File::open(&self.path)?, width * self.dtype.size_in_bytes());
+        let mut data = vec![0; rows.len() * size];
+        for (&row, place) in rows.iter().zip(data.chunks_mut(size.max(1))) {
+            ensure!((row as usize) < count, "{} has no row {row}", self.name);
+            file.read_exact_at(place, self.offset + u64::from(row) * size as u64)?;
+        }
+        let shape = [rows.len(), width];
+        Ok(Tensor::from_raw_buffer(
+            &data,
+            self.dtype,
+            &shape,
+            &Device::Cpu,
+        )?)
+    }
+
     pub fn read(&self) -> Result<Tensor> {
         let mut data = vec![0; self.bytes as usize];
         File::open(&self.path)?.read_exact_at(&mut data, self.offset)?;

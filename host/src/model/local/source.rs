@@ -15,7 +15,7 @@ use crate::model::OnProgress;
 
 /// The number changes with the conversion, so that an older result is never loaded.
 const CONVERTED: &str = "weights-v1.gguf";
-const TOKENIZER: &str = "tokenizer.json";
+pub const TOKENIZER: &str = "tokenizer.json";
 
 #[derive(Clone)]
 pub struct ModelFiles {
@@ -178,7 +178,7 @@ async fn quantise(folder: PathBuf, files: &ModelFiles, progress: OnProgress) -> 
     .await
 }
 
-async fn lock(path: PathBuf) -> Result<File> {
+pub async fn lock(path: PathBuf) -> Result<File> {
     let failure = format!("cannot lock {}", path.display());
     let locking = on_own_thread(move || {
         fs::create_dir_all(path.parent().unwrap_or(&path))?;
@@ -189,7 +189,7 @@ async fn lock(path: PathBuf) -> Result<File> {
     locking.await.context(failure)
 }
 
-fn bad_folder(folder: &Path, error: anyhow::Error) -> anyhow::Error {
+pub fn bad_folder(folder: &Path, error: anyhow::Error) -> anyhow::Error {
     UsageError(format!(
         "cannot use the model in {}: {error:#}",
         folder.display()

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::learning::Note;
+use crate::learning::{Note, SearchBy};
 use crate::session::Session;
 use crate::wording::{Block, grants, learned, models};
 
@@ -49,9 +49,10 @@ impl Session {
     }
 
     pub(super) fn list_memories(&self, words: &str) -> Result<Vec<Block>> {
-        let store = self.host.context.learning().store()?;
+        let learning = self.host.context.learning();
+        let store = learning.store()?;
         if !words.is_empty() {
-            let entries = store.search(words, MEMORIES_FOUND)?;
+            let entries = store.search(&learning.query(words, SearchBy::Both), MEMORIES_FOUND)?;
             return Ok(vec![learned::memories(
                 &store.search_notes(words)?,
                 &entries,
