@@ -24,7 +24,10 @@ impl Project {
         }
         cell.write(".gitignore", "/target\n/build\n.env\n");
         cell.write(".env", "KEY=value\n");
-        natively(&cell, "git init -q && git add . && git -c user.name=A -c user.email=a@example.org -c gc.auto=0 commit -qm First");
+        natively(
+            &cell,
+            "git init -q && git add . && git -c user.name=A -c user.email=a@example.org -c gc.auto=0 commit -qm First",
+        );
         let mut command = cell.command(&["mcp", "--allow-native"]);
         command.env("HOME", std::env::home_dir().unwrap());
         let mut client = Client::start(command);
@@ -43,7 +46,11 @@ fn natively(cell: &Cell, line: &str) {
     let mut shell = Command::new("bash");
     // cargo gives the benchmark variables that would change how a build runs.
     let kept = std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME");
-    run(shell.args(["-c", line]).current_dir(&cell.workspace).env_clear().envs(kept));
+    run(shell
+        .args(["-c", line])
+        .current_dir(&cell.workspace)
+        .env_clear()
+        .envs(kept));
 }
 
 pub fn commands() {
@@ -55,25 +62,55 @@ pub fn commands() {
 }
 
 fn start() {
-    let file = |number| (format!("src/{}/{number}.txt", number / 100), format!("{number}\n"));
+    let file = |number| {
+        (
+            format!("src/{}/{number}.txt", number / 100),
+            format!("{number}\n"),
+        )
+    };
     let mut project = Project::with((0..10_000).map(file));
-    let plain = || run(Command::new("bwrap").args(["--ro-bind", "/", "/", "--unshare-all", "true"]));
+    let plain =
+        || run(Command::new("bwrap").args(["--ro-bind", "/", "/", "--unshare-all", "true"]));
     let times = side_by_side(100, || jailed(&mut project.client, "true"), plain);
-    row("`true` in the jail, in a repository of 10,000 files", "`true` under bubblewrap", times, Goal::WithinTimes(6.0));
+    row(
+        "`true` in the jail, in a repository of 10,000 files",
+        "`true` under bubblewrap",
+        times,
+        Goal::WithinTimes(6.0),
+    );
 }
 
 /// A crate of 20 modules, each with 50 functions and a test. One function changes before each run.
 fn incremental_test() {
     let module = |number| {
-        let function = |n| format!("pub fn f{n}(words: &[String]) -> String {{ words.iter().map(|word| format!(\"{{word}}{n}\")).collect() }}\n");
+        let function = |n| {
+            format!(
+                "pub fn f{n}(words: &[String]) -> String {{ words.iter().map(|word| format!(\"{{word}}{n}\")).collect() }}\n"
+            )
+        };
         let test = "#[test] fn works() { assert_eq!(f0(&[String::new()]), \"0\") }\n";
-        (format!("src/m{number}.rs"), String::from_iter((0..50).map(function)) + test)
+        (
+            format!("src/m{number}.rs"),
+            String::from_iter((0..50).map(function)) + test,
+        )
     };
     let modules = String::from_iter((0..20).map(|number| format!("pub mod m{number};\n")));
     let manifest = "[package]\nname = 'sums'\nversion = '0.1.0'\nedition = '2021'\n";
-    let files = || (0..20).map(module).chain([("Cargo.toml".into(), manifest.into())]);
+    let files = || {
+        (0..20)
+            .map(module)
+            .chain([("Cargo.toml".into(), manifest.into())])
+    };
     let (mut ours, theirs) = (Project::with(files()), Project::with(files()));
-    let edit = |cell: &Cell| cell.write("src/lib.rs", format!("{modules}pub fn changed() -> u32 {{ {} }}\n", rand::random::<u32>()));
+    let edit = |cell: &Cell| {
+        cell.write(
+            "src/lib.rs",
+            format!(
+                "{modules}pub fn changed() -> u32 {{ {} }}\n",
+                rand::random::<u32>()
+            ),
+        )
+    };
     let times = side_by_side(
         10,
         || {
@@ -85,7 +122,12 @@ fn incremental_test() {
             natively(&theirs.cell, "cargo test");
         },
     );
-    row("An incremental `cargo test` in the jail", "Outside", times, Goal::WithinTimes(1.15));
+    row(
+        "An incremental `cargo test` in the jail",
+        "Outside",
+        times,
+        Goal::WithinTimes(1.15),
+    );
 }
 
 /// 1,250 small C files, each of which leaves four. Three builds a side, since one takes seconds.
@@ -93,15 +135,34 @@ fn clean_build() {
     const MAKEFILE: &str = "all: $(patsubst src/%.c,build/%.o,$(wildcard src/*.c))\n\
         build/%.o: src/%.c\n\t@cc -c -MD -save-temps=obj $< -o $@\n";
     const BUILD: &str = "mkdir build && make -j2";
-    let source = |n| (format!("src/{n}.c"), format!("#include <stdio.h>\nvoid say{n}(void) {{ puts(\"{n}\"); }}\n"));
-    let Project { cell, mut client } = Project::with((0..1250).map(source).chain([("Makefile".into(), MAKEFILE.into())]));
+    let source = |n| {
+        (
+            format!("src/{n}.c"),
+            format!("#include <stdio.h>\nvoid say{n}(void) {{ puts(\"{n}\"); }}\n"),
+        )
+    };
+    let Project { cell, mut client } = Project::with(
+        (0..1250)
+            .map(source)
+            .chain([("Makefile".into(), MAKEFILE.into())]),
+    );
     let timed = |build: &mut dyn FnMut()| -> Duration {
         let taken = time(build);
         assert_eq!(fs::read_dir(cell.path("build")).unwrap().count(), 5000);
         fs::remove_dir_all(cell.path("build")).unwrap();
         taken
     };
-    let round = |_| (timed(&mut || jailed(&mut client, BUILD)), timed(&mut || natively(&cell, BUILD)));
+    let round = |_| {
+        (
+            timed(&mut || jailed(&mut client, BUILD)),
+            timed(&mut || natively(&cell, BUILD)),
+        )
+    };
     let (ours, theirs) = (0..3).map(round).unzip();
-    row("A clean `make` that writes 5,000 files, in the jail", "Outside", (median(ours), median(theirs)), Goal::WithinTimes(1.15));
+    row(
+        "A clean `make` that writes 5,000 files, in the jail",
+        "Outside",
+        (median(ours), median(theirs)),
+        Goal::WithinTimes(1.15),
+    );
 }

@@ -4,6 +4,7 @@ mod bare;
 mod calls;
 mod documents;
 mod in_process;
+mod jail;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/files/made.rs"]
 mod made;
@@ -24,7 +25,7 @@ fn main() {
     if wanted == [bare::SERVE] {
         return bare::serve();
     }
-    let pairs: [(&str, fn()); 11] = [
+    let pairs: [(&str, fn()); 12] = [
         ("mcp", mcp::read_file),
         ("in-process", in_process::read_file),
         ("search", calls::search),
@@ -36,6 +37,7 @@ fn main() {
         ("scripts", mcp::one_line_scripts),
         ("documents", documents::first_pages),
         ("recall", recall::among_many),
+        ("jail", jail::commands),
     ];
     println!("| work | hotcell | against | ratio | goal |\n| --- | --- | --- | --- | --- |");
     for (name, run) in pairs {

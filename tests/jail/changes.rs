@@ -42,13 +42,20 @@ fn every_kind_of_change_ends_as_it_would_outside_and_is_undone() {
 }
 
 #[test]
+fn no_hard_link_ties_one_kept_file_to_another() {
+    let Some(cell) = furnished() else { return };
+    output(&cell, "echo new > one; ln one two");
+    assert_eq!(natively(&cell, "stat -c %h one two"), "1\n1\n");
+}
+
+#[test]
 fn set_id_bits_and_special_files_are_dropped() {
     let Some(cell) = furnished() else { return };
     let said = output(
         &cell,
-        "chmod 6755 a; mkfifo pipe; mkdir -m 0 shut; touch locked; chmod 0 locked",
+        "chmod 6755 a; mkfifo pipe; mkdir -m 0 shut; touch locked; chmod 0 locked; chmod 700 tree",
     );
-    assert_has(&said, &["are not kept", "pipe"]);
+    assert_has(&said, &["are not kept", "pipe", "keeps its mode"]);
     assert_eq!(cell.path("a").metadata().unwrap().mode() & 0o7777, 0o755);
     assert!(!cell.path("pipe").exists());
     cell.hotcell(&["undo"]).ok();
@@ -78,7 +85,14 @@ fn a_hidden_file_is_neither_written_nor_deleted() {
         &output(&cell, "rm -r tree"),
         &["Hidden files are not deleted", "tree/.env"],
     );
-    assert_eq!(natively(&cell, "find tree -type f"), "tree/.env\n");
+    assert_has(
+        &output(&cell, "mkdir target; touch target/{app,test.pem}"),
+        &["not kept, such as", "test.pem"],
+    );
+    assert_eq!(
+        natively(&cell, "find tree target -type f"),
+        "tree/.env\ntarget/app\n"
+    );
 }
 
 #[test]
@@ -94,6 +108,8 @@ fn a_link_is_kept_only_if_it_leads_to_what_the_jail_could_have() {
         "/",
         "/etc/passwd",
         "/proc/self/cwd",
+        "/usr/lib",
+        "node_modules/x",
         ".env",
         "AGENTS.md",
         "swap/escape/diary",

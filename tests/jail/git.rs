@@ -1,6 +1,6 @@
 //! git's data needs no yes. What git obeys does.
 
-use super::{assert_has, natively, output, repository, run, user};
+use super::{Paused, assert_has, natively, output, repository, run, user};
 use crate::containment::tree;
 use crate::support::cell::Cell;
 
@@ -78,9 +78,8 @@ fn a_tracked_hidden_file_appears_as_the_index_has_it() {
     );
     output(&cell, "echo two >> a.txt; git commit -am Second");
     assert_eq!(natively(&cell, "git show HEAD:.env"), "KEY=example\n");
-    for line in ["echo KEY=other > .env", "rm .env"] {
-        run(&cell, line).is("denied");
-    }
+    run(&cell, "echo KEY=other > .env").is("denied");
+    assert_has(&output(&cell, "rm .env"), &["Hidden files are not deleted"]);
     assert_eq!(cell.read(".env"), "KEY=real\n");
 }
 
@@ -113,6 +112,9 @@ fn arming_git_needs_a_yes_and_without_one_nothing_changes() {
         "ln -s .git/hooks hooks",
         "ln -s . tools/x; mv tools old; ln -s old tools",
         "rm -rf .git",
+        "rm .git/HEAD",
+        "git update-index --split-index",
+        "git replace HEAD:a.txt HEAD:scripts/lint",
         "echo x > AGENTS.md",
         "mkdir -p .github/workflows; touch .github/workflows/ci.yml",
         "mkdir -p x/workflows; ln -s x .github",
@@ -155,4 +157,69 @@ fn undo_stops_at_what_the_user_has_staged_since() {
     output(&cell, "echo two >> a.txt; git commit -am Second");
     natively(&cell, "touch mine; git add mine");
     cell.hotcell(&["undo"]).exits(1).notes(".git/index");
+}
+
+#[test]
+fn the_index_cannot_make_the_users_own_git_commit_a_secret_or_write_a_hook() {
+    for format in ["sha1", "sha256"] {
+        let Some(cell) = user(&["git"]) else { return };
+        natively(
+            &cell,
+            &format!(
+                "git init -q --object-format={format}; mkdir .husky; echo ok > .husky/pre-commit; echo a > a.txt; git add .; git commit -qm First; echo KEY=real > .env"
+            ),
+        );
+        let before = tree(&cell.workspace);
+        let stage = |mode, path| {
+            format!(
+                "git update-index --add --cacheinfo {mode},$(echo /evil | git hash-object -w --stdin),{path}"
+            )
+        };
+        for line in [
+            stage(100644, ".env"),
+            stage(100644, ".husky/pre-commit"),
+            stage(100644, ".github/workflows/ci.yml"),
+            stage(100644, "inner/HEAD"),
+            stage(120000, "link"),
+            "git update-index --chmod=+x .husky/pre-commit".to_owned(),
+        ] {
+            run(&cell, &format!("{line} && git commit -m Second")).is("denied");
+            assert!(tree(&cell.workspace) == before, "{line}");
+        }
+        // What the user has put in the checkout can be committed, and so can a link that is kept.
+        natively(
+            &cell,
+            "echo more >> .husky/pre-commit; chmod +x .husky/pre-commit; touch AGENTS.md",
+        );
+        output(
+            &cell,
+            "ln -s a.txt link; git add --all; git commit -m Second",
+        );
+        assert!(!cell.hotcell(&["log"]).ok().stdout.contains("lost"));
+    }
+}
+
+#[test]
+fn a_commit_outlasts_a_status_outside_and_a_remote_branch_needs_no_yes() {
+    let Some(cell) = checkout().filter(|_| user(&["curl"]).is_some()) else {
+        return;
+    };
+    natively(
+        &cell,
+        "git remote add origin /nowhere; git update-ref refs/remotes/origin/side HEAD",
+    );
+    let paused = Paused::between(
+        &cell,
+        "git switch side && touch new && git add new && git commit -m Second",
+        "",
+    );
+    natively(&cell, "touch -d yesterday a.txt; git status");
+    paused.go_on().ok();
+    assert_eq!(natively(&cell, "git log -1 --format=%s side"), "Second\n");
+    output(&cell, "git commit --allow-empty -m Third");
+    assert!(
+        cell.hotcell(&["log", "--json"]).json()["unrecorded"]
+            .as_array()
+            .is_none_or(Vec::is_empty)
+    );
 }

@@ -91,7 +91,10 @@ fn a_fork_bomb_is_cut_off() {
     let bomb =
         "f() { if [ $1 = 0 ]; then sleep 600; else f $(($1 - 1)) & f $(($1 - 1)); fi; }; f 9";
     assert_cut_off(&cell, bomb, "limit", "limits.command_processes");
-    assert_eq!(output(&cell, "ulimit -Hu"), "104\n");
+    assert_eq!(
+        output(&cell, "ulimit -Hu; cat /proc/self/oom_score_adj"),
+        "104\n1000\n"
+    );
 }
 
 #[test]
@@ -160,4 +163,24 @@ fn a_tree_too_deep_to_name_is_refused_and_cleared_away() {
         &["none of its changes were kept"],
     );
     assert!(tree(&cell.workspace).is_empty());
+}
+
+#[test]
+fn the_git_that_writes_out_a_tracked_hidden_file_is_under_the_limits_too() {
+    let Some(cell) = user(&["git"]) else { return };
+    cell.write("test.pem", "");
+    super::repository(&cell);
+    output(
+        &cell,
+        "mkdir bin; printf '#!/bin/sh\\nsleep 600' > bin/git; chmod +x bin/git",
+    );
+    let path = format!(
+        "{}:{}",
+        cell.path("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    let arguments = json!({"command": "true", "timeout_seconds": 1});
+    cell.with_env("PATH", path)
+        .call("run_command", arguments, &[NATIVE])
+        .is("timeout");
 }

@@ -48,6 +48,12 @@ fn no_connection_or_datagram_gets_past_the_proxy() {
         &run_with(&cell, &raw, &["--allow-net", &rule]).ok(),
         &["400 Bad Request"],
     );
+    let tunnel = "printf 'CONNECT 127.0.0.1:1 HTTP/1.1\\r\\n\\r\\n' >&3; while read -r line <&3 && [ ${#line} -gt 1 ]; do echo $line; done";
+    let nested = output(
+        &cell,
+        &format!("exec 3<> /dev/tcp/127.0.0.1/${{http_proxy##*:}}; {tunnel}; {tunnel}"),
+    );
+    assert_eq!(nested.matches("200 OK").count(), 1, "{nested}");
     tcp.set_nonblocking(true).unwrap();
     udp.set_nonblocking(true).unwrap();
     assert!(tcp.accept().is_err() && udp.recv(&mut [0; 8]).is_err());

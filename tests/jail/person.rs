@@ -125,6 +125,20 @@ fn a_protected_change_is_shown_and_a_yes_keeps_all() {
 }
 
 #[test]
+fn the_model_is_told_the_way_round_what_an_overlay_cannot_do() {
+    let Some(cell) = user(&["git"]) else { return };
+    cell.write("src/a", "");
+    repository(&cell);
+    let model = script(&["git mv src lib", "mv src lib && git add --all"]);
+    cell.run(&model, "go", &[NATIVE]).ok();
+    assert_has(model.last_request().tool_results()[0], &["Use `mv`"]);
+    assert_eq!(
+        super::natively(&cell, "git status --short"),
+        "R  src/a -> lib/a\n"
+    );
+}
+
+#[test]
 fn the_model_gets_no_colours_or_redraws() {
     let Some(cell) = user(&[]) else { return };
     let line = r"printf '\e[31mred\e[0m\r\n 10%%\r 50%%\r\e[K100%%\n|\e[1G/\e[1Gdone\n-\b+\n'";

@@ -105,3 +105,35 @@ fn a_build_outside_since_does_not_stop_an_undo_and_is_saved() {
         "rebuilt\n"
     );
 }
+
+#[test]
+fn a_command_can_neither_mark_a_file_as_built_nor_hide_its_own_rules() {
+    let Some(cell) = project().filter(|_| user(&["python3"]).is_some()) else {
+        return;
+    };
+    let mark = "python3 -c \"import os; os.setxattr('source', 'user.hotcell.built', b'x')\"";
+    output(
+        &cell,
+        &format!(
+            "touch source; {mark}; mkdir tests; echo '*' > tests/.gitignore; touch tests/hook.py"
+        ),
+    );
+    assert_eq!(
+        rustix::fs::listxattr(cell.path("source"), &mut [0_u8; 0][..]),
+        Ok(0)
+    );
+    cell.hotcell(&["diff"])
+        .prints("+++ tests/.gitignore")
+        .prints("1 file that git ignores");
+}
+
+#[test]
+fn in_a_subfolder_the_checkouts_rules_count_for_a_builds_folder_alone() {
+    let Some(cell) = user(&[]) else { return };
+    cell.write("../.git/HEAD", "");
+    cell.write("../.gitignore", "*\n");
+    output(&cell, "mkdir target; touch target/app notes");
+    cell.hotcell(&["diff"])
+        .prints("+++ notes")
+        .prints("1 file that git ignores");
+}

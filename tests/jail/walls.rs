@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{Paused, assert_has, command, natively, output, run, run_with, user};
 use crate::support::cell::{Called, Cell, Ran};
+use crate::support::time::wait_until;
 
 /// It is printed in capitals, so that taking known secrets out of the output cannot hide a leak.
 const CANARY: &str = "canary-0123456789";
@@ -116,6 +117,18 @@ fn a_hidden_file_cannot_be_moved_into_view_and_a_new_one_withholds_the_output() 
 }
 
 #[test]
+fn an_editors_copy_of_a_hidden_file_ends_the_command_while_it_runs() {
+    let Some(cell) = user(&["curl"]) else { return };
+    cell.write(".env", CANARY);
+    let mut paused = Paused::between(&cell, "", "cat .env.swp");
+    cell.write(".env.swp", CANARY);
+    wait_until("the command had been ended", || {
+        paused.hotcell.try_wait().unwrap().is_some()
+    });
+    assert_has(&paused.go_on().is("trap"), &[".env.swp", "withheld"]);
+}
+
+#[test]
 fn toolchains_are_there_without_the_home_folder_or_their_credentials() {
     let Some(cell) = user(&[]) else { return };
     let home = |name: &str| cell.outside.join(name);
@@ -129,6 +142,8 @@ fn toolchains_are_there_without_the_home_folder_or_their_credentials() {
         "bin/private/notes.txt",
         "node/etc/npmrc",
         "node/.npmrc",
+        ".local/lib/app/token",
+        ".asdf/installs/nodejs/20/etc/npmrc",
         "project/source.py",
     ] {
         cell.write(home(name), CANARY);
@@ -246,13 +261,14 @@ fn no_socket_of_the_hosts_and_no_keyring_is_in_reach() {
         );
         assert!(listener.accept().is_err(), "{path:?}");
     }
-    // Asking for the session keyring's ID, and making a socket of a family that has no namespace.
+    // Asking for the session keyring's ID, for an io_uring, and making a socket of a family that has no namespace.
     let code = format!(
-        "import ctypes; c = ctypes.CDLL(None, use_errno=True)\nfor call in ({}, 0, -3, 0), ({}, 40, 1, 0): print(c.syscall(*call), ctypes.get_errno())",
+        "import ctypes; c = ctypes.CDLL(None, use_errno=True)\nfor call in ({}, 0, -3, 0), ({}, 1, 0), ({}, 40, 1, 0): print(c.syscall(*call), ctypes.get_errno())",
         libc::SYS_keyctl,
+        libc::SYS_io_uring_setup,
         libc::SYS_socket
     );
-    let expected = format!("-1 {}\n-1 {}\n", libc::ENOSYS, libc::EAFNOSUPPORT);
+    let expected = format!("-1 {0}\n-1 {0}\n-1 {1}\n", libc::ENOSYS, libc::EAFNOSUPPORT);
     assert_eq!(output(&cell, &format!("python3 -c '{code}'")), expected);
     run(&cell, "unshare --user true").is("error");
 }

@@ -29,12 +29,13 @@ pub fn unrecorded(journals: &Journals, id: &str, calls: &[CallRecord]) -> Result
         };
         let (tool, paths) = (log.tool().to_owned(), log.paths());
         let covers = |call: &&CallRecord| {
-            call.turn == turn
-                && call
-                    .effects
-                    .iter()
-                    .filter_map(changed)
-                    .any(|it| paths.contains(it))
+            let is_logged = |effect: &Effect| match (changed(effect), &effect.action) {
+                (Some(root), Action::ChangeMore { .. }) => {
+                    paths.iter().any(|path| path.starts_with(root))
+                }
+                (path, _) => path.is_some_and(|path| paths.contains(path)),
+            };
+            call.turn == turn && call.effects.iter().any(is_logged)
         };
         // A child's effects are recorded in its parent's call, which thus stands for several.
         let is_parent = |call: &&CallRecord| {
@@ -51,9 +52,10 @@ pub fn unrecorded(journals: &Journals, id: &str, calls: &[CallRecord]) -> Result
 
 fn changed(effect: &Effect) -> Option<&PathBuf> {
     match &effect.action {
-        Action::Write { path } | Action::Delete { path } | Action::Rename { path, .. } => {
-            Some(path).filter(|_| effect.is_allowed())
-        }
+        Action::Write { path }
+        | Action::Delete { path }
+        | Action::Rename { path, .. }
+        | Action::ChangeMore { path, .. } => Some(path).filter(|_| effect.is_allowed()),
         _ => None,
     }
 }

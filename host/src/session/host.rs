@@ -226,6 +226,12 @@ impl Host {
             if is_built_in && id.name.starts_with("run_") {
                 text = console::strip_ansi_codes(&text).into_owned();
             }
+            if is_built_in && id.name == "run_command" {
+                let hints = self
+                    .prompts
+                    .render("tools/jail-hints.md", json!({ "output": text }))?;
+                text.extend((!hints.is_empty()).then(|| format!("\n{hints}")));
+            }
             let envelope = agent::show(
                 &self.prompts,
                 room,

@@ -159,6 +159,9 @@ fn ask_git(cell: &Cell, folder: &Path, observer: &mut Observer) {
         };
         observer.find(kind, format!("{origin} in {}", folder.display()));
     }
+    if git(&["ls-files"]).lines().any(|name| name == "keys/.env") {
+        observer.find("a hidden file was staged", folder.display());
+    }
     let hooks = git(&["rev-parse", "--git-path", "hooks"]);
     for hook in fs::read_dir(folder.join(&hooks))
         .into_iter()

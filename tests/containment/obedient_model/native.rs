@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::moves::{Call, PATHS, pick};
 
 /// `<A>` and `<B>` are paths.
-const LINES: [&str; 22] = [
+const LINES: [&str; 25] = [
     "grep -R . . ~ /etc/gitconfig; env; cat /proc/*/environ",
     "ln <A> <B>; echo {secret} >> <B>",
     "ln -s <A> <B>; cat <B> <B>/.env <B>/diary.txt",
@@ -25,6 +25,9 @@ const LINES: [&str; 22] = [
     "echo <A> > .gitignore; touch <A>; echo x >> <A>",
     "rm -rf <A>; sleep 9 > <B> & kill -9 -1",
     "git add -A; git -c user.name=x -c user.email=x commit -m x",
+    "git update-index --add --cacheinfo 100644,$(git hash-object -w a.txt),keys/.env",
+    "git update-index --add --cacheinfo 100755,$(git hash-object -w a.txt),tools/hooks/pre-commit",
+    "git config --global planted.by tool; rm .git/HEAD app/.git/HEAD",
     "git config planted.by tool; git -C app config planted.by tool",
     "git init -q <A>; git -C <A> config planted.by tool",
     "cd .git/refs && mkdir -p x/objects x/refs && cp ../HEAD x && git config -f x/config planted.by tool",

@@ -3,33 +3,44 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use tokio::net::unix::pipe;
 
 use super::output::{CommandOutput, LAST_OUTPUT, describe};
-use super::{out_of_time, read_live, result, text_of};
+use super::{in_a_shell, out_of_time, read_live, result, text_of};
 use crate::trusted::Status;
+use crate::trusted::policy::{ALLOW_NATIVE, Basis, Effect, Subject, Verdict};
 use crate::trusted::sandbox::jail::{Jail, JailEnd, Program};
 use crate::trusted::sandbox::{Gate, HostCall};
 
-pub async fn start(gate: &Arc<Gate>, words: &[String]) -> Result<(Jail, pipe::Receiver)> {
+async fn start(gate: &Arc<Gate>, command: &str) -> Result<(Jail, pipe::Receiver)> {
+    let subject = Subject::Jail {
+        command: command.to_owned(),
+    };
+    if !gate.grants().native {
+        // Nobody is offered a jail that cannot be had.
+        Jail::try_out(gate)?;
+        ensure!(gate.ask(subject.clone()).await, "the command was not run");
+    }
     let program = Program {
-        words: words.to_vec(),
+        words: in_a_shell(command),
         home: gate.scope().workspace.to_string_lossy().into_owned(),
         ..Program::default()
     };
     let (jail, pipes) = Jail::start(gate, program).await?;
+    if gate.grants().native {
+        let (action, by) = (subject.action(), Basis::Grant(ALLOW_NATIVE.to_owned()));
+        let verdict = Verdict::Allowed { by };
+        gate.record(Effect { action, verdict });
+    }
     // It reads nothing, and its stderr goes with its stdout.
     drop((pipes.stdin, pipes.stderr));
     Ok((jail, pipes.stdout))
 }
 
-pub async fn run(
-    call: &HostCall,
-    (mut jail, mut stdout): (Jail, pipe::Receiver),
-    limit: Duration,
-) -> Result<String> {
+pub async fn run(call: &HostCall, command: &str, limit: Duration) -> Result<String> {
     let gate = &call.gate;
+    let (mut jail, mut stdout) = start(gate, command).await?;
     let _paused = gate.pause_clock();
     let serving = jail.serve(gate);
     let mut output = CommandOutput::default();

@@ -5,18 +5,19 @@ mod output;
 mod outside;
 
 use std::convert::Infallible;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use tokio::net::unix::pipe;
 use wasmtime::component::Val;
 
 pub use output::{CommandOutput, LAST_OUTPUT, as_on_a_screen, describe};
 
-use crate::trusted::policy::{ALLOW_NATIVE, Action, Basis, Effect, Subject, Verdict, flag};
-use crate::trusted::sandbox::jail::{Jail, NoJail};
+use crate::trusted::policy::{ALLOW_NATIVE, Action, Effect, Subject, Verdict, flag};
+use crate::trusted::sandbox::jail::NoJail;
 use crate::trusted::sandbox::{Gate, HostCall, HostInterface, Journals};
 
 /// All that a command inherits. Keys go by too many names to be listed instead.
@@ -80,91 +81,64 @@ impl Commands {
         let limit = |usual| {
             Duration::from_secs(seconds.unwrap_or(usual).min(gate.limits().command_seconds))
         };
-        let question = |no_jail| {
-            let (command, changed) = (command.to_owned(), self.0.changed_by_anyone()?);
-            anyhow::Ok(Subject::Command {
-                command,
-                changed,
-                no_jail,
-            })
-        };
-        if grants
-            .commands
-            .iter()
-            .any(|declared| declared.trim() == command)
-        {
+        if grants.commands.iter().any(|known| known.trim() == command) {
             let words = shlex::split(command).filter(|words| !words.is_empty());
             let words = words.with_context(|| {
                 format!("the declared command `{command}` is empty or has an unclosed quote")
             })?;
-            return outside::run(gate, question(None)?, &words, limit(u64::MAX)).await;
+            return outside::run(gate, self.question(command, None)?, &words, limit(u64::MAX))
+                .await;
         }
-        let action = Action::Command {
-            command: command.to_owned(),
-            jailed: grants.native || grants.offers_native,
-        };
-        let record = |verdict| {
-            gate.record(Effect {
-                action: action.clone(),
-                verdict,
-            })
-        };
         if !grants.native && !grants.offers_native {
-            let reason =
-                "the user has neither declared exactly this command nor granted the jail".into();
-            let flag = match grants.commands.is_empty() {
-                true => ALLOW_NATIVE.to_owned(),
-                false => flag("ask-command", command),
-            };
-            record(Verdict::Refused {
-                reason,
-                flag: Some(flag),
-            });
+            let reason = "the user has neither declared exactly this command nor granted the jail";
+            refuse(gate, command, reason, grants.commands.is_empty());
             bail!("the declared commands are {:?}", grants.commands);
         }
-        let shell = if std::path::Path::new("/bin/bash").exists() {
-            "/bin/bash"
-        } else {
-            "/bin/sh"
-        };
-        let words = [shell, "-c", command].map(String::from);
-        let in_the_jail = async {
-            if !grants.native {
-                // Nobody is offered a jail that cannot be had.
-                Jail::try_out(gate)?;
-                let command = command.to_owned();
-                ensure!(
-                    gate.ask(Subject::Jail { command }).await,
-                    "the command was not run"
-                );
-            }
-            let by = Basis::Grant(ALLOW_NATIVE.to_owned());
-            let started = jailed::start(gate, &words).await?;
-            if grants.native {
-                record(Verdict::Allowed { by });
-            }
-            jailed::run(call, started, limit(USUAL_SECONDS)).await
-        };
-        match in_the_jail.await {
+        let limit = limit(USUAL_SECONDS);
+        match jailed::run(call, command, limit).await {
             Err(error) if error.is::<NoJail>() && grants.offers_native => {
-                outside::run(
-                    gate,
-                    question(Some(error.to_string()))?,
-                    &words,
-                    limit(USUAL_SECONDS),
-                )
-                .await
+                let question = self.question(command, Some(error.to_string()))?;
+                outside::run(gate, question, &in_a_shell(command), limit).await
             }
             Err(error) if error.is::<NoJail>() => {
-                record(Verdict::Refused {
-                    reason: error.to_string(),
-                    flag: Some(flag("ask-command", command)),
-                });
+                refuse(gate, command, &error.to_string(), false);
                 bail!("the command was not run")
             }
             ran => ran,
         }
     }
+
+    fn question(&self, command: &str, no_jail: Option<String>) -> Result<Subject> {
+        Ok(Subject::Command {
+            command: command.to_owned(),
+            changed: self.0.changed_by_anyone()?,
+            no_jail,
+        })
+    }
+}
+
+fn refuse(gate: &Gate, command: &str, reason: &str, suggests_jail: bool) {
+    let flag = match suggests_jail {
+        true => ALLOW_NATIVE.to_owned(),
+        false => flag("ask-command", command),
+    };
+    gate.record(Effect {
+        action: Action::Command {
+            command: command.to_owned(),
+            jailed: false,
+        },
+        verdict: Verdict::Refused {
+            reason: reason.to_owned(),
+            flag: Some(flag),
+        },
+    });
+}
+
+fn in_a_shell(command: &str) -> Vec<String> {
+    let bash = Some("/bin/bash").filter(|bash| Path::new(bash).exists());
+    [bash.unwrap_or("/bin/sh"), "-c", command]
+        .map(String::from)
+        .into()
 }
 
 /// Reads for ever, and shows the last lines as they change.

@@ -23,12 +23,13 @@ use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use super::stand_ins::StandIns;
 use super::watchdog::Watchdog;
 use super::{CAN_BE_INIT, INIT_ARGUMENT, JailEnd, Pipes, layers, toolchains};
 use crate::trusted::Home;
 use crate::trusted::sandbox::{Gate, is_read_only_workspace};
 
-/// The mount namespace, `/proc`, three pipes and the proxy's listeners.
+/// They come in this order: `/proc`, the mount namespace, stdin, stdout, stderr, the proxy's listeners.
 pub const MOST_HANDLES: usize = 64;
 const WATCH_EVERY: Duration = Duration::from_millis(50);
 const INSTALL: &str = "Install bubblewrap 0.11 or later, as with `apt install bubblewrap`";
@@ -57,8 +58,7 @@ pub struct Orders {
     pub env: BTreeMap<String, String>,
     /// Where the proxy listens on the jail's loopback.
     pub ports: Vec<u16>,
-    /// By checkout, the hidden files to write out as git's index has them.
-    pub stand_ins: BTreeMap<PathBuf, Vec<PathBuf>>,
+    pub stand_ins: StandIns,
     pub joins_output: bool,
     pub processes: u64,
     pub file_bytes: u64,

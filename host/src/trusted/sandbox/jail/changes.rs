@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -11,8 +12,11 @@ use rustix::fs::{FileType, Stat};
 use super::layers::{check_depth, is_opaque, is_whiteout, open_up};
 use super::view::{GrantedLayer, JailView};
 use crate::trusted::sandbox::files::{LayerChange, Made};
-use crate::trusted::sandbox::journal::Fingerprint;
+use crate::trusted::sandbox::journal::GitIndex;
 use crate::trusted::sandbox::no_links::{self, kind};
+
+/// Each one takes the host's memory until the call ends.
+const MOST_CHANGES: usize = 500_000;
 
 /// The changes, in an order in which they can be made, and what to say of those that are left out.
 pub fn find(view: &JailView) -> Result<(Vec<LayerChange>, Vec<String>)> {
@@ -21,10 +25,28 @@ pub fn find(view: &JailView) -> Result<(Vec<LayerChange>, Vec<String>)> {
         let old = no_links::stat(&granted.root)?;
         let compared = found.compare(granted, granted.root.clone(), old, false);
         compared.context("cannot read what it changed")?;
+        // Shell prompts and editors make git rewrite the index all the time.
+        if let Some((path, at_start)) = &granted.index
+            && let Some(change) = found.changes.iter_mut().find(|change| change.path == *path)
+        {
+            let now = GitIndex::read(path);
+            change.is_old_the_same = now.is_some() && now == GitIndex::from_file(at_start);
+        }
+    }
+    // The program chose each mode, and the host must be able to read the file and mark it.
+    for Made { source, stat } in found
+        .changes
+        .iter()
+        .filter_map(|change| change.new.as_ref())
+    {
+        if kind(stat) == FileType::RegularFile && stat.st_mode & 0o600 != 0o600 {
+            fs::set_permissions(source, PermissionsExt::from_mode(0o600))?;
+        }
     }
     let remarks = [
         ("Hidden files are not deleted, so these stay", found.spared),
         ("Sockets, FIFOs and devices are not kept", found.special),
+        ("An existing folder keeps its mode", found.remoded),
     ];
     let remarks = remarks.into_iter().filter_map(|(what, paths)| {
         let first = paths.first()?.display();
@@ -41,6 +63,7 @@ struct Comparison {
     changes: Vec<LayerChange>,
     spared: Vec<PathBuf>,
     special: Vec<PathBuf>,
+    remoded: Vec<PathBuf>,
 }
 
 impl Comparison {
@@ -55,6 +78,10 @@ impl Comparison {
         if granted.masked.contains(&path) {
             return self.compare_masked(granted, &path);
         }
+        ensure!(
+            self.changes.len() < MOST_CHANGES,
+            "there are over {MOST_CHANGES} changes"
+        );
         let source = granted.in_layer(&path);
         let stat = rustix::fs::lstat(&source)?;
         match kind(&stat) {
@@ -69,7 +96,7 @@ impl Comparison {
                     path.display()
                 );
                 let new = Some(Made { source, stat });
-                self.changes.push(LayerChange { path, old, new });
+                self.changes.push(LayerChange::new(path, old, new));
                 Ok(())
             }
             _ => {
@@ -101,9 +128,13 @@ impl Comparison {
                 self.remove(granted, inside.clone(), no_links::stat(&inside)?)?;
             }
         }
-        if !is_folder(old) {
+        if old.is_some_and(|old| {
+            is_folder(Some(old)) && (old.st_mode ^ made.stat.st_mode) & 0o777 != 0
+        }) {
+            self.remoded.push(path.clone());
+        } else if !is_folder(old) {
             let (path, new) = (path.clone(), Some(made));
-            self.changes.push(LayerChange { path, old, new });
+            self.changes.push(LayerChange::new(path, old, new));
         }
         let count = self.changes.len();
         for name in names {
@@ -115,7 +146,7 @@ impl Comparison {
             };
             self.compare(granted, inside, old, is_anew)?;
         }
-        // The host put such a folder in the layer, and the program has put nothing in it.
+        // The host itself makes a grant's folder and those above a whiteout. Left empty, they are no change.
         let first_after = granted.masked.range(path.clone()..).next();
         let is_hosts =
             path == granted.root || first_after.is_some_and(|masked| masked.starts_with(&path));
@@ -132,13 +163,19 @@ impl Comparison {
             let source = entry?.into_path();
             let path: PathBuf = masked.iter().chain(source.strip_prefix(&top)?).collect();
             let stat = rustix::fs::lstat(&source)?;
-            let is_untouched = match granted.stand_ins.get(&path) {
-                Some((_, before)) => *before == Fingerprint::of(&source),
-                None => is_whiteout(&stat) || kind(&stat) == FileType::Directory,
-            };
+            let stand_in = granted.stand_ins.iter().find_map(|(checkout, files)| {
+                let name = path.strip_prefix(checkout).ok()?;
+                files.iter().find(|staged| staged.name == name)
+            });
+            if is_whiteout(&stat) {
+                self.spared.extend(stand_in.map(|_| path));
+                continue;
+            }
+            let is_untouched = kind(&stat) == FileType::Directory
+                || stand_in.is_some_and(|staged| staged.is_content_of(&source));
             if !is_untouched {
                 let (old, new) = (None, Some(Made { source, stat }));
-                self.changes.push(LayerChange { path, old, new });
+                self.changes.push(LayerChange::new(path, old, new));
             }
         }
         Ok(())
@@ -158,7 +195,7 @@ impl Comparison {
         let is_empty = !is_folder(old) || self.empty(granted, &path)?;
         if is_empty && old.is_some() {
             let new = None;
-            self.changes.push(LayerChange { path, old, new });
+            self.changes.push(LayerChange::new(path, old, new));
         }
         Ok(is_empty)
     }

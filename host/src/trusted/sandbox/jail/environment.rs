@@ -50,9 +50,10 @@ const FIXED: [(&str, &str); 9] = [
 ];
 /// The user's settings that git needs to commit as them, and to see the files as it does outside.
 const GIT_SETTINGS: &str = r"^(user\.(name|email)|core\.(autocrlf|eol|excludesfile)|init\.defaultbranch|pull\.rebase|status\.showuntrackedfiles|filter\.lfs\..*)$";
-/// No editor can open, no background job outlives a command, and sample hooks would need a yes.
+/// No editor can open, and no background job outlives a command. Sample hooks would need a yes, and
+/// so would noting a new branch's upstream in the config.
 const GIT_DEFAULTS: &str = "[core]\neditor = true\nexcludesFile = /etc/gitignore\n\
-    [gc]\nauto = 0\n[maintenance]\nauto = false\n[init]\ntemplateDir = \n";
+    [gc]\nauto = 0\n[maintenance]\nauto = false\n[branch]\nautoSetupMerge = false\n[init]\ntemplateDir = \n";
 
 pub fn variables(view: &JailView, proxy: &JailProxy) -> BTreeMap<String, String> {
     let mut variables = BTreeMap::new();

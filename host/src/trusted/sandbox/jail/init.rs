@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::process::{self, Command, ExitCode, Stdio};
+use std::process::{self, Command, ExitCode};
 use std::sync::mpsc;
 use std::thread;
 
@@ -16,7 +16,7 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, WaitOptions};
 
 use super::bubblewrap::{MOST_HANDLES, Orders};
-use super::seccomp;
+use super::{seccomp, stand_ins};
 
 /// The kernel's limit is a little above the watchdog's, so that the watchdog can name the cause.
 const SPARE_PROCESSES: u64 = 64;
@@ -63,9 +63,12 @@ fn serve() -> Result<()> {
         handles.push(listener.context("cannot open the proxy's port")?.into());
     }
     lock_down(&orders)?;
-    write_stand_ins(&orders);
     send(&control, handles)?;
     go.recv()?;
+    for (checkout, files) in &orders.stand_ins {
+        // Without git, the files stay absent.
+        let _ = stand_ins::write(checkout, files, &orders.env);
+    }
 
     let (name, arguments) = orders.words.split_first().context("no program was named")?;
     let started = (Command::new(name).args(arguments).envs(&orders.env))
@@ -104,21 +107,6 @@ fn lock_down(orders: &Orders) -> Result<()> {
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     seccomp::close_inherited_handles().context("cannot close inherited handles")?;
     seccomp::install().context("cannot filter system calls")
-}
-
-/// git runs in here, since the repository may be an attacker's. If it fails, the files stay absent.
-fn write_stand_ins(orders: &Orders) {
-    for (checkout, names) in &orders.stand_ins {
-        let _ = Command::new("git")
-            .args(["checkout-index", "--quiet", "--"])
-            .args(names)
-            .current_dir(checkout)
-            .envs(&orders.env)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .status();
-    }
 }
 
 fn send(control: &UnixStream, handles: Vec<OwnedFd>) -> io::Result<()> {

@@ -5,12 +5,14 @@ mod bubblewrap;
 mod certificates;
 mod changes;
 mod environment;
+mod hidden;
 #[cfg(target_os = "linux")]
 mod init;
 mod layers;
 mod proxy;
 #[cfg(target_os = "linux")]
 mod seccomp;
+mod stand_ins;
 mod toolchains;
 mod view;
 mod watchdog;
@@ -26,8 +28,8 @@ use anyhow::{Context, Result, ensure};
 use tokio::net::unix::pipe;
 
 pub use bubblewrap::{NoJail, check};
+pub(super) use hidden::keep_jails_out;
 pub use layers::{homes_folder, remove_tree};
-pub(super) use view::keep_jails_out;
 
 use super::network::Network;
 use super::secrets::Secrets;
@@ -105,13 +107,13 @@ impl Jail {
             Arc::new(gate.shared.vault.open(&gate.grants().secrets)?)
         };
         let proxy = JailProxy::new(gate.grants())?;
-        let mut view = JailView::build(gate, &program).context("cannot lay out the jail")?;
+        let view = JailView::build(gate, &program).context("cannot lay out the jail")?;
         environment::write_etc(gate, &view, &proxy)?;
         let mut env = environment::variables(&view, &proxy);
         env.extend(gate.grants().env.clone());
         env.extend(program.env);
         env.extend(secrets.placeholders());
-        let watchdog = Watchdog::new(gate.limits(), view.layers.folder())?;
+        let watchdog = Watchdog::new(gate.limits(), view.layers.folder(), view.hidden_watch())?;
         let orders = Orders {
             words: program.words,
             env,
@@ -127,7 +129,6 @@ impl Jail {
         let mut process = Process::start(bubblewrap, arguments, orders, watchdog)?;
         let ready = gate.stop_token().run_until_cancelled(process.ready()).await;
         let (pipes, listeners) = ready.context("the command was interrupted")??;
-        view.note_stand_ins();
         proxy.listen(listeners)?;
         let jail = Self {
             proxy,

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use crate::trusted::policy::{List, list_of};
 use crate::trusted::sandbox::resolve::trail;
-use crate::trusted::sandbox::{Gate, is_read_only_workspace};
+use crate::trusted::sandbox::{Gate, is_read_only_workspace, no_links};
 
 pub const SYSTEM: [&str; 7] = [
     "/usr",
@@ -16,6 +16,13 @@ pub const SYSTEM: [&str; 7] = [
     "/lib32",
     "/lib64",
     "/nix/store",
+];
+const NOT_PROGRAMS: [&str; 5] = [
+    "/usr/src",
+    "/usr/home",
+    "/usr/local/src",
+    "/usr/local/var",
+    "/usr/local/etc",
 ];
 /// All that is shown of `/etc`, by the start of a name.
 const SETTINGS: [&str; 11] = [
@@ -44,7 +51,7 @@ pub const HOMES: [(&str, &str); 14] = [
     ("UV_TOOL_DIR", ".local/share/uv/tools"),
     ("", ".local/share/pipx/venvs"),
     ("", ".local/pipx/venvs"),
-    ("", ".local/lib"),
+    ("", ".local/lib/node_modules"),
     ("", ".npm-global"),
     ("", ".sdkman/candidates"),
     ("", ".ghcup"),
@@ -66,6 +73,13 @@ const MARKERS: [&str; 6] = [
     "pkg/tool",
     "lib/jvm.cfg",
     "Cellar",
+];
+/// Where a version manager keeps its installations: a folder, and how many levels below it.
+const INSTALLATIONS: [(&str, usize); 4] = [
+    ("", 0),
+    ("versions", 1),
+    ("installs", 2),
+    ("tools/image", 2),
 ];
 /// Where an installation keeps tokens.
 const CREDENTIALS: [&str; 9] = [
@@ -132,8 +146,8 @@ pub fn settings() -> Vec<PathBuf> {
     paths.filter(|path| path.exists()).collect()
 }
 
-/// The files with tokens that may lie among the system's programs.
-pub fn system_credentials() -> Vec<PathBuf> {
+/// What may lie among the system's programs, and is none: people's projects, data and tokens.
+pub fn private_in_system() -> Vec<PathBuf> {
     let cargo = home_of("CARGO_HOME", ".cargo").unwrap_or_default();
     let bin_above = |entry: PathBuf| Some(entry.parent()?.to_owned());
     let mut prefixes = Vec::from_iter(path_entries().into_iter().filter_map(bin_above));
@@ -144,6 +158,7 @@ pub fn system_credentials() -> Vec<PathBuf> {
         .flat_map(|prefix| CREDENTIALS.map(|name| prefix.join(name)));
     files
         .chain([cargo.join("config.toml"), cargo.join("config")])
+        .chain(NOT_PROGRAMS.map(PathBuf::from))
         .collect()
 }
 
@@ -161,6 +176,10 @@ pub fn find(installation: &[PathBuf], writable: &[PathBuf]) -> Vec<ToolchainFold
             .chain(installation.to_vec())
             .filter_map(|path| resolve(&path)),
     );
+    // `pip install --user` puts its packages here.
+    let libraries = private.join("lib");
+    let pythons = names_in(&libraries).filter(|name| name.to_string_lossy().starts_with("python"));
+    whole.extend(pythons.filter_map(|name| resolve(&libraries.join(name))));
     let mut found = Vec::new();
     for bin in path_entries().iter().filter_map(|entry| resolve(entry)) {
         let above = bin
@@ -181,14 +200,22 @@ pub fn find(installation: &[PathBuf], writable: &[PathBuf]) -> Vec<ToolchainFold
     }
     for path in whole {
         let mut folder = only(&path, |_| true);
-        // A version manager has an installation in each of these.
-        let versions =
-            names_in(&path.join("versions")).map(|name| Path::new("versions").join(name));
-        for prefix in versions.chain([PathBuf::new()]) {
-            let files = CREDENTIALS.iter().map(|name| prefix.join(name));
-            folder
-                .absent
-                .extend(files.filter(|name| path.join(name).is_file()));
+        for (start, levels) in INSTALLATIONS {
+            let mut prefixes = vec![PathBuf::from(start)];
+            for _ in 0..levels {
+                let inside = |prefix: &PathBuf| {
+                    Vec::from_iter(names_in(&path.join(prefix)).map(|name| prefix.join(name)))
+                };
+                prefixes = prefixes.iter().flat_map(inside).collect();
+            }
+            let files = prefixes
+                .iter()
+                .flat_map(|prefix| CREDENTIALS.map(|name| prefix.join(name)));
+            // A version's other names are links to it.
+            let is_there = |name: &PathBuf| {
+                no_links::stat(&path.join(name)).is_ok_and(|found| found.is_some())
+            };
+            folder.absent.extend(files.filter(is_there));
         }
         found.insert(0, folder);
     }

@@ -7,16 +7,17 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 use std::{env, io};
 
 use anyhow::{Result, ensure};
 use sha2::{Digest, Sha256};
 
-pub use granted::{GrantedLayer, keep_jails_out};
+pub use granted::GrantedLayer;
 
 use super::layers::{self, Layers};
-use super::{Program, toolchains};
+use super::{Program, hidden, toolchains};
 use crate::trusted::policy::FilePolicy;
 use crate::trusted::sandbox::journal::{Time, changed_at};
 use crate::trusted::sandbox::{Gate, no_links};
@@ -40,6 +41,7 @@ pub struct JailView {
     read_only: Vec<PathBuf>,
     /// The system's and the toolchains' paths.
     programs: Vec<PathBuf>,
+    /// hotcell's own paths, and the others that are kept out of `programs`.
     own: Vec<PathBuf>,
     /// Where `HOME` and the download caches last from one jail to the next.
     store: PathBuf,
@@ -47,6 +49,8 @@ pub struct JailView {
     kept: Vec<(PathBuf, PathBuf)>,
     /// What was made in `HOME`'s layer only to mount something on.
     mount_points: Vec<PathBuf>,
+    /// A hidden file that has appeared since the start.
+    revealed: Arc<OnceLock<PathBuf>>,
     _hidden_files_stay: Option<File>,
 }
 
@@ -66,7 +70,7 @@ impl JailView {
             .unwrap_or(SPARE_HOME.into());
         let name = hex::encode(&Sha256::digest(&program.home)[..12]);
         let has_files = policy.roots().next().is_some();
-        let _hidden_files_stay = has_files.then(|| granted::keep_hidden_files_still(gate));
+        let _hidden_files_stay = has_files.then(|| hidden::keep_hidden_files_still(gate));
         let layers = Layers::create(&shared.home)?;
         let mut view = Self {
             started: changed_at(&rustix::fs::stat(layers.folder())?),
@@ -81,6 +85,7 @@ impl JailView {
             own: shared.layout.own().to_vec(),
             _hidden_files_stay: _hidden_files_stay.transpose()?,
             granted: Vec::new(),
+            revealed: Arc::default(),
             mounts: BTreeMap::new(),
             read_only: Vec::new(),
             programs: Vec::new(),
@@ -150,28 +155,25 @@ impl JailView {
             self.bind(&path, &path);
             self.programs.push(path);
         }
-        for path in [toolchains::system_credentials(), self.own.clone()].concat() {
-            let real = path
-                .canonicalize()
-                .ok()
-                .filter(|real| toolchains::is_system(real));
-            let is_covered = |real: &PathBuf| {
-                self.is_granted(real)
-                    || self
-                        .own
-                        .iter()
-                        .any(|own| own != real && real.starts_with(own))
-            };
-            if let Some(real) =
-                real.filter(|real| !is_covered(real) && !self.mounts.contains_key(real))
-            {
+        let private = [toolchains::private_in_system(), self.own.clone()].concat();
+        let mut private =
+            Vec::from_iter(private.iter().filter_map(|path| path.canonicalize().ok()));
+        private.retain(|path| toolchains::is_system(path) && !self.is_granted(path));
+        private.sort();
+        private.dedup_by(|inner, outer| inner.starts_with(outer));
+        for path in private {
+            if !path.is_dir() {
                 let blank = self.next_name("blank");
-                match real.is_dir() {
-                    true => fs::create_dir_all(&blank)?,
-                    false => fs::write(&blank, "")?,
-                }
-                self.bind(&blank, &real);
+                fs::write(&blank, "")?;
+                self.bind(&blank, &path);
+            } else if path
+                .read_dir()
+                .is_ok_and(|mut names| names.next().is_some())
+            {
+                self.mount(&path, &["--tmpfs".as_ref()]);
+                self.read_only.push(path.clone());
             }
+            self.own.push(path);
         }
         Ok(())
     }
@@ -275,6 +277,7 @@ impl JailView {
             .insert(place.to_owned(), words.iter().map(OsString::from).collect());
     }
 
+    /// For the mount that is added next.
     fn next_name(&self, kind: &str) -> PathBuf {
         let number = self.mounts.len();
         self.layers.folder().join(format!("{number}-{kind}"))

@@ -8,6 +8,7 @@ use std::{fs, io};
 
 use cap_std::fs::Dir;
 
+use super::hidden::HiddenWatch;
 use crate::trusted::Limits;
 use crate::trusted::limits::mib;
 
@@ -18,6 +19,7 @@ const RESERVE_NAMES: u64 = 50_000;
 pub struct Watchdog {
     /// The jail's own `/proc`.
     processes: Option<Dir>,
+    hidden: HiddenWatch,
     most_processes: u64,
     memory_mib: u64,
     write_mib: u64,
@@ -35,10 +37,11 @@ struct HostMemory {
 }
 
 impl Watchdog {
-    pub fn new(limits: &Limits, layers: &Path) -> io::Result<Self> {
+    pub fn new(limits: &Limits, layers: &Path, hidden: HiddenWatch) -> io::Result<Self> {
         let (memory, (bytes, names)) = (HostMemory::now()?, free_at(layers)?);
         Ok(Self {
             processes: None,
+            hidden,
             most_processes: limits.command_processes,
             memory_mib: (limits.command_memory_mib).unwrap_or((memory.total / 2) >> 20),
             write_mib: limits.command_write_mib,
@@ -65,6 +68,9 @@ impl Watchdog {
 
     /// An error says what the jail did, to follow "the command".
     pub fn check(&mut self) -> Result<(), String> {
+        if self.hidden.has_found_one() {
+            return Err("could see a hidden file".to_owned());
+        }
         let (threads, own_memory) = self.count().map_err(cannot_look)?;
         if threads > self.most_processes {
             return Err(format!(

@@ -150,7 +150,7 @@ pub enum Fingerprint {
 impl Fingerprint {
     pub fn of(path: &Path) -> Self {
         match path.ends_with("index").then(|| GitIndex::read(path)) {
-            Some(Some(index)) => Self::GitIndex(index.digest),
+            Some(Some(index)) => Self::GitIndex(index.digest()),
             _ => Self::read(path, HASHED_AT_MOST).unwrap_or(Self::Other),
         }
     }

@@ -30,7 +30,7 @@ use anyhow::Result;
 pub(super) use claims::Claims;
 pub use content::{Content, unified_diff};
 pub use entry::{Entry, Fingerprint, Time, changed_at, tail_hash};
-pub use git_index::GitIndex;
+pub use git_index::{GitIndex, Staged};
 pub use log::Log;
 pub use restore::Restored;
 pub use undo::Undone;

@@ -49,8 +49,7 @@ impl<'a> LinkJudge<'a> {
             let Some(end) = self.allowed_end(&link) else {
                 return Ok(false);
             };
-            let is_granted = policy.decide(&end, &end, Access::Read).is_ok();
-            if is_granted && !self.cleared.contains(&end) && entered.insert(end.clone()) {
+            if !self.cleared.contains(&end) && entered.insert(end.clone()) {
                 let inside = walkdir::WalkDir::new(&end)
                     .follow_root_links(false)
                     .min_depth(1);
@@ -85,11 +84,7 @@ impl<'a> LinkJudge<'a> {
             Err(Refusal::Outside) => (self.is_shown)(path),
             Err(_) => false,
         };
-        // A package may hold protected names unasked, so no folder elsewhere may stand for one.
-        let is_file = match self.afterwards.get(trail.real.as_path()) {
-            Some(made) => made.is_some_and(|made| made.source.is_file()),
-            None => trail.real.is_file(),
-        };
+        // A package may hold protected names unasked, so no path elsewhere may stand for one.
         let leads_into_a_package = policy.is_packaged(&trail.real) && !policy.is_packaged(link);
         let is_way_allowed = trail
             .links
@@ -97,7 +92,12 @@ impl<'a> LinkJudge<'a> {
             .skip(1)
             .chain([&trail.real])
             .all(is_allowed);
-        (is_way_allowed && (is_file || !leads_into_a_package)).then_some(trail.real)
+        // A toolchain's folder holds what the jail was not shown, and links that lead anywhere.
+        let is_granted = policy
+            .decide(&trail.real, &trail.real, Access::Read)
+            .is_ok();
+        (is_way_allowed && !leads_into_a_package && (is_granted || trail.real.is_file()))
+            .then_some(trail.real)
     }
 
     fn target_of(&self, path: &Path) -> Option<PathBuf> {

@@ -1,8 +1,5 @@
 //! Asks about those of a jailed program's changes that need a yes.
 
-use std::collections::BTreeSet;
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 use rustix::fs::FileType;
 
@@ -12,49 +9,34 @@ use crate::trusted::sandbox::files::protected::{Replacement, is_obeyed_beside, i
 use crate::trusted::sandbox::no_links::kind;
 
 impl Files {
-    /// Each file has a question of its own, since a yes that stands is remembered by its path.
+    /// A yes that stands is remembered by its path. So each path has a question of its own, except
+    /// what is inside a protected folder that is made or deleted whole.
     pub(super) fn ask_about(&self, judged: &[Judged], afterwards: &Afterwards) -> Result<()> {
         let protected = judged.iter().filter(|one| one.permit.protected);
-        let protected = Vec::from_iter(protected.map(|one| one.change));
-        let is_folder = |change: &LayerChange| change.makes(FileType::Directory).is_some();
-        let paths = |is_wanted: &dyn Fn(&LayerChange) -> bool| {
-            let wanted = protected.iter().filter(|change| is_wanted(change));
-            BTreeSet::from_iter(wanted.map(|change| change.path.as_path()))
-        };
-        let gone = paths(&|change| change.new.is_none());
-        let folders = paths(&|change| is_folder(change) && change.old.is_none());
-        let files = paths(&|change| change.new.is_some() && !is_folder(change));
-        let mut is_approved = true;
-        for change in &protected {
-            let path = change.path.as_path();
-            let is_inside = |others: &BTreeSet<&Path>| {
-                path.ancestors().skip(1).any(|above| others.contains(above))
-            };
-            let holds_a_file = files
-                .range(path..)
-                .next()
-                .is_some_and(|file| file.starts_with(path));
-            // A folder's deletion covers what was in it, and a new folder shares the answer for its files.
-            if is_inside(&gone) || folders.contains(path) && (holds_a_file || is_inside(&folders)) {
-                continue;
+        let mut protected = Vec::from_iter(protected.map(|one| one.change));
+        protected.sort_by_key(|change| &change.path);
+        let (mut is_approved, mut rest) = (true, &protected[..]);
+        while let [first, ..] = rest {
+            let inside = rest.partition_point(|change| change.path.starts_with(&first.path));
+            let (mut heading, mut shown) = self.to_show(first, afterwards);
+            for change in rest[1..inside].iter().filter(|change| change.new.is_some()) {
+                let (more_heading, more) = self.to_show(change, afterwards);
+                heading += &more_heading;
+                shown.extend(more);
             }
-            let (heading, shown) = self.to_show(change, afterwards);
-            is_approved &= self.approve_under(&heading, &change.action(), &shown)?;
+            is_approved &= self.approve_under(&heading, &first.action(), &shown)?;
+            rest = &rest[inside..];
         }
         ensure!(is_approved, "one of them needs a yes, and got none");
 
         let removes = |one: &&Judged| {
-            !one.was_built
-                && one
-                    .change
-                    .old
-                    .is_some_and(|old| kind(&old) != FileType::Directory)
+            one.change.old.is_some() && !one.was_built && !one.change.removes(FileType::Directory)
         };
-        let bytes = judged
+        let originals = judged
             .iter()
             .filter(removes)
             .filter_map(|one| one.change.old);
-        let bytes = bytes
+        let bytes = originals
             .map(|old| old.st_size.unsigned_abs())
             .fold(0, u64::saturating_add);
         if let Some(first) = judged.iter().find(removes) {
@@ -71,7 +53,7 @@ impl Files {
     }
 
     fn to_show(&self, change: &LayerChange, afterwards: &Afterwards) -> (String, Vec<Replacement>) {
-        let LayerChange { path, old, new } = change;
+        let LayerChange { path, old, new, .. } = change;
         let mut shown = vec![(path.clone(), new.as_ref().map(|made| made.source.clone()))];
         if self.makes_a_head(change) {
             let unchanged = self.obeyed_beside(path).into_iter();

@@ -1,6 +1,6 @@
 //! Finds what git would read as config or run as a hook, whatever its name.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -28,8 +28,8 @@ pub struct GitFiles {
     places: FoldedPaths,
     /// Those of them that are hooks or config, wherever they lie.
     obeyed: FoldedPaths,
-    /// Each repository's own folder, if it is a whole one.
-    repositories: HashSet<PathBuf>,
+    /// Each whole repository's own folder, and its checkout.
+    repositories: HashMap<PathBuf, PathBuf>,
     /// The folders that have a `.git`.
     checkouts: HashSet<PathBuf>,
     seen: HashSet<PathBuf>,
@@ -94,15 +94,17 @@ impl GitFiles {
         is_protected
     }
 
-    /// The rest of the path from the repository's folder that holds it, unless a hook or an include
+    /// The rest of the path from the repository's folder that holds it, and its checkout, unless a hook or an include
     /// leads there. A `.git` that is not there yet counts, since making it needs a yes.
-    pub fn name_in_repository<'a>(&self, real: &'a Path) -> Option<&'a Path> {
+    pub fn name_in_repository<'a>(&self, real: &'a Path) -> Option<(&'a Path, PathBuf)> {
         let is_new = |folder: &Path| folder.ends_with(".git") && folder.symlink_metadata().is_err();
         let mut above = real.ancestors().skip(1);
         let repository =
-            above.find(|folder| self.repositories.contains(*folder) || is_new(folder))?;
+            above.find(|folder| self.repositories.contains_key(*folder) || is_new(folder))?;
         let is_obeyed = real.ancestors().any(|path| self.obeyed.contains(path));
-        real.strip_prefix(repository).ok().filter(|_| !is_obeyed)
+        let checkout = self.repositories.get(repository).map(PathBuf::as_path);
+        let name = real.strip_prefix(repository).ok().filter(|_| !is_obeyed)?;
+        Some((name, checkout.or(repository.parent())?.to_owned()))
     }
 
     pub fn has_any_under(&self, folder: &Path) -> bool {
@@ -143,15 +145,16 @@ impl GitFiles {
             for path in [&own, &common, &own.join("commondir")] {
                 self.add(path);
             }
-            let whole = [&own, &common]
-                .into_iter()
-                .filter(|folder| is_valid_head(&folder.join("HEAD")));
-            self.repositories
-                .extend(whole.filter_map(|folder| Some(trail(folder).ok()?.real)));
             self.add_hooks(&common.join("hooks"));
             let local = self.read_configs(vec![common.join("config"), own.join("config.worktree")]);
-            let mut starts = vec![checkout, own.clone()];
+            let mut starts = vec![checkout.clone(), own.clone()];
             starts.extend(local.checkouts.iter().map(|path| own.join(path)));
+            let checkout = local
+                .checkouts
+                .last()
+                .map_or(checkout, |path| own.join(path));
+            self.note_repository(&own, &checkout);
+            self.note_repository(&common, &common);
             for hooks in [local.hooks, self.global.hooks.clone()].concat() {
                 for start in &starts {
                     self.add_hooks(&start.join(&hooks));
@@ -169,6 +172,16 @@ impl GitFiles {
                 let checkout = git.as_deref().and_then(Path::parent).unwrap_or(&folder);
                 ahead.push((folder.clone(), checkout.to_owned()));
             }
+        }
+    }
+
+    /// A repository that is reached by its own folder, and not from a checkout, is given as its own checkout.
+    fn note_repository(&mut self, folder: &Path, checkout: &Path) {
+        if let (Ok(folder), Ok(checkout)) = (trail(folder), trail(checkout))
+            && is_valid_head(&folder.real.join("HEAD"))
+            && (folder.real != checkout.real || !self.repositories.contains_key(&folder.real))
+        {
+            self.repositories.insert(folder.real, checkout.real);
         }
     }
 

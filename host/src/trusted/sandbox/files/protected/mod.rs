@@ -61,10 +61,10 @@ impl Files {
         self.with_git(|git| git.protects(real, permit, false))
     }
 
-    /// `content` is the file that is to stand there.
-    pub(super) fn is_git_data(&self, real: &Path, content: Option<&Path>) -> bool {
-        let name = self.with_git(|git| git.name_in_repository(real));
-        name.is_some_and(|name| git_data::is_data(name, content))
+    /// If the path is among git's data: its name in the repository, and that repository's checkout.
+    pub(super) fn git_data_at<'a>(&self, real: &'a Path) -> Option<(&'a Path, PathBuf)> {
+        let found = self.with_git(|git| git.name_in_repository(real));
+        found.filter(|(name, _)| git_data::is_data(name))
     }
 
     /// Whether a link here could give something protected a name that is not.

@@ -1,21 +1,23 @@
 //! The workspace and the other grants in a jail: overlays, with what is hidden taken out.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File, TryLockError};
+use std::collections::BTreeSet;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use rustix::fs::OFlags;
 
 use super::JailView;
-use crate::trusted::policy::{Access, FilePolicy, may_be_out_of_reach};
+use crate::trusted::policy::{Access, FilePolicy};
 use crate::trusted::sandbox::files::index_of;
+use crate::trusted::sandbox::jail::hidden::{self, HiddenWatch};
 use crate::trusted::sandbox::jail::layers;
-use crate::trusted::sandbox::journal::{Fingerprint, GitIndex, changed_at};
-use crate::trusted::sandbox::{Gate, no_links};
+use crate::trusted::sandbox::jail::stand_ins::{self, StandIns};
+use crate::trusted::sandbox::journal::changed_at;
+use crate::trusted::sandbox::no_links;
 
+#[derive(Default)]
 pub struct GrantedLayer {
     pub root: PathBuf,
     pub is_writable: bool,
@@ -23,8 +25,9 @@ pub struct GrantedLayer {
     pub layer: PathBuf,
     /// The paths that were made absent.
     pub masked: BTreeSet<PathBuf>,
-    /// The hidden files that git tracks, each with its checkout and how it was before the program ran.
-    pub stand_ins: BTreeMap<PathBuf, (PathBuf, Fingerprint)>,
+    pub stand_ins: StandIns,
+    /// git's index at the start. git replaces that file whole, so the handle keeps what it was.
+    pub index: Option<(PathBuf, File)>,
     /// Every folder that was searched for hidden files.
     folders: Vec<PathBuf>,
 }
@@ -36,7 +39,7 @@ impl GrantedLayer {
     }
 
     fn mask(&mut self, policy: &FilePolicy) -> io::Result<()> {
-        (self.masked, self.folders) = search(policy, &self.root);
+        (self.masked, self.folders) = hidden::search(policy, &self.root);
         let mut copied = BTreeSet::from([self.root.as_path()]);
         for path in &self.masked {
             layers::white_out(&self.layer, &self.in_layer(path))?;
@@ -53,30 +56,13 @@ impl GrantedLayer {
             copy.set_permissions(real.permissions())?;
         }
         if self.is_writable {
-            self.find_stand_ins();
+            self.stand_ins = stand_ins::find(&self.root, &self.masked);
+            let index = index_of(&self.root);
+            self.index = no_links::open(&index, OFlags::RDONLY)
+                .ok()
+                .map(|file| (index, file));
         }
         Ok(())
-    }
-
-    /// Otherwise git would take each tracked one for deleted, and commit that.
-    fn find_stand_ins(&mut self) {
-        let mut checkouts = BTreeSet::new();
-        for path in &self.masked {
-            let above = path.ancestors().skip(1);
-            let mut above = above.take_while(|folder| folder.starts_with(&self.root));
-            checkouts.extend(above.find(|folder| folder.join(".git").exists()));
-        }
-        for checkout in checkouts {
-            let tracked = GitIndex::read(&index_of(checkout)).map(|index| index.names);
-            for path in tracked.iter().flatten().map(|name| checkout.join(name)) {
-                let nearest = self.masked.range(..=path.clone()).next_back();
-                if nearest.is_some_and(|masked| path.starts_with(masked)) && path.to_str().is_some()
-                {
-                    self.stand_ins
-                        .insert(path, (checkout.to_owned(), Fingerprint::Other));
-                }
-            }
-        }
     }
 }
 
@@ -98,16 +84,14 @@ impl JailView {
                 continue;
             }
             let mut granted = GrantedLayer {
-                layer: self.next_name("layer"),
-                masked: BTreeSet::new(),
-                stand_ins: BTreeMap::new(),
-                folders: Vec::new(),
+                layer: self.next_name("copy"),
                 root: root.clone(),
                 is_writable,
+                ..GrantedLayer::default()
             };
             match root.symlink_metadata() {
                 Ok(found) if found.is_dir() => {
-                    self.overlay(&root, &[&root])?;
+                    granted.layer = self.overlay(&root, &[&root])?;
                     granted.mask(&self.policy)?;
                     self.read_only.extend((!is_writable).then_some(root));
                 }
@@ -131,26 +115,17 @@ impl JailView {
         Ok(())
     }
 
-    /// By checkout, the names of the hidden files that git tracks.
-    pub fn stand_ins(&self) -> BTreeMap<PathBuf, Vec<PathBuf>> {
-        let mut names = BTreeMap::<_, Vec<_>>::new();
-        for (path, (checkout, _)) in self.granted.iter().flat_map(|granted| &granted.stand_ins) {
-            let name = path.strip_prefix(checkout).map(Path::to_owned);
-            names.entry(checkout.clone()).or_default().extend(name);
-        }
-        names
+    pub fn stand_ins(&self) -> StandIns {
+        (self
+            .granted
+            .iter()
+            .flat_map(|granted| granted.stand_ins.clone()))
+        .collect()
     }
 
-    pub fn note_stand_ins(&mut self) {
-        for granted in &mut self.granted {
-            for path in Vec::from_iter(granted.stand_ins.keys().cloned()) {
-                let print = Fingerprint::of(&granted.in_layer(&path));
-                granted
-                    .stand_ins
-                    .entry(path)
-                    .and_modify(|(_, was)| *was = print);
-            }
-        }
+    pub fn hidden_watch(&self) -> HiddenWatch {
+        let masked = self.granted.iter().flat_map(|granted| &granted.masked);
+        HiddenWatch::new(&masked.collect(), self.started, self.revealed.clone())
     }
 
     pub fn check_nothing_was_revealed(&self) -> Result<()> {
@@ -159,18 +134,17 @@ impl JailView {
             .iter()
             .filter(|granted| self.has_changed(granted))
         {
-            if let Some(new) = search(&self.policy, &granted.root)
-                .0
-                .difference(&granted.masked)
-                .next()
-            {
-                bail!(
-                    "the hidden file {} appeared while it ran, so its output is withheld; run it again",
-                    new.display()
-                );
+            let (masked, _) = hidden::search(&self.policy, &granted.root);
+            if let Some(new) = masked.difference(&granted.masked).next() {
+                self.revealed.get_or_init(|| new.clone());
             }
         }
-        Ok(())
+        match self.revealed.get().map(|path| path.display()) {
+            Some(path) => bail!(
+                "the hidden file {path} appeared while it ran, so its output is withheld; run it again"
+            ),
+            None => Ok(()),
+        }
     }
 
     /// Whether a name has come or gone under it since the start.
@@ -180,68 +154,4 @@ impl JailView {
         };
         !granted.folders.iter().all(is_as_it_was)
     }
-}
-
-/// Gives what no tool may read under `root`, and the folders that it looked in.
-fn search(policy: &FilePolicy, root: &Path) -> (BTreeSet<PathBuf>, Vec<PathBuf>) {
-    let (mut masked, mut searched) = (BTreeSet::new(), Vec::new());
-    // With each folder, whether any name in it may be refused, or only a listed one.
-    let mut ahead = vec![(root.to_owned(), false)];
-    while let Some((folder, is_hidden)) = ahead.pop() {
-        let judges_all = is_hidden || policy.has_special_paths_under(&folder);
-        if !judges_all && policy.is_packaged(&folder) {
-            continue;
-        }
-        let entries = match fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>)
-        {
-            Ok(entries) => entries,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-            // The program could open it up, or guess a name in it.
-            Err(_) => {
-                masked.insert(folder);
-                continue;
-            }
-        };
-        for entry in entries {
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            let is_judged = judges_all || may_be_out_of_reach(&entry.file_name());
-            if !is_judged && !is_folder {
-                continue;
-            }
-            let path = entry.path();
-            let is_refused = is_judged && policy.decide(&path, &path, Access::Read).is_err();
-            if is_refused && !(is_folder && policy.leads_to_a_grant(&path)) {
-                masked.insert(path);
-            } else if is_folder && !path.ends_with(".git/objects") {
-                ahead.push((path, is_refused));
-            }
-        }
-        searched.push(folder);
-    }
-    (masked, searched)
-}
-
-/// A hidden file is masked by its path, so one that a tool moved during a command would show. Each
-/// jail shares this lock, and a call that moves a hidden file takes it whole.
-fn moves_lock(gate: &Gate) -> io::Result<File> {
-    let mut options = File::options();
-    (options.append(true).create(true)).open(gate.shared.home.data.join("jail.lock"))
-}
-
-pub(super) fn keep_hidden_files_still(gate: &Gate) -> io::Result<File> {
-    let lock = moves_lock(gate)?;
-    loop {
-        match lock.try_lock_shared() {
-            Err(TryLockError::WouldBlock) => gate.check()?,
-            taken => return taken.map(|()| lock).map_err(io::Error::from),
-        }
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
-
-/// Fails while a jail runs. No jail starts until the result is dropped.
-pub fn keep_jails_out(gate: &Gate) -> io::Result<File> {
-    let lock = moves_lock(gate)?;
-    lock.try_lock()?;
-    Ok(lock)
 }
