@@ -229,3 +229,29 @@ fn a_tool_that_is_new_on_resume_joins_the_list_and_reaches_dispatch() {
     let last = model.last_request();
     assert!(last.offers("run_command") && last.contains("may run exactly `true`"));
 }
+
+#[test]
+fn the_latest_is_the_run_last_written_to_with_its_note_or_without() {
+    let cell = Cell::new();
+    let model = ScriptedModel::answering(|_| done());
+    cell.run(&model, "older", &[]).ok();
+    let older = stored(&cell);
+    let (id, note) = (
+        older.file_stem().unwrap().to_str().unwrap(),
+        older.parent().unwrap().with_file_name("latest"),
+    );
+    cell.run(&model, "newer", &[]).ok();
+    let continues = |first: &str| {
+        cell.run(&model, "go on", &["--continue"]).ok();
+        assert!(model.last_request().contains(first));
+    };
+    continues("newer");
+    cell.run(&model, "again", &["--resume", id]).ok();
+    cell.call("list_files", json!({}), &[]).ok();
+    continues("older");
+    for spoiled in ["", "1 ../latest\n", "1 000000000000\n", "2 x\n"] {
+        assert_eq!(cell.read(&note), format!("1 {id}\n"));
+        cell.write(&note, spoiled);
+        continues("older");
+    }
+}

@@ -52,13 +52,12 @@ impl ResumeFlags {
         } = context;
         let id = match &self.resume {
             Some(id) => id.clone(),
-            None if self.latest => Conversation::latest(home, workspace, Kind::is_attended)?
-                .ok_or_else(|| {
-                    UsageError(format!(
-                        "there is no conversation to continue in {}",
-                        workspace.display()
-                    ))
-                })?,
+            None if self.latest => Conversation::latest(home, workspace)?.ok_or_else(|| {
+                UsageError(format!(
+                    "there is no conversation to continue in {}",
+                    workspace.display()
+                ))
+            })?,
             None => return Ok(Conversation::create(home, workspace, kind)),
         };
         Conversation::open(home, workspace, &id)

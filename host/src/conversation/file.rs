@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::latest::LatestNote;
 use super::record::{Header, Kind, Record, VERSION};
 use super::store::Salvaged;
 use super::{Transcript, store};
@@ -29,6 +30,7 @@ pub struct Writer {
     length: u64,
     /// Notes from before the first turn wait here, since notes alone are not worth a file.
     held: String,
+    latest: LatestNote,
 }
 
 impl Writer {
@@ -47,6 +49,7 @@ impl Writer {
             file: None,
             length: 0,
             held: String::new(),
+            latest: LatestNote::default(),
         }
     }
 
@@ -70,6 +73,7 @@ impl Writer {
             file: Some(file),
             length,
             held: String::new(),
+            latest: LatestNote::default(),
         };
         Ok((writer, transcript))
     }
@@ -99,6 +103,13 @@ impl Writer {
             Some(file) => file,
             absent => absent.insert(create_locked(&self.path)?),
         };
+        if let Some(folder) = self
+            .path
+            .parent()
+            .filter(|_| self.header.kind.is_attended())
+        {
+            self.latest.write(folder, &self.header.id);
+        }
         if let Err(error) = file.write_all(lines.as_bytes()) {
             // Half a line would spoil the next one too.
             file.set_len(self.length)?;

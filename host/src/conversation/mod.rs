@@ -6,6 +6,7 @@
 mod call_log;
 mod changes;
 mod file;
+mod latest;
 mod record;
 mod store;
 mod unrecorded;

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::latest::LatestNote;
 use super::record::{CallRecord, Header, Kind, Record};
 use super::{Conversation, file};
 use crate::config::{Home, Limits, UsageError};
@@ -54,16 +55,16 @@ impl Conversation {
         Ok(summaries(home, workspace)?.filter_map(readable).collect())
     }
 
-    /// The ID of the one last written to, among those of a wanted kind. A newer file that cannot be
-    /// read is an error, or an older conversation would silently be taken for the latest.
-    pub fn latest(
-        home: &Home,
-        workspace: &Path,
-        wanted: impl Fn(Kind) -> bool,
-    ) -> Result<Option<String>> {
+    /// The ID of the chat or run that was last written to. A newer file that cannot be read is an
+    /// error, or an older conversation would silently be taken for the latest.
+    pub fn latest(home: &Home, workspace: &Path) -> Result<Option<String>> {
+        let noted = LatestNote::read(&folder(home, workspace));
+        if let Some(id) = noted.filter(|id| is_stored(home, workspace, id)) {
+            return Ok(Some(id));
+        }
         for summary in summaries(home, workspace)? {
             let summary = summary?;
-            if wanted(summary.kind) {
+            if summary.kind.is_attended() {
                 return Ok(Some(summary.id));
             }
         }
@@ -137,9 +138,19 @@ pub fn id_of(path: &Path) -> &str {
 }
 
 pub fn find(home: &Home, workspace: &Path, id: &str) -> Result<PathBuf> {
+    if is_stored(home, workspace, id) {
+        return Ok(path(home, workspace, id));
+    }
     let files = files(&folder(home, workspace))?;
     let ids = files.iter().map(|path| id_of(path).to_owned());
     Ok(path(home, workspace, &only_match(ids, id, workspace)?))
+}
+
+/// Whether this is the whole ID of a conversation that has a record.
+fn is_stored(home: &Home, workspace: &Path, id: &str) -> bool {
+    id.bytes()
+        .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+        && (path(home, workspace, id).metadata()).is_ok_and(|file| file.len() > 0)
 }
 
 fn only_match(ids: impl Iterator<Item = String>, id: &str, workspace: &Path) -> Result<String> {
