@@ -7,7 +7,8 @@ export HOTCELL_TASK := $(value TASK)
 
 .PHONY: run test demo bench package lint setup wasm-target
 
-run: setup
+run: wasm-target
+	@scripts/first-build cargo build --locked
 	@$(HOTCELL) -C examples/workspace run --or-embedded -- "$$HOTCELL_TASK" < /dev/null
 
 test: wasm-target

@@ -4,6 +4,7 @@ mod call;
 mod chat;
 mod config;
 mod first_run;
+mod getting_ready;
 mod question;
 mod refusals;
 mod run;

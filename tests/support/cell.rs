@@ -107,6 +107,7 @@ impl Cell {
             .env("HOTCELL_HOME", &self.home)
             .env("HOTCELL_CACHE", Self::cache())
             .env("HOTCELL_LEARN", "0")
+            .env("HOTCELL_PRECOMPILE", "0")
             .envs(self.variables.iter().cloned());
         if self.is_never_root {
             super::jail::drop_root(&mut command);

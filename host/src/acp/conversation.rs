@@ -57,6 +57,7 @@ impl OpenConversation {
             false,
         );
         let host = Host::open(context, grants, Chooser::Model, outbox.clone())?;
+        host.compile_in_background();
         let model = context.open_model(Arc::new(|_| {})).await?;
         let progress = ProgressView::new(&host, &outbox, conversation.id());
         let ((ask, asked), view) = (unbounded_channel(), progress.clone());

@@ -46,7 +46,6 @@ impl Default for LearningSettings {
 
 impl LearningSettings {
     pub fn works_in_background(&self) -> bool {
-        let is_off = |value: String| ["0", "false", "no", "off"].contains(&&*value.to_lowercase());
-        self.background && !std::env::var("HOTCELL_LEARN").is_ok_and(is_off)
+        self.background && !super::is_switched_off("HOTCELL_LEARN")
     }
 }

@@ -14,3 +14,9 @@ pub use crate::trusted::{
 };
 pub use prompts::Prompts;
 pub use settings::Settings;
+
+/// Whether a variable of the environment says no.
+pub fn is_switched_off(variable: &str) -> bool {
+    let is_off = |value: String| ["0", "false", "no", "off"].contains(&&*value.to_lowercase());
+    std::env::var(variable).is_ok_and(is_off)
+}

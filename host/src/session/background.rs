@@ -1,5 +1,5 @@
-//! Starts background learning after a turn. Unattended work gets none, since it has a budget to
-//! keep.
+//! Starts the processes that work in the background: the compiler, and learning after a turn.
+//! Unattended work gets no learning, since it has a budget to keep.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -9,6 +9,7 @@ use anyhow::{Context as _, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::{Context, Host, Purpose, Session, SessionOptions};
+use crate::config::is_switched_off;
 use crate::learning::Worker;
 use crate::model::{Choice, Model};
 
@@ -92,6 +93,25 @@ fn detach(mut command: Command) -> Result<()> {
 }
 
 impl Host {
+    /// Runs `hotcell setup` beside a command that stays open, so that no first call waits for the
+    /// compiler. In this process it would hold up a tool that is needed at once, and end unfinished.
+    pub fn compile_in_background(self: &Arc<Self>) {
+        if is_switched_off("HOTCELL_PRECOMPILE") {
+            return;
+        }
+        let host = self.clone();
+        let compile = move || {
+            if host.toolbox().uncompiled_builtins()?.is_empty() {
+                return Ok(());
+            }
+            let mut command = Command::new(std::env::current_exe()?);
+            command.arg("-C").arg(&host.context.workspace).arg("setup");
+            detach(command)
+        };
+        // If it fails, each tool is compiled at its first call, which names the cause.
+        std::thread::spawn(move || compile().inspect_err(|error| tracing::debug!("{error:#}")));
+    }
+
     /// Makes the worker that the background process runs. Each of its reviews is a session of its
     /// own.
     pub fn learning_worker(self: Arc<Self>, model: Arc<dyn Model>) -> Worker {

@@ -71,6 +71,7 @@ pub async fn run(
         super::report(&error);
     }
     let host = flags.host(&context)?;
+    host.compile_in_background();
     let view = View::new(&host, ViewMode::Chat);
     let is_attended = terminal::is_interactive();
     let purpose = match is_attended {

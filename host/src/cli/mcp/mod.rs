@@ -39,6 +39,7 @@ pub async fn run(command: McpCommand, context: &Context) -> Result<Exit> {
     } = command;
     interrupt::listen()?;
     let host = session::host(context, &grants, Chooser::Model)?;
+    host.compile_in_background();
     interrupt::serve(async |stop| {
         let server = Server::new(host, stop)?;
         match http {
