@@ -7,6 +7,7 @@ mod encodings;
 mod find;
 mod images;
 mod in_a_turn;
+mod large_tree;
 pub mod made;
 mod read;
 

@@ -3,5 +3,6 @@
 mod approvals;
 mod client;
 mod http;
+mod kept_between_calls;
 mod sdk;
 mod stdio;

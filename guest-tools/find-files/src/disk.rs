@@ -48,6 +48,7 @@ impl Disk {
             file: self.open(file, OpenFlags::empty())?,
             offset: 0,
             chunk: Cursor::default(),
+            is_at_end: false,
         })
     }
 
@@ -69,6 +70,15 @@ pub struct Reader {
     /// Where `chunk` ends in the file.
     offset: u64,
     chunk: Cursor<Vec<u8>>,
+    is_at_end: bool,
+}
+
+impl Reader {
+    /// All of the file, if the first read gave that.
+    pub fn whole(&self) -> Option<&[u8]> {
+        let chunk = self.chunk.get_ref();
+        (self.is_at_end && self.offset == chunk.len() as u64).then_some(chunk)
+    }
 }
 
 impl Read for Reader {
@@ -80,8 +90,9 @@ impl Read for Reader {
 
 impl BufRead for Reader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.chunk.position() == self.chunk.get_ref().len() as u64 {
-            let (bytes, _) = self.file.read(READ_BYTES, self.offset).map_err(as_io)?;
+        if !self.is_at_end && self.chunk.position() == self.chunk.get_ref().len() as u64 {
+            let (bytes, is_at_end) = self.file.read(READ_BYTES, self.offset).map_err(as_io)?;
+            self.is_at_end = is_at_end;
             self.offset += bytes.len() as u64;
             self.chunk = Cursor::new(bytes);
         }

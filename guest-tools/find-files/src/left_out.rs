@@ -18,6 +18,18 @@ pub enum Reason {
     Unreadable,
 }
 
+impl Reason {
+    /// In the order above.
+    pub const ALL: [Self; 6] = [
+        Self::Ignored,
+        Self::Link,
+        Self::Binary,
+        Self::NotUtf8,
+        Self::NoTime,
+        Self::Unreadable,
+    ];
+}
+
 /// For each reason, how many paths there were, and the first few.
 #[derive(Default)]
 pub struct LeftOut(BTreeMap<Reason, (u64, Vec<String>)>);

@@ -4,15 +4,19 @@ mod disk;
 mod glob;
 mod left_out;
 mod list;
+mod part;
 mod pattern;
 mod search;
+mod share;
 mod walk;
 
 use glob::Glob;
+use pattern::Pattern;
+use search::Search;
 use walk::Walk;
 
 wit_bindgen::generate!({
-    path: ["../../wit/wasi", "../../wit/parse", "../../wit/tools/find-files.wit"],
+    path: ["../../wit/wasi", "../../wit/parse", "../../wit/run", "../../wit/tools/find-files.wit"],
     world: "hotcell:find-files/find-files",
     generate_all,
 });
@@ -31,11 +35,14 @@ impl exports::hotcell::find_files::tools::Guest for Tools {
         glob: Option<String>,
         encoding: Option<String>,
     ) -> Result<String, String> {
-        search::search(
-            &pattern,
-            guest_common::encoding::named(encoding)?,
-            walk(path, glob)?,
-        )
+        let encoding = guest_common::encoding::named(encoding)?;
+        let walk = (!share::is_twin()).then(|| walk(path, glob)).transpose()?;
+        let matcher = Pattern::parse(&pattern)?;
+        let search = Search::new(&matcher, !pattern.is_ascii(), encoding)?;
+        match walk {
+            Some(walk) => share::search_tree(search, walk),
+            None => share::search_as_twin(search),
+        }
     }
 }
 

@@ -1,19 +1,21 @@
-//! `search`.
+//! Searches files, one after another.
 
 use std::io::{self, BufRead, Read};
+use std::mem::take;
 use std::time::{Duration, Instant};
 
 use encoding_rs::Encoding;
 use grep_matcher::{LineTerminator, Matcher};
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkMatch};
 use guest_common::documents;
-use guest_common::files::cannot;
-use guest_common::text::{PAGE_BYTES, add_note, binary_kind};
+use guest_common::files::{cannot, workspace};
+use guest_common::text::binary_kind;
 
-use crate::disk::{Disk, Kind};
+use crate::disk::Disk;
 use crate::left_out::Reason;
+use crate::part::Part;
 use crate::pattern::Pattern;
-use crate::walk::Walk;
+use crate::walk::with_slash;
 
 /// Of a longer line, only this much around the match is shown.
 const SHOWN_LINE_BYTES: usize = 400;
@@ -25,69 +27,80 @@ const PARSING_TIME: Duration = Duration::from_secs(20);
 /// How much of a document's text is asked for at once. It fits the limit on a result.
 const DOCUMENT_BYTES: u32 = 12 << 20;
 
-pub fn search(
-    pattern: &str,
-    encoding: Option<&'static Encoding>,
-    mut walk: Walk,
-) -> Result<String, String> {
-    let matcher = Pattern::parse(pattern)?;
-    let named = encoding.and_then(|named| grep_searcher::Encoding::new(named.name()).ok());
-    let mut search = Search {
-        searcher: SearcherBuilder::new()
-            .line_terminator(LineTerminator::crlf())
-            .heap_limit(Some(LONGEST_LINE_BYTES))
-            .encoding(named)
-            .build(),
-        encoding,
-        needs_decoding: !pattern.is_ascii(),
-        parsing_time: Duration::ZERO,
-        found: Found {
-            matcher: &matcher,
-            file: String::new(),
-            lines: String::new(),
-            lines_before: 0,
-            is_full: false,
-        },
-    };
-    while let Some(entry) = walk.next().filter(|_| !search.found.is_full) {
-        walk.shown(&entry.path).clone_into(&mut search.found.file);
-        search.found.lines_before = 0;
-        let searched = match entry.kind {
-            Kind::File => search.file(&walk.disk, &entry.path),
-            Kind::Link => Ok(Some(Reason::Link)),
-            Kind::Folder | Kind::Other => continue,
-        };
-        match searched {
-            Err(error) if walk.is_single => {
-                return Err(cannot("search", &search.found.file)(error));
-            }
-            Err(error) => walk.note_failure(&entry.path, error),
-            Ok(Some(reason)) => walk.leave_out(reason, &entry.path),
-            Ok(None) => {}
-        }
-    }
-    let mut found = search.found;
-    if found.is_full {
-        let note = "There are more matches. Narrow `pattern`, `path` or `glob` for the rest.";
-        add_note(&mut found.lines, note);
-    }
-    Ok(walk.finish(found.lines, "No matches."))
-}
-
-struct Search<'a> {
+pub struct Search<'a> {
+    disk: Disk,
+    /// It ends in a slash.
+    workspace: String,
     searcher: Searcher,
     encoding: Option<&'static Encoding>,
     /// Whether the pattern could miss in a file that is not UTF-8.
     needs_decoding: bool,
-    parsing_time: Duration,
     found: Found<'a>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    pub fn new(
+        matcher: &'a Pattern,
+        needs_decoding: bool,
+        encoding: Option<&'static Encoding>,
+    ) -> Result<Self, String> {
+        let named = encoding.and_then(|named| grep_searcher::Encoding::new(named.name()).ok());
+        Ok(Self {
+            disk: Disk::new()?,
+            workspace: with_slash(&workspace()),
+            searcher: SearcherBuilder::new()
+                .line_terminator(LineTerminator::crlf())
+                .heap_limit(Some(LONGEST_LINE_BYTES))
+                .encoding(named)
+                .build(),
+            encoding,
+            needs_decoding,
+            found: Found {
+                matcher,
+                file: String::new(),
+                lines_before: 0,
+                part: Part::default(),
+            },
+        })
+    }
+
+    /// A file that cannot be read is an error.
+    pub fn only(&mut self, path: &str) -> io::Result<Part> {
+        self.add(path).map(|()| take(&mut self.found.part))
+    }
+
+    /// Stops when the page is full. `parsing_time` is what earlier documents have taken.
+    pub fn each(
+        &mut self,
+        paths: impl IntoIterator<Item: AsRef<str>>,
+        parsing_time: Duration,
+    ) -> Part {
+        self.found.part.parsing_time = parsing_time;
+        for path in paths {
+            if let Err(error) = self.add(path.as_ref()) {
+                let failure = cannot("read", &self.found.file)(error);
+                self.found.part.left_out.push((Reason::Unreadable, failure));
+            }
+            if self.found.part.is_full {
+                break;
+            }
+        }
+        take(&mut self.found.part)
+    }
+
+    fn add(&mut self, path: &str) -> io::Result<()> {
+        let shown = path.strip_prefix(&self.workspace).unwrap_or(path);
+        shown.clone_into(&mut self.found.file);
+        self.found.lines_before = 0;
+        let left_out = self.file(path)?.map(|reason| (reason, shown.to_owned()));
+        self.found.part.left_out.extend(left_out);
+        Ok(())
+    }
+
     /// Says why the file was not searched in full, if it was not. As for `read_file`, its start
     /// decides whether it is binary, so a log with a few NULs from a crash is searched to its end.
-    fn file(&mut self, disk: &Disk, path: &str) -> io::Result<Option<Reason>> {
-        let mut file = disk.read(path)?;
+    fn file(&mut self, path: &str) -> io::Result<Option<Reason>> {
+        let mut file = self.disk.read(path)?;
         let start = file.fill_buf()?;
         if documents::is_document(path, start) {
             return self.document(file);
@@ -101,8 +114,12 @@ impl Search<'_> {
         let may_miss = self.needs_decoding
             && encoding.is_none()
             && str::from_utf8(start).is_err_and(|error| error.error_len().is_some());
-        self.searcher
-            .search_reader(self.found.matcher, file, &mut self.found)?;
+        let (searcher, found) = (&mut self.searcher, &mut self.found);
+        match file.whole() {
+            // A slice is not copied, and its lines are counted only up to a match.
+            Some(whole) => searcher.search_slice(found.matcher, whole, found)?,
+            None => searcher.search_reader(found.matcher, file, found)?,
+        }
         Ok(may_miss.then_some(Reason::NotUtf8))
     }
 
@@ -111,7 +128,7 @@ impl Search<'_> {
         let mut searcher = SearcherBuilder::new()
             .line_terminator(LineTerminator::crlf())
             .build();
-        if self.parsing_time > PARSING_TIME {
+        if self.found.part.parsing_time > PARSING_TIME {
             return Ok(Some(Reason::NoTime));
         }
         let content = documents::content(file)?;
@@ -122,13 +139,13 @@ impl Search<'_> {
                 self.found.lines_before,
                 DOCUMENT_BYTES,
             );
-            self.parsing_time += began.elapsed();
+            self.found.part.parsing_time += began.elapsed();
             let text = text.map_err(io::Error::other)?;
             searcher.search_slice(self.found.matcher, text.as_bytes(), &mut self.found)?;
-            if self.found.is_full || text.len() <= DOCUMENT_BYTES as usize {
+            if self.found.part.is_full || text.len() <= DOCUMENT_BYTES as usize {
                 return Ok(None);
             }
-            if self.parsing_time > PARSING_TIME {
+            if self.found.part.parsing_time > PARSING_TIME {
                 return Ok(Some(Reason::NoTime));
             }
             self.found.lines_before += text.lines().count() as u64;
@@ -140,10 +157,9 @@ struct Found<'a> {
     matcher: &'a Pattern,
     /// The one being searched.
     file: String,
-    lines: String,
     /// How many lines of it came before the part that is being searched.
     lines_before: u64,
-    is_full: bool,
+    part: Part,
 }
 
 impl Sink for Found<'_> {
@@ -157,11 +173,8 @@ impl Sink for Found<'_> {
             self.excerpt(found.bytes().trim_ascii_end())
                 .replace('\0', ""),
         );
-        self.is_full = self.lines.len() + line.len() > PAGE_BYTES;
-        if !self.is_full {
-            self.lines += &line;
-        }
-        Ok(!self.is_full)
+        self.part.add_line(&line);
+        Ok(!self.part.is_full)
     }
 }
 

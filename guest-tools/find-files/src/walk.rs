@@ -35,7 +35,7 @@ pub struct Entry {
 type Rules = Vec<Rc<Gitignore>>;
 
 pub struct Walk {
-    pub disk: Disk,
+    disk: Disk,
     /// Both end in a slash.
     root: String,
     workspace: String,
@@ -44,7 +44,7 @@ pub struct Walk {
     ready: VecDeque<Entry>,
     /// Whether the walk is of one file.
     pub is_single: bool,
-    left_out: LeftOut,
+    pub left_out: LeftOut,
 }
 
 impl Walk {
@@ -93,12 +93,26 @@ impl Walk {
         path.strip_prefix(&self.workspace).unwrap_or(path)
     }
 
-    pub fn leave_out(&mut self, reason: Reason, path: &str) {
+    /// The paths of the files that are left. A link is noted and passed over.
+    pub fn files(&mut self) -> impl Iterator<Item = String> {
+        std::iter::from_fn(|| {
+            loop {
+                let entry = self.next()?;
+                match entry.kind {
+                    Kind::File => return Some(entry.path),
+                    Kind::Link => self.leave_out(Reason::Link, &entry.path),
+                    Kind::Folder | Kind::Other => {}
+                }
+            }
+        })
+    }
+
+    fn leave_out(&mut self, reason: Reason, path: &str) {
         let shown = self.shown(path);
         self.left_out.add(reason, shown);
     }
 
-    pub fn note_failure(&mut self, path: &str, error: io::Error) {
+    fn note_failure(&mut self, path: &str, error: io::Error) {
         let failure = cannot("read", self.shown(path))(error);
         self.left_out.add(Reason::Unreadable, &failure);
     }
@@ -216,6 +230,6 @@ fn is_ignored(rules: &Rules, path: &str, kind: Kind) -> bool {
         .is_some_and(|verdict| verdict.is_ignore())
 }
 
-fn with_slash(folder: &Path) -> String {
+pub fn with_slash(folder: &Path) -> String {
     folder.join("").to_string_lossy().into_owned()
 }

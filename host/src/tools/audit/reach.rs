@@ -82,6 +82,7 @@ impl Report {
             | ImportKind::Random
             | ImportKind::Stdio
             | ImportKind::Parser
+            | ImportKind::Twin
             | ImportKind::Interpreter => (Level::Harmless, "always served"),
             ImportKind::Sockets => (Level::Inert, "inert: never granted"),
             ImportKind::Unknown => (Level::Unknown, "unknown: not served, a call to it traps"),

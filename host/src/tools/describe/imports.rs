@@ -30,12 +30,14 @@ pub enum ImportKind {
     Stdio,
     Parser,
     Interpreter,
+    Twin,
 }
 
 /// Imports are matched by interface and not by package, so a name that only looks like WASI's is
 /// unknown.
-const SERVED: [(&str, ImportKind, &str); 11] = [
+const SERVED: [(&str, ImportKind, &str); 12] = [
     ("hotcell:run", ImportKind::Interpreter, "interpreters"),
+    ("hotcell:run", ImportKind::Twin, "twin"),
     ("hotcell:parse", ImportKind::Parser, "documents images"),
     ("wasi:filesystem", ImportKind::Files, "types preopens"),
     (

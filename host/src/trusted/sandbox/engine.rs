@@ -10,6 +10,7 @@ use wasmtime::component::Linker;
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use super::instance::State;
+use super::spare::Spares;
 
 /// Enough for a whole tree of children. Further calls wait.
 pub const CALLS_AT_ONCE: u32 = 64;
@@ -18,6 +19,7 @@ const TICK: Duration = Duration::from_millis(10);
 pub struct Runtime {
     pub engine: Engine,
     pub linker: Linker<State>,
+    pub spares: Arc<Spares>,
     ticker: Thread,
     running: Arc<()>,
 }
@@ -46,8 +48,10 @@ impl Runtime {
         let running = Arc::new(());
         let mut linker = super::linker::wasi(&engine)?;
         super::interpreters::add_to_linker(&mut linker)?;
+        super::twin::add_to_linker(&mut linker)?;
         Ok(Self {
             linker,
+            spares: Arc::default(),
             ticker: spawn_ticker(&engine, &running)?,
             engine,
             running,
@@ -73,18 +77,20 @@ fn pool() -> InstanceAllocationStrategy {
     const MEMORIES: u32 = 4;
     const TABLES: u32 = 8;
     const CORE_INSTANCES: u32 = 256;
+    // A spare and a spent instance, and the ones that are about to replace them.
+    const INSTANCES: u32 = CALLS_AT_ONCE + 4;
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(CALLS_AT_ONCE)
-        .total_stacks(CALLS_AT_ONCE)
+    pool.total_component_instances(INSTANCES)
+        .total_stacks(INSTANCES)
         .max_memories_per_component(MEMORIES)
         .max_memories_per_module(MEMORIES)
-        .total_memories(CALLS_AT_ONCE * MEMORIES)
+        .total_memories(INSTANCES * MEMORIES)
         .max_tables_per_component(TABLES)
         .max_tables_per_module(TABLES)
-        .total_tables(CALLS_AT_ONCE * TABLES)
+        .total_tables(INSTANCES * TABLES)
         .table_elements(200_000)
         .max_core_instances_per_component(CORE_INSTANCES)
-        .total_core_instances(CALLS_AT_ONCE * CORE_INSTANCES)
+        .total_core_instances(INSTANCES * CORE_INSTANCES)
         .max_core_instance_size(16 << 20)
         .max_component_instance_size(64 << 20)
         .max_unused_warm_slots(16)

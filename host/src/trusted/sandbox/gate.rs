@@ -82,6 +82,13 @@ impl Gate {
         self.is_built_in
     }
 
+    /// Whether all that the call can do is read files and return a result.
+    pub(super) fn only_reads(&self) -> bool {
+        let grants = &self.grants;
+        let can_send = !grants.allow_net.is_empty() || !grants.ask_net.is_empty();
+        self.is_built_in && !grants.can_change() && !can_send
+    }
+
     pub fn grants(&self) -> &Grants {
         &self.grants
     }
@@ -204,6 +211,7 @@ impl Gate {
     /// Forgets an attempt that was rolled back. The marks that it brought stay.
     pub(super) fn start_again(&self) {
         *lock(&self.record) = EffectLog::default();
+        lock(&self.images).clear();
         (self.clock).restart(Duration::from_secs_f64(self.limits().timeout_seconds));
     }
 

@@ -1,14 +1,14 @@
 //! One call, from a fresh instance to its commit or its rollback.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Deref, DerefMut};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio::task::JoinHandle;
-use wasmtime::component::{ResourceTable, ResourceTableError, Val};
+use wasmtime::component::{Instance, ResourceTable, ResourceTableError, Val};
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
@@ -31,12 +31,24 @@ const RANDOM_BYTES_AT_ONCE: u64 = 1 << 20;
 /// What a host interface gets to put its own work in order after the call is cut off.
 const HOST_GRACE: Duration = Duration::from_secs(10);
 
+/// What a store holds.
+#[derive(Default)]
 pub struct State {
+    /// Absent before and after its one call, when none of the guest's code runs.
+    call: Option<CallState>,
+    /// Made ahead of the call.
+    pub spare: Option<Instance>,
+    pub memory_used: u64,
+}
+
+pub struct CallState {
     pub gate: Arc<Gate>,
     pub table: ResourceTable,
     pub files: Files,
     pub env: BTreeMap<String, String>,
     pub args: Vec<String>,
+    /// Only the call's first instance has it.
+    pub invocation: Option<Arc<Invocation>>,
     /// The guest asked where it starts, so it resolves relative paths itself.
     pub knows_cwd: bool,
     pub host_task: Option<JoinHandle<Result<String, String>>>,
@@ -46,11 +58,12 @@ pub struct State {
     used_http: bool,
     network: Network,
     memory_mib: u64,
-    memory_used: u64,
+    /// By the instance that started this one.
+    memory_taken: u64,
 }
 
 /// Polling it may block: see `Sandbox::call`.
-pub async fn run(call: Invocation, gate: Arc<Gate>) -> Result<Finished> {
+pub async fn run(call: Arc<Invocation>, gate: Arc<Gate>) -> Result<Finished> {
     let secrets = {
         let _paused = gate.pause_clock();
         Arc::new(gate.shared.vault.open(&gate.grants().secrets)?)
@@ -102,7 +115,7 @@ struct Attempt {
 }
 
 async fn run_once(
-    call: &Invocation,
+    call: &Arc<Invocation>,
     gate: &Arc<Gate>,
     files: &Files,
     secrets: &Arc<Secrets>,
@@ -111,12 +124,13 @@ async fn run_once(
     let (stdout, stderr) = (Capture::new(gate), Capture::new(gate));
     let mut env = gate.grants().env.clone();
     env.extend(secrets.placeholders());
-    let state = State {
+    let state = CallState {
         gate: gate.clone(),
         table: ResourceTable::new(),
         files: files.clone(),
         env,
         args: call.args.clone(),
+        invocation: Some(call.clone()),
         knows_cwd: false,
         host_task: None,
         wasi: wasi(call.stdin.clone(), &stdout, &stderr),
@@ -127,27 +141,28 @@ async fn run_once(
             .memory_mib
             .unwrap_or(u64::MAX)
             .min(gate.limits().memory_mib),
-        memory_used: 0,
+        memory_taken: 0,
     };
 
     let ticking = runtime.keep_ticking();
-    let mut store = limited_store(&runtime.engine, state);
+    let mut store = runtime.spares.take(&call.function);
     let returned = tokio::select! {
         biased;
-        returned = invoke(&mut store, &call.function, &call.params) => returned,
+        returned = invoke(&mut store, state, &call.function, &call.params) => returned,
         error = gate.stopped() => Err(error.into()),
     };
     if let Some(task) = store.data_mut().host_task.take() {
         let _ = tokio::time::timeout(HOST_GRACE, task).await;
     }
     let used_http = store.data().used_http;
-    // Nothing of the guest's may be alive when its changes are settled.
-    drop((store, ticking));
+    // None of the guest's handles may be open when its changes are settled.
+    drop((store.data_mut().call.take(), ticking));
+    runtime.spares.retire(store, &call.function);
 
     let (stdout, stderr) = (secrets.redact(stdout.take()), secrets.redact(stderr.take()));
     let mut end = match returned {
         Ok(value) => Some(CallEnd::Returned(value)),
-        Err(_) if files.lost().is_some() => None,
+        Err(_) if files.check().is_err() && files.lost().is_some() => None,
         Err(error) => end_of(&error, gate),
     };
     let mut size = stdout.len() + stderr.len();
@@ -181,28 +196,38 @@ fn wasi(stdin: Vec<u8>, stdout: &Capture, stderr: &Capture) -> WasiCtx {
         .build()
 }
 
-pub fn limited_store(engine: &wasmtime::Engine, mut state: State) -> Store<State> {
+pub fn new_store(function: &Function) -> Store<State> {
+    let mut store = Store::new(function.pre.engine(), State::default());
+    store.limiter(|state| state);
+    // Its limits come with its call.
+    store.set_epoch_deadline(u32::MAX.into());
+    store
+}
+
+/// Gives a store its call, and runs that.
+pub async fn invoke(
+    store: &mut Store<State>,
+    mut state: CallState,
+    function: &Function,
+    params: &[Val],
+) -> wasmtime::Result<Option<Val>> {
     state.table.set_max_capacity(HANDLES);
     // What the host copies out of the guest at once. A list costs the host more than its bytes.
     let fuel = mib(state.gate.limits().result_mib.saturating_mul(8).max(128));
-    let mut store = Store::new(engine, state);
+    store.data_mut().call = Some(state);
     store.set_hostcall_fuel(usize::try_from(fuel).unwrap_or(usize::MAX));
-    store.limiter(|state| state);
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(|store| {
         store.data().gate.check()?;
         Ok(UpdateDeadline::Yield(1))
     });
-    store
-}
-
-pub async fn invoke(
-    store: &mut Store<State>,
-    function: &Function,
-    params: &[Val],
-) -> wasmtime::Result<Option<Val>> {
     store.data().gate.check()?;
-    let instance = function.pre.instantiate_async(&mut *store).await?;
+    // A spare's memory counts against this call's limit.
+    store.data_mut().grow(0)?;
+    let instance = match store.data_mut().spare.take() {
+        Some(spare) => spare,
+        None => function.pre.instantiate_async(&mut *store).await?,
+    };
     let Some(func) = instance.get_func(&mut *store, function.index) else {
         wasmtime::bail!("the export is not a function");
     };
@@ -290,31 +315,47 @@ fn settle(
 
 impl State {
     /// For a second instance in this call, which has the same files and the memory that is left.
-    pub fn second(&self, stdin: Vec<u8>, stdout: &Capture, stderr: &Capture) -> Self {
-        Self {
+    pub fn second(&self, stdin: Vec<u8>, stdout: &Capture, stderr: &Capture) -> CallState {
+        CallState {
             gate: self.gate.clone(),
             table: ResourceTable::new(),
             files: self.files.clone(),
             env: BTreeMap::new(),
             args: Vec::new(),
+            invocation: None,
             knows_cwd: false,
             host_task: None,
             wasi: wasi(stdin, stdout, stderr),
             http: WasiHttpCtx::new(),
             network: self.network.clone(),
-            ..*self
+            memory_taken: self.memory_taken + self.memory_used,
+            ..**self
         }
     }
 
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.memory_used = self.memory_used.saturating_add(bytes as u64);
-        if self.memory_used > mib(self.memory_mib) {
-            return Err(self
-                .gate
-                .over_limit("the tool's memory", self.memory_mib, "memory_mib")
-                .into());
+        if let Some(call) = &self.call
+            && self.memory_used.saturating_add(call.memory_taken) > mib(call.memory_mib)
+        {
+            let over = (call.gate).over_limit("the tool's memory", call.memory_mib, "memory_mib");
+            return Err(over.into());
         }
         Ok(true)
+    }
+}
+
+impl Deref for State {
+    type Target = CallState;
+
+    fn deref(&self) -> &CallState {
+        self.call.as_ref().expect("a guest runs only in a call")
+    }
+}
+
+impl DerefMut for State {
+    fn deref_mut(&mut self) -> &mut CallState {
+        self.call.as_mut().expect("a guest runs only in a call")
     }
 }
 
@@ -341,20 +382,19 @@ impl ResourceLimiter for State {
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView {
-            ctx: &mut self.wasi,
-            table: &mut self.table,
-        }
+        let CallState { wasi, table, .. } = &mut **self;
+        WasiCtxView { ctx: wasi, table }
     }
 }
 
 impl WasiHttpView for State {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        self.used_http = true;
+        let call = &mut **self;
+        call.used_http = true;
         WasiHttpCtxView {
-            ctx: &mut self.http,
-            table: &mut self.table,
-            hooks: &mut self.network,
+            ctx: &mut call.http,
+            table: &mut call.table,
+            hooks: &mut call.network,
         }
     }
 }

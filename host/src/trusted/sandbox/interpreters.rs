@@ -6,7 +6,7 @@ use wasmtime::StoreContextMut;
 use wasmtime::component::{ComponentType, Lift, Linker, Val};
 use wasmtime_wasi::I32Exit;
 
-use super::instance::{State, invoke, limited_store};
+use super::instance::{State, invoke, new_store};
 use super::output::Capture;
 use super::{Code, Sandbox};
 
@@ -74,8 +74,8 @@ async fn run(
     let (stdout, stderr) = (Capture::new(&gate), Capture::new(&gate));
     let mut state = caller.second(stdin, &stdout, &stderr);
     (state.args, state.env) = (args, env.into_iter().collect());
-    let mut store = limited_store(function.pre.engine(), state);
-    let status = match invoke(&mut store, &function, &[Val::String(code)]).await {
+    let mut store = new_store(&function);
+    let status = match invoke(&mut store, state, &function, &[Val::String(code)]).await {
         Ok(Some(Val::Result(Ok(_)))) => 0,
         Ok(Some(Val::Result(Err(Some(ref text))))) if let Val::String(text) = &**text => {
             text.trim_start_matches("exit status ").parse().unwrap_or(1)

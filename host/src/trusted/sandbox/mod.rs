@@ -20,6 +20,8 @@ mod reply_stream;
 mod resolve;
 mod scope;
 mod secrets;
+mod spare;
+mod twin;
 
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
@@ -56,7 +58,7 @@ struct Shared {
     clients: dial::Clients,
     watcher: OnceLock<Arc<dyn Watcher>>,
     find_code: OnceLock<interpreters::FindCode>,
-    slots: Semaphore,
+    slots: Arc<Semaphore>,
     /// Held while a question is open, so that there is one at a time.
     asking: tokio::sync::Mutex<()>,
 }
@@ -129,7 +131,7 @@ impl Sandbox {
             clients: dial::Clients::default(),
             watcher: OnceLock::new(),
             find_code: OnceLock::new(),
-            slots: Semaphore::new(CALLS_AT_ONCE as usize),
+            slots: Arc::new(Semaphore::new(CALLS_AT_ONCE as usize)),
             asking: tokio::sync::Mutex::new(()),
         })))
     }
@@ -167,7 +169,7 @@ impl Sandbox {
         // Dropping this future must not leave the call running.
         let _stop = gate.stop_token().clone().drop_guard();
         let mut running = Box::pin(async move {
-            let finished = instance::run(invocation, gate.clone()).await?;
+            let finished = instance::run(Arc::new(invocation), gate.clone()).await?;
             let images = std::mem::take(&mut *lock(&gate.images));
             Ok((finished, std::mem::take(&mut *lock(&gate.links)), images))
         });

@@ -92,9 +92,7 @@ async fn show(gate: &Arc<Gate>, content: Vec<u8>) -> Parsed<String> {
         media_type: media_type.clone(),
         base64: base64.as_str().into(),
     };
-    // A call that is run again shows the same image again.
     let mut images = lock(&gate.images);
-    images.retain(|shown| *shown != image);
     if images.len() == IMAGES_A_CALL {
         return Err(format!("a call can show at most {IMAGES_A_CALL} images"));
     }

@@ -164,8 +164,9 @@ impl types::HostDescriptor for State {
     }
 
     fn read(&mut self, file: Handle, length: u64, offset: u64) -> Result<(Vec<u8>, bool)> {
-        let bytes = self.file(&file)?.read_at(offset, length)?;
-        let is_at_end = bytes.is_empty() && length > 0;
+        let file = self.file(&file)?;
+        let bytes = file.read_at(offset, length)?;
+        let is_at_end = file.ends_at(offset, bytes.len() as u64, length);
         Ok((bytes, is_at_end))
     }
 

@@ -108,8 +108,10 @@ impl Files {
         // A call that can run again waits before it does, with nothing held that others want.
         let waiter = gate.clone();
         let may_wait = move || !waiter.can_run_again() && waiter.check().is_ok();
+        let mut claims = Claims::new(&gate.shared.home.data, may_wait);
+        claims.may_learn_late = gate.only_reads();
         Self(Arc::new(Inner {
-            claims: Arc::new(Mutex::new(Claims::new(&gate.shared.home.data, may_wait))),
+            claims: Arc::new(Mutex::new(claims)),
             gate: gate.clone(),
             policy: OnceLock::new(),
             spare: OnceLock::new(),
@@ -190,7 +192,7 @@ impl Files {
     }
 
     /// Fails unless all that the call has seen still holds.
-    fn check(&self) -> io::Result<()> {
+    pub fn check(&self) -> io::Result<()> {
         lock(&self.0.claims).check()
     }
 

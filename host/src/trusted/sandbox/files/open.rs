@@ -34,6 +34,7 @@ pub struct OpenFile {
     files: Files,
     pub file: File,
     pub readable: bool,
+    opened_length: Option<u64>,
     /// `None` when it is open for reading only.
     original: Option<Arc<Mutex<Original>>>,
     _counted: Arc<()>,
@@ -51,6 +52,7 @@ impl Files {
             None => (self.locate(spelled, how.follow, Access::Read)?, None),
         };
         let counted = self.count_open_file()?;
+        let mut opened_length = None;
         let (file, original) = match place.zone {
             Zone::Above => return Ok(Descriptor::Folder(place.spelled)),
             _ if writes => self
@@ -69,6 +71,7 @@ impl Files {
                     FileType::RegularFile if how.folder => return Err(Errno::NOTDIR.into()),
                     FileType::RegularFile => {
                         self.note(&place.real, Some(found));
+                        opened_length = Some(found.st_size.unsigned_abs());
                         (file, None)
                     }
                     _ => return Err(self.refuse_special(Action::Read { path: place.real })),
@@ -89,6 +92,7 @@ impl Files {
             files: self.clone(),
             file,
             readable,
+            opened_length,
             original,
             _counted: counted,
         })))
@@ -307,6 +311,11 @@ impl OpenFile {
             .is_some_and(|original| lock(original).saved != Saved::NotNeeded)
     }
 
+    /// Whether a read that gave fewer bytes than `asked` stopped at the end of the file.
+    pub fn ends_at(&self, offset: u64, got: u64, asked: u64) -> bool {
+        got < asked && (got == 0 || self.opened_length == Some(offset + got))
+    }
+
     /// Empty at the end of the file.
     pub fn read_at(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
         if !self.readable {
@@ -319,7 +328,7 @@ impl OpenFile {
             offset,
         )?;
         // Another call may have begun to change the file since it was opened.
-        self.files.check().map(|()| bytes)
+        lock(&self.files.0.claims).glance().map(|()| bytes)
     }
 
     /// With no offset, at the end.

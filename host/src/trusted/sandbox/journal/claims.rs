@@ -34,6 +34,9 @@ pub struct Claims {
     notes: ReadNotes,
     may_wait: Box<dyn Fn() -> bool + Send>,
     lost: Option<PathBuf>,
+    /// What the call has seen goes nowhere but into its result, so only its last `check` must be exact.
+    pub may_learn_late: bool,
+    checked: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -60,6 +63,8 @@ impl Claims {
             notes: ReadNotes::default(),
             may_wait: Box::new(may_wait),
             lost: None,
+            may_learn_late: false,
+            checked: None,
         }
     }
 
@@ -102,10 +107,17 @@ impl Claims {
 
     /// Fails unless all that the call has seen so far still holds.
     pub fn check(&mut self) -> io::Result<()> {
-        self.read_on()?;
-        self.lost
-            .clone()
-            .map_or(Ok(()), |path| Err(self.lose(&path)))
+        self.checked = None;
+        self.glance()
+    }
+
+    /// Like `check`, but a call that `may_learn_late` reads the others' claims only now and then.
+    pub fn glance(&mut self) -> io::Result<()> {
+        if self.checked.is_none_or(|checked| checked.elapsed() >= POLL) {
+            self.read_on()?;
+            self.checked = self.may_learn_late.then(Instant::now);
+        }
+        (self.lost.clone()).map_or(Ok(()), |path| Err(self.lose(&path)))
     }
 
     /// Comes before a change to a file's content, or with `is_name`, to what stands at a path.
@@ -203,7 +215,7 @@ impl Claims {
         &mut self,
         is_in_the_way: impl Fn(&Claimant, bool) -> bool + Copy,
     ) -> io::Result<bool> {
-        self.check()?;
+        self.glance()?;
         while let Some(folder) = self.find_other(is_in_the_way) {
             let mut notices = Vec::new();
             let is_over = recover_call(&folder, None, &mut notices);

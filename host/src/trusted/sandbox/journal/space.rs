@@ -19,20 +19,19 @@ const NEARLY_FULL_BYTES: u64 = 64 << 20;
 impl Journals {
     /// A running total, which each pruning counts again.
     pub(super) fn used(&self) -> u64 {
-        let text = fs::read_to_string(self.root.join("used")).unwrap_or_default();
-        text.parse().unwrap_or(0)
+        File::open(self.root.join("used")).map_or(0, |file| total_in(&file))
     }
 
     pub(super) fn add_used(&self, bytes: i64) {
         if bytes != 0 {
-            let _ = self.set_used(|| self.used().saturating_add_signed(bytes));
+            let _ = self.set_used(|used| used.saturating_add_signed(bytes));
         }
     }
 
     /// In place and at one width, so that it works on a full disk.
-    fn set_used(&self, bytes: impl FnOnce() -> u64) -> io::Result<()> {
+    fn set_used(&self, bytes: impl FnOnce(u64) -> u64) -> io::Result<()> {
         let file = lock_file(&self.root.join("used"))?;
-        file.write_all_at(format!("{:020}", bytes()).as_bytes(), 0)
+        file.write_all_at(format!("{:020}", bytes(total_in(&file))).as_bytes(), 0)
     }
 
     pub(super) fn free_reserve(&self) {
@@ -82,9 +81,15 @@ impl Journals {
             }
             let _ = fs::remove_dir(conversation);
         }
-        self.set_used(|| used)?;
+        self.set_used(|_| used)?;
         File::create(self.root.join("pruned")).map(drop)
     }
+}
+
+fn total_in(file: &File) -> u64 {
+    let mut digits = [0; 20];
+    let count = file.read_at(&mut digits, 0).unwrap_or(0);
+    str::from_utf8(&digits[..count]).map_or(0, |text| text.parse().unwrap_or(0))
 }
 
 impl Journal {
