@@ -7,7 +7,7 @@ use crate::model::Model;
 use crate::support::cell::Cell;
 use crate::support::fixture::fixture;
 
-const READ: [&str; 3] = ["call", "read_file", r#"{"path": "file.txt"}"#];
+pub const READ: [&str; 3] = ["call", "read_file", r#"{"path": "file.txt"}"#];
 
 pub fn whole_call() {
     const WORK: &str = "a whole warm `hotcell call read_file`";
@@ -56,16 +56,26 @@ pub fn search() {
             .count(),
         20
     );
-    let times = side_by_side(
-        20,
-        || run(&mut cell.command(&["call", "search", &arguments.to_string()])),
-        || {
-            run(Command::new("rg")
-                .args(["-j1", PATTERN])
-                .arg(&cell.workspace))
-        },
+    rustix::fs::sync();
+    let measure = || {
+        side_by_side(
+            20,
+            || run(&mut cell.command(&["call", "search", &arguments.to_string()])),
+            || {
+                run(Command::new("rg")
+                    .args(["-j1", PATTERN])
+                    .arg(&cell.workspace))
+            },
+        )
+    };
+    row(WORK, "`rg -j1`", measure(), Goal::Faster);
+    #[cfg(target_os = "linux")]
+    row(
+        "the same, on one core",
+        "`rg -j1`",
+        crate::measure::on_one_core(measure),
+        Goal::WithinTimes(1.3),
     );
-    row(WORK, "`rg -j1`", times, Goal::WithinTimes(2.0));
 }
 
 pub fn start_up() {

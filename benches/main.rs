@@ -2,6 +2,7 @@
 
 mod bare;
 mod calls;
+mod crowded;
 mod documents;
 mod in_process;
 mod jail;
@@ -25,16 +26,18 @@ fn main() {
     if wanted == [bare::SERVE] {
         return bare::serve();
     }
-    let pairs: [(&str, fn()); 12] = [
+    let pairs: [(&str, fn()); 14] = [
         ("mcp", mcp::read_file),
         ("in-process", in_process::read_file),
         ("search", calls::search),
         ("call", calls::whole_call),
         ("steps", steps::late_against_early),
         ("start-up", calls::start_up),
+        ("crowded", crowded::against_empty),
         ("memory", mcp::resident_memory),
         ("write", mcp::journalled_write),
         ("scripts", mcp::one_line_scripts),
+        ("first-script", mcp::first_scripts),
         ("documents", documents::first_pages),
         ("recall", recall::among_many),
         ("jail", jail::commands),

@@ -1,16 +1,20 @@
 //! Calls over MCP stdio, from the client's write to its read of the reply.
 
+use std::fs;
 use std::io::Write;
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::bare;
 use crate::measure::{
-    Goal, bubblewrap_cat, four_kibibytes, is_installed, resident_mb, row, run, side_by_side,
+    Goal, bubblewrap_cat, cpu_time, four_kibibytes, is_installed, resident_mb, row, run,
+    side_by_side, time,
 };
 use crate::support::cell::Cell;
 use crate::support::mcp::Client;
+use crate::support::time::wait_until;
 
 impl Client {
     fn connect(command: Command) -> Self {
@@ -32,6 +36,14 @@ impl Client {
 
     fn read(&mut self, path: &std::path::Path) {
         assert!(self.call("read_file", json!({ "path": path })).len() > 4096);
+    }
+
+    /// The server's CPU time for a read, with what it does between calls.
+    fn cpu_for_a_read(&mut self, path: &std::path::Path) -> Option<Duration> {
+        const READS: u32 = 5000;
+        let before = cpu_time(&self.server)?;
+        (0..READS).for_each(|_| self.read(path));
+        Some((cpu_time(&self.server)? - before) / READS)
     }
 }
 
@@ -78,6 +90,9 @@ pub fn read_file() {
             side_by_side(5000, || client.read(&file), || act.read(&file)),
             Goal::TimesFaster(2.0),
         );
+        if let Some(times) = client.cpu_for_a_read(&file).zip(act.cpu_for_a_read(&file)) {
+            row("the server's CPU time for that", "ACT", times, Goal::None);
+        }
         let mut floor = Command::new(std::env::current_exe().unwrap());
         floor.arg(bare::SERVE).current_dir(&cell.workspace);
         let mut floor = Client::connect(floor);
@@ -157,6 +172,48 @@ pub fn one_line_scripts() {
                 &format!("`{program}`"),
                 times,
                 Goal::UnderMillis(millis),
+            );
+        }
+    }
+}
+
+/// From a cache with no compiled code, in a server that has been left alone until it has some.
+pub fn first_scripts() {
+    let cell = Cell::new();
+    let has_python = cell.hotcell(&["setup", "python"]).code == 0;
+    let cache = cell.home.join("cache");
+    fs::create_dir(&cache).unwrap();
+    for entry in fs::read_dir(Cell::cache()).unwrap().map(Result::unwrap) {
+        if entry.file_name() != "compiled" {
+            std::os::unix::fs::symlink(entry.path(), cache.join(entry.file_name())).unwrap();
+        }
+    }
+    let cell = cell
+        .with_env("HOTCELL_CACHE", cache.to_str().unwrap())
+        .with_env("HOTCELL_PRECOMPILE", "");
+    let mut client = Client::connect(cell.command(&["mcp"]));
+    let has_child = || {
+        let mut pgrep = Command::new("pgrep");
+        let found = pgrep.args(["-P", &client.server.id().to_string()]).output();
+        std::thread::sleep(Duration::from_millis(250));
+        found.unwrap().status.success()
+    };
+    let open_for = time(|| {
+        wait_until("the compiler had started", has_child);
+        wait_until("the compiler had ended", || !has_child());
+    });
+    for (tool, code) in [
+        ("run_shell", "echo $((6 * 7))"),
+        ("run_javascript", "console.log(6 * 7)"),
+        ("run_python", "print(6 * 7)"),
+    ] {
+        if has_python || tool != "run_python" {
+            let mut call = || assert!(client.call(tool, json!({ "code": code })).contains("42"));
+            row(
+                &format!("the first `{tool}` after an install, {open_for:.0?} after the start"),
+                "the second",
+                (time(&mut call), time(&mut call)),
+                Goal::UnderMillis(1000),
             );
         }
     }

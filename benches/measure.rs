@@ -1,11 +1,12 @@
 //! Timing, and the rows of the table.
 
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 const ROUNDS: usize = 10;
 
 pub enum Goal {
+    Faster,
     TimesFaster(f64),
     WithinTimes(f64),
     UnderMillis(u64),
@@ -44,11 +45,33 @@ pub fn time(work: impl FnOnce()) -> Duration {
     started.elapsed()
 }
 
+/// The processes that `work` starts have that core alone too.
+#[cfg(target_os = "linux")]
+pub fn on_one_core<T>(work: impl FnOnce() -> T) -> T {
+    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+    let (all, mut one) = (sched_getaffinity(None).unwrap(), CpuSet::new());
+    one.set(sched_getcpu());
+    sched_setaffinity(None, &one).unwrap();
+    let result = work();
+    sched_setaffinity(None, &all).unwrap();
+    result
+}
+
+/// What a process has used so far, in all its threads. Only Linux tells.
+pub fn cpu_time(process: &Child) -> Option<Duration> {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.id())).ok()?;
+    let user_and_system = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2);
+    let ticks = user_and_system.map(|ticks| ticks.parse::<u32>().ok());
+    Some(TICK * ticks.sum::<Option<u32>>()?)
+}
+
 pub fn row(work: &str, rival: &str, (ours, theirs): (Duration, Duration), goal: Goal) {
     let ratio = ours.as_secs_f64() / theirs.as_secs_f64();
     let verdict =
         |goal: String, is_met| format!("{goal}: {}", if is_met { "met" } else { "missed" });
     let goal = match goal {
+        Goal::Faster => verdict("faster".to_owned(), ratio < 1.0),
         Goal::TimesFaster(times) => verdict(format!("{times}× faster"), ratio * times <= 1.0),
         Goal::WithinTimes(times) => verdict(format!("within {times}×"), ratio <= times),
         Goal::UnderMillis(millis) => verdict(
