@@ -49,7 +49,7 @@ fn embed() -> Result<()> {
     Ok(fs::write(out.join("embedded.rs"), code)?)
 }
 
-/// One guest for each world in wit/tools, and the parsers. Python is built by `hotcell setup python`.
+/// One guest for each world in wit/tools, the bridge and the parsers. Python is built by `hotcell setup python`.
 fn guest_names(root: &Path) -> Result<Vec<String>> {
     let with_interpreters = env::var_os("CARGO_FEATURE_INTERPRETERS").is_some();
     let with_parsers = env::var_os("CARGO_FEATURE_DOCUMENTS").is_some();
@@ -58,6 +58,7 @@ fn guest_names(root: &Path) -> Result<Vec<String>> {
         .filter_map(|file| Some(file.file_stem()?.to_str()?.to_owned()))
         .filter(|name| name != "python")
         .filter(|name| with_interpreters || !INTERPRETERS.contains(&name.as_str()))
+        .chain(["bridge".to_owned()])
         .chain(
             PARSERS
                 .map(String::from)

@@ -4,6 +4,7 @@ mod acp;
 mod agent;
 mod authoring;
 mod cli;
+mod connect;
 mod containment;
 mod files;
 mod interpreters;

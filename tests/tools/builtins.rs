@@ -190,3 +190,19 @@ fn calling_a_built_in_does_not_read_what_is_installed() {
         .notes("installed.json")
         .notes("version 2");
 }
+
+#[test]
+fn download_is_not_shown_as_reading() {
+    let cell = Cell::new();
+    let outside = text(&cell.outside);
+    cell.configure(&format!("[grants]\nwrite = [{outside:?}]"));
+    let entry = audit(&cell, "download");
+    assert_eq!(entry["can"][0], "write the workspace");
+    assert_eq!(entry["can"][1], format!("write {outside}"));
+    assert_eq!(entry["reach"][0]["verdict"], "can write, and cannot read");
+    assert_eq!(entry["grants"][0], "workspace (write)");
+    assert!(
+        !entry["warnings"].to_string().contains("can read"),
+        "{entry}"
+    );
+}

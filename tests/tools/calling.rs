@@ -340,3 +340,44 @@ func main() {
         json!({"stdout": "grown", "stderr": "", "exit_status": 3})
     );
 }
+
+#[test]
+fn an_unknown_import_that_uses_a_wasi_resource_still_links() {
+    let cell = Cell::new();
+    let unknown = "import db: interface {
+        use wasi:io/streams@0.2.12.{input-stream};
+        resource rows;
+        query: func(sql: borrow<input-stream>) -> rows;
+    }";
+    cell.write("tool.wasm", component(&[unknown, GREET]));
+    let called = cell.call("greet", json!({"name": ""}), &["--component", "tool.wasm"]);
+    // It ran: the function of a test's component only traps.
+    assert!(called.is("trap").contains("unreachable"));
+}
+
+#[test]
+fn an_unknown_import_does_not_hide_an_earlier_wasi() {
+    use wasm_encoder::{
+        ComponentImportSection, ComponentSection, ComponentTypeRef, ComponentTypeSection,
+        ComponentValType,
+    };
+    let mut wasm = std::fs::read(fixture("shout")).unwrap();
+    let known = wasmparser::Validator::new().validate_all(&wasm).unwrap();
+    let (mut types, mut imports) = (ComponentTypeSection::new(), ComponentImportSection::new());
+    let none: [(&str, ComponentValType); 0] = [];
+    types.function().params(none).result(None);
+    imports.import(
+        "launch",
+        ComponentTypeRef::Func(known.as_ref().component_type_count()),
+    );
+    types.append_to_component(&mut wasm);
+    imports.append_to_component(&mut wasm);
+    let cell = Cell::new();
+    cell.write("shout.wasm", wasm);
+    let called = cell.call(
+        "shout",
+        json!({"stdin": "hi"}),
+        &["--component", "shout.wasm"],
+    );
+    assert_eq!(called.output["stdout"], "HI", "{called:?}");
+}

@@ -12,6 +12,7 @@ use super::{Agent, show};
 use crate::conversation::{CallRecord, Record};
 use crate::message::{Envelope, Event, Status, ToolCall, ToolSpec};
 use crate::tools::canonical_name;
+use crate::tools::servers::Withheld;
 use crate::trusted::sandbox::Scope;
 
 const CALLS_AT_ONCE: usize = 8;
@@ -28,6 +29,7 @@ impl Turn<'_> {
     /// Gives every call a result, in the model's order, even when the turn is cancelled.
     pub async fn run_calls(&mut self, calls: &[ToolCall], truncated: bool) -> Result<()> {
         self.repeats.start_step();
+        let listed = self.tools.len();
         let laned: Vec<_> = calls
             .iter()
             .map(|call| (self.dispatcher.lane(call), call))
@@ -55,12 +57,14 @@ impl Turn<'_> {
                 self.keep(call?, lane)?;
             }
         }
+        self.list_found(listed)?;
         self.add_host_words()
     }
 
     fn keep(&mut self, call: CallRecord, lane: Lane) -> Result<()> {
         self.repeats.note(&call);
         self.note_folders(&call);
+        self.note_found(&call);
         // A child has noted its own writes.
         if lane != Lane::Delegating {
             self.shared
@@ -148,6 +152,7 @@ impl Dispatcher {
             _ if truncated => (Status::Error, "truncated", String::new()),
             _ if !self.runnable.contains(tool) => match host.grants(tool) {
                 Ok(_) => (Status::Denied, "restricted", String::new()),
+                Err(why) if why.is::<Withheld>() => (Status::Denied, "withheld", why.to_string()),
                 Err(unknown) => (Status::Error, "unknown", unknown.to_string()),
             },
             Err(error) => (Status::Error, "not_json", error.to_string()),

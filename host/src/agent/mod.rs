@@ -7,6 +7,7 @@ mod dispatch;
 mod failed_writes;
 mod input;
 mod instructions;
+mod lookup;
 mod prefix;
 mod repeats;
 mod shared;

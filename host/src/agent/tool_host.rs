@@ -1,5 +1,7 @@
 //! What the agent needs of the host. `session::Host` provides it.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::Value;
@@ -13,6 +15,9 @@ use crate::trusted::sandbox::{Interfaces, Scope};
 #[async_trait]
 pub trait ToolHost: Send + Sync {
     fn specs(&self, interfaces: &Interfaces) -> Result<Vec<ToolSpec>>;
+
+    /// Names those of `specs` that a model is told of only once it has looked them up.
+    fn unlisted(&self) -> Result<BTreeSet<String>>;
 
     /// Returns the grants that a call of `tool` would get now, or an error if there is no such
     /// tool.

@@ -29,6 +29,8 @@ pub struct Turn<'a> {
     /// These are the tools as they are now. The model is sent the list in the prefix, which may be
     /// older.
     pub tools: Vec<ToolSpec>,
+    /// These tools run too, but the model has not looked them up.
+    pub unlisted: Vec<ToolSpec>,
     pub dispatcher: Dispatcher,
     pub repeats: Repeats,
     pub effects: Vec<Effect>,
@@ -196,9 +198,10 @@ impl<'a> Turn<'a> {
             interfaces: children::interfaces(&agent, conversation, shared, depth),
             cancel,
         };
-        let tools = agent.offered(&scope.interfaces)?;
+        let mut tools = agent.offered(&scope.interfaces)?;
         Ok(Self {
             dispatcher: Dispatcher::new(&agent, scope, &tools),
+            unlisted: agent.take_unlisted(&mut tools, conversation)?,
             agent,
             conversation,
             shared,

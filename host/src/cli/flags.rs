@@ -70,6 +70,9 @@ pub struct GrantFlags {
     /// A native command that run_command may run outside the jail, with a yes each time
     #[arg(long, value_name = "COMMAND", value_parser = command)]
     pub ask_command: Vec<String>,
+    /// A tool of a remote MCP server that is called unasked
+    #[arg(long, value_name = "TOOL")]
+    pub allow_tool: Vec<String>,
     /// An interface of the host that the tool may use, such as memory
     #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(host_interface_names()), hide_possible_values = true)]
     pub allow_interface: Vec<String>,
@@ -99,6 +102,7 @@ impl GrantFlags {
             ask_net: self.ask_net.clone(),
             env: self.env.iter().cloned().collect(),
             secrets: self.secret.clone(),
+            tools: self.allow_tool.iter().cloned().collect(),
             interfaces: self.allow_interface.iter().cloned().collect(),
             commands: self.ask_command.clone(),
             native: self.allow_native,

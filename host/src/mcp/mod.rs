@@ -23,6 +23,7 @@ use self::elicit::Parked;
 use crate::config::Prompts;
 use crate::message::ToolSpec;
 use crate::session::{Calls, Host};
+use crate::tools::servers::SERVER_INTERFACE;
 
 /// Clones are the same server, and all its calls are one conversation.
 #[derive(Clone)]
@@ -82,8 +83,10 @@ impl Server {
     fn tool(&self, spec: ToolSpec) -> Tool {
         let grants = self.0.calls.tool(&spec.name).map(|tool| tool.grants);
         let grants = grants.unwrap_or_default();
-        let reaches_out =
-            !(grants.allow_net.is_empty() && grants.ask_net.is_empty() && !grants.runs_commands());
+        let reaches_out = grants.interfaces.contains(SERVER_INTERFACE)
+            || !(grants.allow_net.is_empty()
+                && grants.ask_net.is_empty()
+                && !grants.runs_commands());
         let hints = ToolAnnotations::new()
             .read_only(!reaches_out && !grants.can_change())
             .open_world(reaches_out);

@@ -1,5 +1,6 @@
 //! The only way to run a tool, for every front end.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -18,6 +19,7 @@ use crate::learning::Actor;
 use crate::message::{Status, ToolSpec};
 use crate::model::{Model, OnProgress};
 use crate::tasks::Assignment;
+use crate::tools::servers::{FIND_TOOLS, SERVER_INTERFACE, TOOL_SEARCH};
 use crate::tools::{CallOutcome, GrantOptions, Tool, Toolbox};
 use crate::trusted::command::Commands;
 use crate::trusted::policy::granted::COMMAND;
@@ -129,7 +131,10 @@ impl Host {
         actor: Actor,
         assignment: Option<&Assignment>,
     ) -> Interfaces {
+        // Another program's model is given every tool, and so has none to look up.
+        let search = (model.as_ref()).map(|_| self.toolbox.search_interface(&self.prompts));
         let mut interfaces = self.context.learning().interfaces(model, actor);
+        interfaces.extend(search.map(|search| (TOOL_SEARCH.into(), search)));
         interfaces.insert(COMMAND.into(), Arc::new(Commands(self.context.journals())));
         match assignment {
             Some(assignment) => interfaces.extend(assignment.interfaces()),
@@ -177,6 +182,10 @@ impl Host {
         }
         if tool.grants.runs_commands() {
             self.declare_secrets()?;
+        }
+        if let Some(bridge) = tool.bridge.clone() {
+            self.declare_secrets()?;
+            scope.interfaces.insert(SERVER_INTERFACE.into(), bridge);
         }
         scope.approver = Arc::new(StoresAlways {
             approver: scope.approver,
@@ -266,7 +275,18 @@ impl Host {
 #[async_trait]
 impl ToolHost for Host {
     fn specs(&self, interfaces: &Interfaces) -> Result<Vec<ToolSpec>> {
-        self.toolbox.specs(interfaces)
+        let mut specs = self.toolbox.specs(interfaces)?;
+        if let Some(search) = specs.iter_mut().find(|spec| spec.name == FIND_TOOLS) {
+            let servers = self.toolbox.describe_unlisted(&self.prompts)?;
+            search.description = format!("{}\n{servers}", search.description);
+        }
+        Ok(specs)
+    }
+
+    fn unlisted(&self) -> Result<BTreeSet<String>> {
+        let servers = self.toolbox.catalog.unlisted_servers()?;
+        let tools = servers.iter().flat_map(|server| server.offered());
+        Ok(tools.map(|tool| tool.name.clone()).collect())
     }
 
     fn grants(&self, tool: &str) -> Result<Grants> {

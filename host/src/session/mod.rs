@@ -5,6 +5,7 @@ mod attach;
 mod background;
 mod calls;
 mod commands;
+mod connect;
 mod context;
 pub mod doctor;
 mod host;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
 use super::describe::{Description, describe_wit};
+use super::servers::SERVER_INTERFACE;
 use super::{python, stored, wit};
 use crate::config::{Home, write_atomically};
 use crate::trusted::embedded::{GUESTS, WIT};
@@ -62,7 +63,8 @@ fn worlds() -> impl Iterator<Item = (&'static str, &'static str)> {
 
 pub fn host_interface_names() -> impl Iterator<Item = &'static str> {
     let names = wit_in("host/").map(|(name, _)| name);
-    names.filter(|name| *name != "package")
+    // The bridge alone is served `server`, so it cannot be granted.
+    names.filter(|name| !["package", SERVER_INTERFACE].contains(name))
 }
 
 fn describe(name: &str, text: &str) -> Result<Arc<Description>> {

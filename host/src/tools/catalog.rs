@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
 use super::always::Always;
@@ -14,6 +14,7 @@ use super::describe::{Binary, Description, Export};
 use super::input::wrong_input;
 use super::installed::{Installed, ToolStore};
 use super::python;
+use super::servers::StoredServer;
 use crate::config::{Home, Settings};
 use crate::trusted::policy::granted::{Holder, UserGrants};
 use crate::trusted::policy::{Allowance, Grants, SecretGrant};
@@ -41,6 +42,20 @@ pub struct Component {
 }
 
 impl Component {
+    /// Returns `None` unless it stands for a connected MCP server.
+    pub fn server(&self) -> Option<&StoredServer> {
+        self.installed.as_ref()?.server.as_ref()
+    }
+
+    pub fn is_withheld(&self, tool: &str) -> bool {
+        (self.server()).is_some_and(|stored| stored.withheld.contains(tool))
+    }
+
+    /// Its tools, less those that are withheld.
+    pub fn offered(&self) -> impl Iterator<Item = &Export> {
+        (self.description.exports.iter()).filter(|export| !self.is_withheld(&export.name))
+    }
+
     /// Describes a component that is not installed, and so has no grants.
     pub(super) fn of_binary(name: String, binary: Binary) -> Result<Self> {
         let description = Arc::new(binary.describe(&name));
@@ -115,7 +130,15 @@ impl Catalog {
             },
             false => Holder::Other(&component.stored),
         };
-        self.user().allowance(holder, always)
+        let mut allowance = self.user().allowance(holder, always);
+        let is_own = |tool: &String| {
+            component
+                .server()
+                .and(component.description.export(tool))
+                .is_some()
+        };
+        allowance.grants.tools.retain(is_own);
+        allowance
     }
 
     /// Every secret that some tool is granted here.
@@ -199,11 +222,15 @@ impl Catalog {
                 .runs_commands()
         };
         match component.name.as_str() {
+            _ if !component.is_built_in => None,
             builtin::WEB_SEARCH if self.user().search.is_none() => {
                 Some("a back end under [search] in config.toml")
             }
             builtin::COMMAND if !runs_commands() => {
                 Some("--allow-native, or a command declared with --ask-command")
+            }
+            "find-tools" if !self.unlisted_servers().is_ok_and(|all| !all.is_empty()) => {
+                Some("more tools of connected servers than a request lists")
             }
             _ => None,
         }
@@ -221,7 +248,15 @@ impl Catalog {
     }
 
     pub(super) fn installed(&self, name: &str, installed: &Installed) -> Result<Component> {
-        let mut description = self.store.description(installed)?;
+        self.described(name, installed, self.store.description(installed)?)
+    }
+
+    pub(super) fn described(
+        &self,
+        name: &str,
+        installed: &Installed,
+        mut description: Arc<Description>,
+    ) -> Result<Component> {
         // A newer hotcell may have built in a name that was free at the time.
         let is_free = |export: &Export| self.builtins.with_tool(&export.name).is_none();
         if !description.exports.iter().all(is_free) {
@@ -230,7 +265,10 @@ impl Catalog {
         Ok(Component {
             name: name.to_owned(),
             description,
-            code: self.store.code(installed),
+            code: match installed.server {
+                Some(_) => builtin::code(&self.home, "bridge").context("there is no bridge")?,
+                None => self.store.code(installed),
+            },
             stored: installed.allowance.clone(),
             is_built_in: false,
             installed: Some(installed.clone()),

@@ -12,19 +12,21 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::describe::Description;
+use super::servers::StoredServer;
 use super::stored;
 use crate::config::{Home, write_atomically};
 use crate::trusted::policy::Allowance;
 use crate::trusted::sandbox::{Code, Source};
 use crate::trusted::sync::lock;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Installed {
-    /// The component came from this file or OCI reference.
+    /// The component came from this file or OCI reference, or is the server at this address.
     pub source: String,
     /// This is the hash of the content that the user approved.
     pub sha256: String,
-    /// This is the hash of the code that runs, which differs for a preview 1 module.
+    /// This is the hash of the code that runs, which differs for a preview 1 module. For a server,
+    /// it is the hash of its address and definitions.
     pub component_sha256: String,
     /// This is the hash of the approved description, which is all that a model is ever told.
     pub description_sha256: String,
@@ -32,6 +34,8 @@ pub struct Installed {
     pub allowance: Allowance,
     /// Calls on record from before this were to another tool of the same name.
     pub added: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<StoredServer>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -40,6 +44,10 @@ pub struct Index {
 }
 
 impl Index {
+    pub fn server(&self, name: Option<&str>) -> Option<&StoredServer> {
+        self.components.get(name?)?.server.as_ref()
+    }
+
     pub fn with_tool(&self, tool: &str) -> Option<(&String, &Installed)> {
         self.components
             .iter()

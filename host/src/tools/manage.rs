@@ -11,10 +11,11 @@ use super::describe::Binary;
 use super::input::wrong_input;
 use super::installed::{Index, Installed};
 use super::permit::{self, Grant};
-use super::{Allowance, Toolbox, canonical_name, name_of_file, oci, stored};
+use super::{Allowance, Toolbox, canonical_name, name_of_file, oci, servers, stored};
 use crate::trusted::sandbox::Source;
 
 const LONGEST_COMPONENT_NAME: usize = 40;
+const ONLY_FOR_SERVERS: &str = "--allow-tool is for a tool of a connected server";
 
 /// A component as it would be installed, and the version that it would replace.
 pub struct Candidate {
@@ -45,6 +46,16 @@ impl Toolbox {
             .get(&name)
             .map(|old| self.catalog.installed(&name, old))
             .transpose()?;
+        ensure!(
+            old.as_ref().and_then(Component::server).is_none(),
+            wrong_input(format!(
+                "a connected server is called `{name}`; give --name another"
+            ))
+        );
+        ensure!(
+            allowance.grants.tools.is_empty(),
+            wrong_input(ONLY_FOR_SERVERS)
+        );
 
         let sha256 = binary.sha256.clone();
         let mut new = Component::of_binary(name.clone(), binary).map_err(wrong_input)?;
@@ -82,6 +93,7 @@ impl Toolbox {
                 .components
                 .get(&name)
                 .map_or_else(Timestamp::now, |old| old.added),
+            server: None,
         });
         Ok(Candidate { new, old })
     }
@@ -157,7 +169,7 @@ impl Catalog {
         Ok(())
     }
 
-    fn is_taken(&self, index: &Index, component: &str, tool: &str) -> bool {
+    pub(super) fn is_taken(&self, index: &Index, component: &str, tool: &str) -> bool {
         self.builtins.with_tool(tool).is_some()
             || index
                 .with_tool(tool)
@@ -168,7 +180,7 @@ impl Catalog {
     pub fn component(&self, name: &str) -> Result<Component> {
         let named = self.named(name)?;
         let is_named = |component: &Component| match &named.installed {
-            Some(installed) => component.name == *installed,
+            Some(installed) => component.name == *installed && !component.is_built_in,
             None => named
                 .tools
                 .iter()
@@ -207,8 +219,15 @@ impl Catalog {
 
     /// Grants an installed component in every workspace, and returns its name. A built-in is
     /// granted in this workspace alone.
-    pub fn grant(&self, name: &str, allowance: Allowance) -> Result<Option<String>> {
+    pub fn grant(&self, name: &str, mut allowance: Allowance) -> Result<Option<String>> {
         let named = self.named(name)?;
+        if let Some(stored) = self.store.index()?.server(named.installed.as_deref()) {
+            servers::check_grants(&stored.server.address, &allowance)?;
+        }
+        let tools = allowance.grants.tools.iter();
+        allowance.grants.tools = tools
+            .map(|tool| self.server_tool(name, tool))
+            .collect::<Result<_>>()?;
         match &named.installed {
             Some(component) => self.change_allowance(component, |held| held.add(allowance))?,
             None if !allowance.passed_env.is_empty() || allowance.memory_mib.is_some() => {
@@ -230,10 +249,27 @@ impl Catalog {
         Ok(named.installed)
     }
 
+    /// The name here of a tool of the server `name`.
+    fn server_tool(&self, name: &str, tool: &str) -> Result<String> {
+        let component = self.component(name)?;
+        ensure!(component.server().is_some(), wrong_input(ONLY_FOR_SERVERS));
+        servers::name_here(&component.description, tool)
+    }
+
     /// Takes back the `wanted` permits, or all that are stored if `wanted` is empty. Returns the
     /// permits that were taken.
-    pub fn revoke(&self, name: &str, wanted: Vec<Grant>) -> Result<Vec<Grant>> {
-        let named = self.named(name)?;
+    pub fn revoke(&self, name: &str, mut wanted: Vec<Grant>) -> Result<Vec<Grant>> {
+        let mut named = self.named(name)?;
+        // A server may have a built-in tool's name, and the built-in's grants must still be revocable.
+        let tool = canonical_name(name);
+        named
+            .tools
+            .extend(self.builtins.with_tool(&tool).map(|_| tool.clone()));
+        for grant in &mut wanted {
+            if let Grant::Tool(tool) = grant {
+                *tool = self.server_tool(name, tool)?;
+            }
+        }
         let index = self.store.index()?;
         let installed = named
             .installed
@@ -278,6 +314,9 @@ impl Catalog {
             )));
         };
         self.store.change(|index| {
+            if let Some(stored) = index.server(Some(&component)) {
+                self.forget_server(&stored.server)?;
+            }
             let removed = index.components.remove(&component);
             self.always
                 .forget(&removed.map(|installed| installed.tools).unwrap_or_default())
@@ -297,7 +336,7 @@ impl Catalog {
     }
 }
 
-fn plain_name(text: &str) -> String {
+pub(super) fn plain_name(text: &str) -> String {
     let name = text
         .to_ascii_lowercase()
         .replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");

@@ -15,6 +15,7 @@ mod outcome;
 mod permit;
 pub mod python;
 mod requests;
+pub mod servers;
 mod stored;
 mod toolbox;
 mod values;

@@ -14,12 +14,16 @@ use crate::trusted::policy::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum Grant {
     Workspace(Access),
+    /// The workspace, for a tool that may read no file.
+    WriteOnly,
     Path(Access, PathBuf),
     AllowNet(NetRule),
     AskNet(NetRule),
     /// Only the name is kept, so that no report shows the value.
     Env(String),
     Secret(SecretGrant),
+    /// A tool of a remote server that goes unasked.
+    Tool(String),
     Interface(String),
     Command(String),
     Native,
@@ -41,8 +45,8 @@ impl Grant {
     /// Returns the kind of import through which this is used.
     pub fn kind(&self) -> ImportKind {
         match self {
-            Self::Workspace(_) | Self::Path(..) => ImportKind::Files,
-            Self::AllowNet(_) | Self::AskNet(_) => ImportKind::Network,
+            Self::Workspace(_) | Self::WriteOnly | Self::Path(..) => ImportKind::Files,
+            Self::AllowNet(_) | Self::AskNet(_) | Self::Tool(_) => ImportKind::Network,
             Self::Env(_) | Self::Secret(_) => ImportKind::Environment,
             Self::Interface(_) | Self::Command(_) | Self::Native => ImportKind::Host,
         }
@@ -107,12 +111,14 @@ impl fmt::Display for Grant {
         f.write_str(&match self {
             Self::Workspace(Access::Read) => "workspace (read)".to_owned(),
             Self::Workspace(Access::Write) => "workspace (read, write)".to_owned(),
+            Self::WriteOnly => "workspace (write)".to_owned(),
             Self::Path(Access::Read, path) => path_flag("allow-read", path),
             Self::Path(Access::Write, path) => path_flag("allow-write", path),
             Self::AllowNet(rule) => flag("allow-net", &rule.to_string()),
             Self::AskNet(rule) => flag("ask-net", &rule.to_string()),
             Self::Env(name) => flag("env", name),
             Self::Secret(secret) => flag("secret", &secret.to_string()),
+            Self::Tool(name) => flag("allow-tool", name),
             Self::Interface(name) => flag("allow-interface", name),
             Self::Command(command) => flag("ask-command", command),
             Self::Native => ALLOW_NATIVE.to_owned(),
@@ -128,7 +134,10 @@ impl serde::Serialize for Grant {
 
 pub fn permits(grants: &Grants) -> Vec<Grant> {
     let grants = grants.clone();
-    let mut permits = Vec::from_iter(grants.workspace.map(Grant::Workspace));
+    let mut permits = Vec::from_iter(match (grants.workspace, grants.write_only) {
+        (access, false) => access.map(Grant::Workspace),
+        (access, true) => (access == Some(Access::Write)).then_some(Grant::WriteOnly),
+    });
     permits.extend(
         grants
             .read
@@ -145,6 +154,7 @@ pub fn permits(grants: &Grants) -> Vec<Grant> {
     permits.extend(grants.ask_net.into_iter().map(Grant::AskNet));
     permits.extend(grants.env.into_keys().map(Grant::Env));
     permits.extend(grants.secrets.into_iter().map(Grant::Secret));
+    permits.extend(grants.tools.into_iter().map(Grant::Tool));
     permits.extend(grants.interfaces.into_iter().map(Grant::Interface));
     permits.extend(grants.commands.into_iter().map(Grant::Command));
     permits.extend(grants.native.then_some(Grant::Native));
@@ -153,13 +163,14 @@ pub fn permits(grants: &Grants) -> Vec<Grant> {
 
 pub fn remove(grants: &mut Grants, permit: &Grant) {
     match permit {
-        Grant::Workspace(_) => grants.workspace = None,
+        Grant::Workspace(_) | Grant::WriteOnly => grants.workspace = None,
         Grant::Path(Access::Read, path) => grants.read.retain(|held| held != path),
         Grant::Path(Access::Write, path) => grants.write.retain(|held| held != path),
         Grant::AllowNet(rule) => grants.allow_net.retain(|held| held != rule),
         Grant::AskNet(rule) => grants.ask_net.retain(|held| held != rule),
         Grant::Env(name) => grants.env.retain(|held, _| held != name),
         Grant::Secret(secret) => grants.secrets.retain(|held| held != secret),
+        Grant::Tool(name) => grants.tools.retain(|held| held != name),
         Grant::Interface(name) => grants.interfaces.retain(|held| held != name),
         Grant::Command(command) => grants.commands.retain(|held| held != command),
         Grant::Native => grants.native = false,

@@ -1,6 +1,7 @@
 //! Finds a tool by its name, and turns its JSON arguments into a call. `Host::call` runs that.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -12,6 +13,7 @@ use super::builtin;
 use super::catalog::{Catalog, Component, unknown_tool};
 use super::describe::{Binary, Export};
 use super::input::wrong_input;
+use super::servers::{Bridge, Proposal, SERVER_INTERFACE, Withheld};
 use super::values::{canonical_name, decode_arguments, encode};
 use crate::config::Limits;
 use crate::message::ToolSpec;
@@ -25,7 +27,7 @@ pub type OnCompile = Box<dyn Fn(Option<&str>) + Send + Sync>;
 
 pub struct Toolbox {
     pub catalog: Catalog,
-    sandbox: Sandbox,
+    pub(super) sandbox: Sandbox,
     pub(super) component_mib: u64,
     on_compile: OnCompile,
     /// When a component is loaded from a file, its tools are the only ones.
@@ -46,6 +48,8 @@ pub struct Tool {
     /// This is the tool's index among the component's exports.
     export: usize,
     pub grants: Grants,
+    /// A tool of an MCP server has this to reach its server.
+    pub bridge: Option<Arc<Bridge>>,
 }
 
 impl Tool {
@@ -55,7 +59,7 @@ impl Tool {
 
     pub fn id(&self) -> ToolId {
         let component = match &self.component.installed {
-            Some(_) => ComponentId::Installed(self.component.code.sha256.clone()),
+            Some(installed) => ComponentId::Installed(installed.component_sha256.clone()),
             None => ComponentId::File,
         };
         ToolId {
@@ -111,7 +115,7 @@ impl Toolbox {
         let exports = components
             .iter()
             .filter(is_offered)
-            .flat_map(|component| &component.description.exports);
+            .flat_map(Component::offered);
         Ok(exports.map(Export::spec).collect())
     }
 
@@ -165,6 +169,9 @@ impl Toolbox {
     /// Checks the arguments against the tool's WIT types, and then loads its code.
     pub async fn invocation(&self, tool: &Tool, arguments: &Value) -> Result<Invocation> {
         let export = tool.export();
+        if tool.bridge.is_some() {
+            return self.bridge_invocation(tool, arguments).await;
+        }
         let mut params = decode_arguments(&export.parameters, arguments).map_err(wrong_input)?;
         let mut input = CommandInput::default();
         if export.is_command() {
@@ -192,6 +199,39 @@ impl Toolbox {
             stdin,
             memory_mib: tool.component.stored.memory_mib,
         })
+    }
+
+    /// The server checks its own arguments.
+    async fn bridge_invocation(&self, tool: &Tool, arguments: &Value) -> Result<Invocation> {
+        ensure!(
+            arguments.is_object(),
+            wrong_input("the arguments must be a JSON object")
+        );
+        let (function, params) = match tool.export() {
+            Export { schema: None, .. } => ("list-tools", Vec::new()),
+            Export { function, .. } => {
+                let params = [function.clone(), arguments.to_string()].map(Val::String);
+                ("call-tool", params.into())
+            }
+        };
+        let loaded = self.load_code("the bridge", &tool.component.code).await?;
+        Ok(Invocation {
+            function: loaded.function(None, function)?,
+            params,
+            args: Vec::new(),
+            stdin: Vec::new(),
+            memory_mib: None,
+        })
+    }
+
+    /// The call with which a server that is being connected lists its tools.
+    pub fn listing_tool(&self, proposal: &Proposal) -> Result<Tool> {
+        let mut component = self.catalog.proposed(proposal)?;
+        Arc::make_mut(&mut component.description).exports = vec![Export {
+            name: format!("connect_{}", canonical_name(&proposal.name)),
+            ..Export::default()
+        }];
+        Ok(self.granted(component, 0, Grants::default()))
     }
 
     pub(super) async fn load(&self, component: &Component) -> Result<Loaded> {
@@ -225,14 +265,24 @@ impl Toolbox {
         let Some(export) = by_name.or_else(|| exports.iter().position(by_function)) else {
             return Err(unknown_tool(&name, &[component]));
         };
-        let allowance = self
-            .catalog
-            .allowance(&component, always.unwrap_or_default());
-        Ok(Tool {
+        ensure!(
+            !component.is_withheld(&name),
+            Withheld::new(&component.name, &name)
+        );
+        Ok(self.granted(component, export, always.unwrap_or_default()))
+    }
+
+    fn granted(&self, component: Component, export: usize, always: Grants) -> Tool {
+        let allowance = self.catalog.allowance(&component, always);
+        let mut grants = allowance.into_grants(|name| std::env::var(name).ok());
+        let bridge = Bridge::of(&component, &self.catalog.home);
+        (grants.interfaces).extend(bridge.as_ref().map(|_| SERVER_INTERFACE.to_owned()));
+        Tool {
             component,
             export,
-            grants: allowance.into_grants(|name| std::env::var(name).ok()),
-        })
+            grants,
+            bridge,
+        }
     }
 }
 

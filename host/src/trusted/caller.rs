@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use super::{Status, Text};
+use crate::trusted::sandbox::servers::Connections;
 use crate::trusted::sync::lock;
 
 /// An MCP session can make calls for weeks.
@@ -14,6 +15,8 @@ const ATTEMPTS_KEPT: usize = 200;
 pub struct Caller {
     inbox: Arc<Mutex<Vec<Text>>>,
     attempts: Arc<Mutex<VecDeque<(String, Status)>>>,
+    /// The MCP servers that the conversation has called stay up for as long as it does.
+    pub(super) connections: Arc<Connections>,
 }
 
 impl Caller {
@@ -22,6 +25,7 @@ impl Caller {
         Self {
             inbox: Arc::default(),
             attempts: self.attempts.clone(),
+            connections: self.connections.clone(),
         }
     }
 

@@ -168,6 +168,7 @@ fn spell_out(question: &Question) -> Result<String> {
             }
             write!(text, "\n{}", String::from_utf8_lossy(body))?;
         }
+        Subject::ServerCall { arguments, .. } => text += arguments,
         Subject::ProtectedChange { diff, .. } => text += diff,
         Subject::JournalFull { .. } | Subject::Command { .. } | Subject::Jail { .. } => {}
     }

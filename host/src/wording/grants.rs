@@ -31,6 +31,7 @@ pub fn describe(grants: &Grants) -> Vec<String> {
         listed("reach, with a yes where data could leak:", &grants.ask_net),
         listed("run any command in the jail,", jail),
         listed("run outside the sandbox, with a yes:", &grants.commands),
+        listed("call, unasked:", &grants.tools),
         listed("see the variables", grants.env.keys()),
         listed("use the secrets", &grants.secrets),
         listed("use the host's", &grants.interfaces),

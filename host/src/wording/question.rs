@@ -30,6 +30,10 @@ pub fn summary(question: &Question, workspace: &Path) -> String {
                 url.origin().ascii_serialization()
             )
         }
+        Subject::ServerCall { url, .. } => {
+            let origin = url.origin().ascii_serialization();
+            format!("Let {tool} send these arguments to {origin}?")
+        }
         Subject::ProtectedChange { path, .. } => {
             format!("Let {tool} change {}?", relative(path, workspace))
         }
@@ -63,6 +67,18 @@ pub fn details(question: &Question, workspace: &Path) -> (String, Vec<Block>) {
                 blocks.push(Block::Quote(body.split('\n').map(String::from).collect()));
             }
             ("send a request", blocks)
+        }
+        Subject::ServerCall {
+            url,
+            own_name,
+            arguments,
+            ..
+        } => {
+            let blocks = vec![
+                Block::Heading(format!("{own_name} at {url}")),
+                Block::Quote(arguments.lines().map(String::from).collect()),
+            ];
+            ("call a remote server", blocks)
         }
         Subject::ProtectedChange {
             action: change,

@@ -56,17 +56,8 @@ pub async fn run(options: AddOptions, context: &Context) -> Result<Exit> {
             (!changes.is_empty()).then(|| format!("Update {name}, and keep its grants?"))
         }
     };
-    if let Some(question) = question.filter(|_| !options.yes) {
-        if !terminal::is_interactive() {
-            terminal::note(format!(
-                "{name} needs a yes, and nobody is there to give one. Read the above, then add --yes."
-            ));
-            return Ok(Exit::NeededYes);
-        }
-        if !terminal::confirm(&question) {
-            terminal::note("Nothing was changed.");
-            return Ok(Exit::Failed);
-        }
+    if let Some(exit) = question.and_then(|question| refusal(name, &question, options.yes)) {
+        return Ok(exit);
     }
     let done = if candidate.old.is_some() {
         "Updated"
@@ -83,6 +74,23 @@ pub async fn run(options: AddOptions, context: &Context) -> Result<Exit> {
     terminal::print(format!("\n{done} {name}: {}", tools.join(", ")));
     print_ungranted(&report, context);
     Ok(Exit::Done)
+}
+
+/// Asks, unless the yes was given beforehand. Returns how the command ends if there is no yes.
+pub fn refusal(name: &str, question: &str, has_yes: bool) -> Option<Exit> {
+    if has_yes {
+        None
+    } else if !terminal::is_interactive() {
+        terminal::note(format!(
+            "{name} needs a yes, and nobody is there to give one. Read the above, then add --yes."
+        ));
+        Some(Exit::NeededYes)
+    } else if !terminal::confirm(question) {
+        terminal::note("Nothing was changed.");
+        Some(Exit::Failed)
+    } else {
+        None
+    }
 }
 
 fn print_ungranted(report: &Report, context: &Context) {

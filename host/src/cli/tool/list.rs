@@ -23,7 +23,7 @@ struct ListedTool {
     always: Vec<Grant>,
     /// A policy file set this limit.
     memory_mib: Option<u64>,
-    /// The user must set this up before the built-in tool is offered.
+    /// The tool is not offered until the user has seen to this.
     needs: Option<&'static str>,
 }
 
@@ -44,10 +44,13 @@ pub fn run(json: bool, context: &Context) -> Result<()> {
                     origin: report.origin,
                     source: report.source.clone(),
                     sha256: report.sha256.clone(),
-                    grants: report.grants.clone(),
+                    grants: grants_of(&export.name, &report.grants),
                     always: always.get(&export.name).map(permits).unwrap_or_default(),
                     memory_mib: component.stored.memory_mib,
-                    needs: catalog.what_is_missing(&component),
+                    needs: match component.is_withheld(&export.name) {
+                        true => Some("a look at how its server changed it: `tool connect NAME`"),
+                        false => catalog.what_is_missing(&component),
+                    },
                 }),
         );
     }
@@ -60,6 +63,12 @@ pub fn run(json: bool, context: &Context) -> Result<()> {
         "",
     );
     Ok(())
+}
+
+/// A server's grants hold for all of its tools, except those that name one.
+fn grants_of(tool: &str, grants: &[Grant]) -> Vec<Grant> {
+    let holds = |grant: &&Grant| !matches!(grant, Grant::Tool(other) if other != tool);
+    grants.iter().filter(holds).cloned().collect()
 }
 
 fn line(entry: &ListedTool) -> ReportLine {

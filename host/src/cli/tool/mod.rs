@@ -2,10 +2,12 @@
 
 mod add;
 mod audit;
+mod connect;
 mod grants;
 mod list;
 mod markdown;
 mod show;
+mod sign_in;
 
 use anyhow::Result;
 
@@ -19,7 +21,7 @@ pub enum ToolOrAudit {
         subcommand,
         after_help = "Examples:\n  hotcell tool list\n  hotcell tool add weather.wasm"
     )]
-    Tool(ToolCommand),
+    Tool(Box<ToolCommand>),
     /// Show what tools can reach, without running them
     #[command(
         after_help = "Examples:\n  hotcell audit\n  hotcell audit weather.wasm --against old.wasm\n  \
@@ -38,6 +40,13 @@ pub enum ToolCommand {
         hotcell tool add registry.example.com/tools/weather:1.2 --policy policy.yaml"
     )]
     Add(add::AddOptions),
+    /// Install an MCP server: a URL, or a command that runs in the jail
+    #[command(
+        after_help = "Examples:\n  hotcell tool connect issues https://mcp.example.com/mcp --allow-tool search\n  \
+        hotcell tool connect notes --allow-read ~/notes -- mcp-server-filesystem ~/notes\n  \
+        hotcell tool connect --from .mcp.json"
+    )]
+    Connect(connect::ConnectOptions),
     /// List the tools and their grants
     #[command(after_help = "Examples:\n  hotcell tool list\n  hotcell tool list --json")]
     List {
@@ -68,7 +77,7 @@ pub enum ToolCommand {
         #[command(flatten)]
         given: grants::Given,
     },
-    /// Uninstall a component, with its tools and grants
+    /// Uninstall a component or a server, with its tools and grants
     #[command(after_help = "Examples:\n  hotcell tool remove weather")]
     Remove {
         /// A component, or one of its tools
@@ -79,11 +88,12 @@ pub enum ToolCommand {
 pub async fn run(command: ToolOrAudit, context: &Context) -> Result<Exit> {
     let command = match command {
         ToolOrAudit::Audit(options) => return audit::run(&options, context),
-        ToolOrAudit::Tool(command) => command,
+        ToolOrAudit::Tool(command) => *command,
     };
     match command {
         ToolCommand::Authoring(command) => return authoring::run(command, context).await,
         ToolCommand::Add(options) => return add::run(options, context).await,
+        ToolCommand::Connect(options) => return connect::run(options, context).await,
         ToolCommand::List { json } => list::run(json, context)?,
         ToolCommand::Grant { name, given } => grants::grant(&name, &given, context)?,
         ToolCommand::Revoke { name, given } => grants::revoke(&name, &given, context)?,

@@ -208,18 +208,34 @@ fn short_imports(reach: &Reach) -> Vec<String> {
 
 /// Lists every word about the tools that reaches a model, and the exports that are not tools.
 pub fn export_lines(report: &Report) -> Vec<String> {
-    let mut lines = Vec::new();
-    for spec in report.description.exports.iter().map(Export::spec) {
-        lines.push(spec.name);
-        match spec.description.as_str() {
-            "" => lines.push("  (no description)".to_owned()),
-            text => quote(text, "  ", &mut lines),
-        }
-        outline_members(&spec.input_schema, "  ", &mut lines);
-    }
+    let exports = report.description.exports.iter();
+    let mut lines = Vec::from_iter(exports.flat_map(lines_of_export));
     let skipped = report.description.skipped.iter();
     lines.extend(skipped.map(|it| format!("{} is skipped: {}", it.name, it.reason)));
     or(lines, "nothing")
+}
+
+pub fn lines_of_export(export: &Export) -> Vec<String> {
+    let mut lines = vec![export.name.clone()];
+    match export.comment.as_str() {
+        "" => lines.push("  (no description)".to_owned()),
+        text => quote(text, "  ", &mut lines),
+    }
+    let Some(Value::Object(schema)) = &export.schema else {
+        outline_members(&export.spec().input_schema, "  ", &mut lines);
+        return lines;
+    };
+    // A server's schema can hold words under any key, so all of it is shown.
+    for (key, value) in schema {
+        match (key.as_str(), value) {
+            ("type", _) => {}
+            ("properties", Value::Object(members)) => {
+                lines.extend(members.iter().map(|(name, it)| format!("  · {name}: {it}")));
+            }
+            _ => lines.push(format!("  · ({key}: {value})")),
+        }
+    }
+    lines
 }
 
 /// Puts text behind a bar, so that a description cannot pass for the audit's own words.

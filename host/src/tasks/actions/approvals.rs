@@ -91,6 +91,7 @@ fn digest(question: &Question) -> Result<String> {
     let mut subject = question.subject.clone();
     let size = match &mut subject {
         Subject::Request { body, .. } => body.len(),
+        Subject::ServerCall { arguments, .. } => arguments.len(),
         Subject::ProtectedChange { diff, .. } => diff.len(),
         Subject::JournalFull { .. } | Subject::Jail { .. } => 0,
         // The list of changed files differs from beat to beat, so `covers` compares it instead.

@@ -21,6 +21,7 @@ use super::always::ToolGrants;
 use super::catalog::{Catalog, Component};
 use super::describe::{Binary, Description, Export, describe_wit};
 use super::input::read_bytes;
+use super::servers::StoredServer;
 use super::{Grant, name_of_file, wit};
 use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::Source;
@@ -44,6 +45,9 @@ pub struct Report {
     pub requests: Vec<Grant>,
     /// These include the "always" grants of the component's tools in this workspace.
     pub grants: Vec<Grant>,
+    /// The host lets it read no file, whatever it may write.
+    pub write_only: bool,
+    pub server: Option<StoredServer>,
     pub usage: Option<GrantUsage>,
     pub warnings: Vec<String>,
     /// The component failed these checks.
@@ -60,6 +64,8 @@ impl Report {
             requests: description.requests.permits(),
             description,
             grants: Vec::new(),
+            write_only: false,
+            server: None,
             usage: None,
             warnings: Vec::new(),
             failures: Vec::new(),
@@ -115,6 +121,8 @@ impl Report {
                     .clone(),
             ),
             grants: allowance.permits(),
+            write_only: allowance.grants.write_only,
+            server: component.server().cloned(),
             ..Self::new(
                 component.name.clone(),
                 Description::clone(&component.description),

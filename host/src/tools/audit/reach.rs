@@ -7,6 +7,7 @@ use crate::tools::Grant;
 use crate::tools::builtin::COMMAND;
 use crate::tools::describe::{Import, ImportKind};
 use crate::trusted::policy::Access;
+use crate::trusted::sandbox::servers::ServerAddress;
 
 /// One kind of authority: a row of the audit's table.
 #[derive(Serialize)]
@@ -93,7 +94,9 @@ impl Report {
             _ if interface == Some(COMMAND) => {
                 (Level::Unsandboxed, "runs commands outside the sandbox")
             }
+            ImportKind::Network if self.is_remote() => (Level::Live, "can send, with a yes"),
             _ if grants.is_empty() => (Level::Inert, "inert: no grant"),
+            ImportKind::Files if self.write_only => (Level::Live, "can write, and cannot read"),
             ImportKind::Files if grants.iter().any(writes) => (Level::Live, "can read and write"),
             ImportKind::Files => (Level::Live, "can read"),
             ImportKind::Network => (Level::Live, "can send"),
@@ -126,7 +129,21 @@ impl Report {
 
     /// Says what the component can really do, in plain words that follow "can".
     pub fn abilities(&self) -> Vec<String> {
-        self.live_grants().map(ability).collect()
+        let own = self.server.as_ref().map(|it| match &it.server.address {
+            local @ ServerAddress::Local(_) => format!("run `{local}` in the jail"),
+            remote => format!("send a tool's arguments to {remote}, with a yes"),
+        });
+        let granted = self.live_grants().filter_map(|permit| match permit {
+            Grant::Path(Access::Read, _) if self.write_only => None,
+            Grant::Path(_, path) if self.write_only => Some(format!("write {}", path.display())),
+            permit => Some(ability(permit)),
+        });
+        own.into_iter().chain(granted).collect()
+    }
+
+    fn is_remote(&self) -> bool {
+        let address = self.server.as_ref().map(|it| &it.server.address);
+        matches!(address, Some(ServerAddress::Remote { .. }))
     }
 }
 
@@ -147,6 +164,8 @@ fn ability(permit: &Grant) -> String {
     };
     match permit {
         Grant::Workspace(access) => format!("{} the workspace", verb(access)),
+        Grant::WriteOnly => "write the workspace".to_owned(),
+        Grant::Tool(name) => format!("call {name} unasked"),
         Grant::Path(access, path) => format!("{} {}", verb(access), path.display()),
         Grant::AllowNet(rule) => format!("send unasked to `{rule}`"),
         Grant::AskNet(rule) => format!("send to `{rule}`, with a yes where that could leak"),

@@ -90,7 +90,8 @@ impl GrantUsage {
             Grant::Interface(name) => if_used(self.interfaces.contains(name)),
             Grant::Native => if_used(!self.commands.is_empty()),
             Grant::Command(command) => if_used(self.commands.contains(command)),
-            Grant::Workspace(_) | Grant::Env(_) | Grant::Secret(_) => None,
+            Grant::Workspace(_) | Grant::WriteOnly | Grant::Tool(_) => None,
+            Grant::Env(_) | Grant::Secret(_) => None,
         }
     }
 

@@ -6,7 +6,9 @@ use std::path::Path;
 use super::{Report, ToolOrigin};
 use crate::tools::Grant;
 use crate::tools::describe::ImportKind;
+use crate::tools::servers::{StoredServer, Withheld};
 use crate::trusted::policy::{Access, List, list_of};
+use crate::trusted::sandbox::servers::ServerAddress;
 
 const MOST_NAMED: usize = 4;
 
@@ -33,6 +35,12 @@ pub fn warn(reports: &mut [Report], others: &[Report], workspace: &Path) {
         if report.description.imports_kind(ImportKind::Unknown) {
             warnings.push("has unknown imports, which an audit cannot judge".to_owned());
         }
+        warnings.extend(
+            report
+                .server
+                .iter()
+                .flat_map(|it| server_warnings(it, &report.name, workspace)),
+        );
         report.warnings = warnings;
     }
 }
@@ -49,8 +57,7 @@ impl Report {
     }
 
     fn reads(&self) -> bool {
-        self.prospects()
-            .any(|permit| permit.kind() == ImportKind::Files)
+        !self.write_only && (self.prospects()).any(|permit| permit.kind() == ImportKind::Files)
     }
 
     fn sends(&self) -> bool {
@@ -60,7 +67,9 @@ impl Report {
 
     fn reads_and_sends(&self) -> Option<String> {
         let kinds = [ImportKind::Files, ImportKind::Network];
-        let condition = if kinds
+        let condition = if self.write_only {
+            return None;
+        } else if kinds
             .iter()
             .all(|kind| self.live_grants().any(|permit| permit.kind() == *kind))
         {
@@ -85,7 +94,7 @@ impl Report {
     fn sends_what_others_read(&self, readers: &[String]) -> Option<String> {
         let rule = self
             .prospects()
-            .find(|permit| matches!(permit, Grant::AllowNet(_)))?;
+            .find(|permit| matches!(permit, Grant::AllowNet(_) | Grant::Tool(_)))?;
         let readers: Vec<&str> = readers
             .iter()
             .map(String::as_str)
@@ -98,6 +107,25 @@ impl Report {
             )
         })
     }
+}
+
+fn server_warnings(stored: &StoredServer, name: &str, workspace: &Path) -> Vec<String> {
+    let withheld = stored.withheld.iter();
+    let mut warnings = Vec::from_iter(withheld.map(|tool| Withheld::new(name, tool).to_string()));
+    if let ServerAddress::Local(words) = &stored.server.address {
+        let files = words.iter().map(Path::new).filter(|path| path.is_file());
+        warnings.extend(
+            files
+                .filter(|path| path.starts_with(workspace))
+                .map(|path| {
+                    format!(
+                        "runs with {}, which a model can rewrite in this workspace",
+                        path.display()
+                    )
+                }),
+        );
+    }
+    warnings
 }
 
 fn concern(permit: &Grant, workspace: &Path) -> Option<String> {

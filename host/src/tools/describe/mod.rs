@@ -31,7 +31,7 @@ pub struct Description {
 }
 
 /// An exported function that is a tool.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Export {
     /// A model calls the tool by this name.
     pub name: String,
@@ -39,6 +39,9 @@ pub struct Export {
     pub interface: Option<String>,
     pub function: String,
     pub parameters: Vec<Field>,
+    /// A tool of an MCP server has this in place of parameters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema: Option<serde_json::Value>,
 }
 
 /// An export that cannot be a tool.
@@ -85,7 +88,7 @@ impl Export {
         ToolSpec {
             name: self.name.clone(),
             description: self.comment.clone(),
-            input_schema: object_schema(&self.parameters),
+            input_schema: (self.schema.clone()).unwrap_or_else(|| object_schema(&self.parameters)),
         }
     }
 }

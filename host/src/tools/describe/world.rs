@@ -42,6 +42,7 @@ pub fn describe(resolve: &Resolve, world: WorldId, name: &str, comments: &Commen
             interface: interface.map(str::to_owned),
             function: function.name.clone(),
             parameters,
+            schema: None,
         })
     };
     for (key, item) in &resolve.worlds[world].exports {
@@ -105,6 +106,7 @@ pub fn command(name: &str, interface: &str, comments: &Comments) -> Export {
         comment: comment.to_owned(),
         interface: Some(interface.to_owned()),
         function: "run".to_owned(),
+        schema: None,
         parameters: vec![
             optional("args", Shape::List(Box::new(Shape::String))),
             optional("stdin", Shape::String),

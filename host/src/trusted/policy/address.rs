@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use ipnet::IpNet;
-use url::Host;
+use url::{Host, Url};
 
 /// IANA's special-purpose blocks, multicast, and the IPv6 tunnels that can wrap any IPv4 address.
 const NOT_PUBLIC: [&str; 18] = [
@@ -45,6 +45,15 @@ pub fn is_public(address: IpAddr) -> bool {
         // Only 2000::/3 is global unicast.
         IpAddr::V6(v6) if v6.segments()[0] >> 13 != 1 => false,
         address => !BLOCKS.iter().any(|block| block.contains(&address)),
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
     }
 }
 

@@ -58,6 +58,10 @@ impl UserGrants {
         };
         let grants = &mut allowance.grants;
         grants.add(always);
+        // This grant names its tool, so it needs no sharing out.
+        grants
+            .tools
+            .extend(&self.configured.tools | &self.flags.tools);
         if self.user_calls {
             grants.add(self.flags.clone());
         }

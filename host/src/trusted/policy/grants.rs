@@ -50,6 +50,9 @@ pub struct Grants {
     pub env: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<SecretGrant>,
+    /// Tools of remote MCP servers that are called without a yes.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub tools: BTreeSet<String>,
     /// Interfaces of `hotcell:host`, by bare name.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub interfaces: BTreeSet<String>,
@@ -95,6 +98,7 @@ impl Grants {
         add_new(&mut self.secrets, other.secrets);
         add_new(&mut self.commands, other.commands);
         self.env.extend(other.env);
+        self.tools.extend(other.tools);
         self.interfaces.extend(other.interfaces);
     }
 }

@@ -56,6 +56,13 @@ pub enum Subject {
         headers: Vec<(String, String)>,
         body: Vec<u8>,
     },
+    /// A call to a tool of a remote MCP server, which gets `own_name` and `arguments`.
+    ServerCall {
+        url: Url,
+        tool: String,
+        own_name: String,
+        arguments: String,
+    },
     /// A change to a path on the protected list. `content_sha256` pins what `diff` cannot show.
     ProtectedChange {
         action: Action,
@@ -106,6 +113,10 @@ impl Subject {
                 method: method.clone(),
                 url: url.to_string(),
             },
+            Self::ServerCall { url, own_name, .. } => Action::Request {
+                method: "POST".to_owned(),
+                url: format!("{url}#{}", own_name.escape_default()),
+            },
             Self::ProtectedChange { action, .. } | Self::JournalFull { action } => action.clone(),
             Self::Command { command, .. } | Self::Jail { command } => Action::Command {
                 command: command.clone(),
@@ -121,6 +132,7 @@ impl Subject {
             Self::Request { method, url, .. } => {
                 grants.allow_net.push(NetRule::for_origin(method, url)?)
             }
+            Self::ServerCall { tool, .. } => grants.tools.extend([tool.clone()]),
             Self::ProtectedChange {
                 moves_a_link: true, ..
             } => return None,
@@ -138,6 +150,7 @@ impl Subject {
                 "allow-net",
                 &NetRule::for_origin(method, url)?.to_string(),
             )),
+            Self::ServerCall { tool, .. } => Some(flag("allow-tool", tool)),
             Self::ProtectedChange { path, .. } => {
                 self.grant().map(|_| path_flag("allow-write", path))
             }

@@ -4,7 +4,9 @@ use anyhow::{Context, Result};
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
-use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Val};
+use wasmtime::component::{
+    Component, HasSelf, InstancePre, Linker, LinkerInstance, ResourceType, Val,
+};
 use wasmtime::{Engine, StoreContextMut};
 use wasmtime_wasi::p2::bindings::cli::environment;
 
@@ -62,11 +64,56 @@ pub fn link(wasi: &Linker<State>, component: &Component) -> Result<InstancePre<S
     linker
         .instantiate_pre(component)
         .or_else(|_| {
-            linker.define_unknown_imports_as_traps(component)?;
+            let mut resources = Vec::new();
+            for (import, item) in component.component_type().imports(wasi.engine()) {
+                let name = match import.split_once("@0.2.") {
+                    Some((name, patch)) if name.starts_with("wasi:") && !patch.contains('-') => {
+                        format!("{name}@{WASI_VERSION}")
+                    }
+                    _ => import.to_owned(),
+                };
+                add_trap(
+                    &mut linker.root(),
+                    wasi.engine(),
+                    &name,
+                    item.ty,
+                    &mut resources,
+                )?;
+            }
             linker.instantiate_pre(component)
         })
         .map_err(anyhow::Error::from)
         .context("its imports cannot be linked")
+}
+
+/// Defines what is missing of an import, so that a call to it traps. wasmtime's own way hides WASI
+/// from a component that names an earlier 0.2, and redefines a resource that an interface only uses.
+fn add_trap(
+    linker: &mut LinkerInstance<State>,
+    engine: &Engine,
+    name: &str,
+    item: ComponentItem,
+    resources: &mut Vec<ResourceType>,
+) -> wasmtime::Result<()> {
+    // Shadowing is off, so a definition fails where the host already has one.
+    match item {
+        ComponentItem::ComponentFunc(_) => {
+            let message = format!("unknown import: `{name}` has not been defined");
+            let _ = linker.func_new(name, move |_, _, _, _| wasmtime::bail!("{message}"));
+        }
+        ComponentItem::Resource(resource) if !resources.contains(&resource) => {
+            resources.push(resource);
+            let _ = linker.resource(name, ResourceType::host::<()>(), |_, _| Ok(()));
+        }
+        ComponentItem::ComponentInstance(instance) => {
+            let mut inner = linker.instance(name)?;
+            for (name, item) in instance.exports(engine) {
+                add_trap(&mut inner, engine, name, item.ty, resources)?;
+            }
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 impl environment::Host for State {

@@ -20,6 +20,7 @@ mod reply_stream;
 mod resolve;
 mod scope;
 mod secrets;
+pub mod servers;
 mod spare;
 mod twin;
 

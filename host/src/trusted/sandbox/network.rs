@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, LOCATION, RANGE};
 use http::{HeaderMap, HeaderValue, Method, Response};
 use tokio::sync::Semaphore;
-use url::{Host, Url};
+use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::Gate;
@@ -19,6 +19,7 @@ use super::reply_stream::ReplyStream;
 use super::secrets::Secrets;
 use crate::trusted::Status;
 use crate::trusted::limits::mib;
+use crate::trusted::policy::address::is_loopback;
 use crate::trusted::policy::{Action, Basis, Marks, NetRule, flag};
 use crate::trusted::sync::lock;
 
@@ -404,14 +405,5 @@ impl CallNetwork {
             .map_or_else(|| error.to_string(), ToString::to_string);
         self.secrets.redact_text(&mut cause);
         internal(cause)
-    }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }

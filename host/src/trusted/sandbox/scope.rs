@@ -23,7 +23,7 @@ pub struct Scope {
     pub approver: Arc<dyn Approver>,
     pub interfaces: Interfaces,
     pub cancel: CancellationToken,
-    /// For host interfaces. The sandbox never looks at it.
+    /// For host interfaces.
     pub caller: Caller,
 }
 

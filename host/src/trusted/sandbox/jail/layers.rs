@@ -7,6 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FileType, Stat};
+use sha2::{Digest, Sha256};
 
 use crate::trusted::Home;
 use crate::trusted::sandbox::{no_links, resolve_path};
@@ -56,6 +57,11 @@ impl Drop for Layers {
 /// Holds a folder for each `HOME`, whose time is that of its last use.
 pub fn homes_folder(home: &Home) -> PathBuf {
     home.cache.join("jail/homes")
+}
+
+/// Where the `HOME` of this name is kept.
+pub fn home_folder(home: &Home, name: &str) -> PathBuf {
+    homes_folder(home).join(hex::encode(&Sha256::digest(name)[..12]))
 }
 
 pub fn private_folder(path: &Path) -> io::Result<PathBuf> {

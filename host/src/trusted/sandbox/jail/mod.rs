@@ -29,7 +29,7 @@ use tokio::net::unix::pipe;
 
 pub use bubblewrap::{NoJail, check};
 pub(super) use hidden::keep_jails_out;
-pub use layers::{homes_folder, remove_tree};
+pub use layers::{home_folder, homes_folder, remove_tree};
 
 use super::network::Network;
 use super::secrets::Secrets;

@@ -63,7 +63,15 @@ struct ProxyClient {
 
 /// Requests go while this is held.
 pub struct Serving {
+    shared: Arc<ProxyState>,
     _stop: DropGuard,
+}
+
+impl Drop for Serving {
+    /// The judge holds the call, whose conversation may hold the jail, so neither would ever end.
+    fn drop(&mut self) {
+        lock(&self.shared.judge).take();
+    }
 }
 
 impl JailProxy {
@@ -126,6 +134,7 @@ impl JailProxy {
         let stop = CancellationToken::new();
         *lock(&self.shared.judge) = Some((network, stop.clone()));
         Serving {
+            shared: self.shared.clone(),
             _stop: stop.drop_guard(),
         }
     }

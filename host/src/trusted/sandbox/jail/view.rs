@@ -12,7 +12,6 @@ use std::time::SystemTime;
 use std::{env, io};
 
 use anyhow::{Result, ensure};
-use sha2::{Digest, Sha256};
 
 pub use granted::GrantedLayer;
 
@@ -68,7 +67,6 @@ impl JailView {
                 !is_granted(home) && home.parent().is_some() && home != Path::new("/tmp")
             })
             .unwrap_or(SPARE_HOME.into());
-        let name = hex::encode(&Sha256::digest(&program.home)[..12]);
         let has_files = policy.roots().next().is_some();
         let _hidden_files_stay = has_files.then(|| hidden::keep_hidden_files_still(gate));
         let layers = Layers::create(&shared.home)?;
@@ -81,7 +79,7 @@ impl JailView {
                 &home
             }
             .clone(),
-            store: layers::private_folder(&layers::homes_folder(&shared.home).join(name))?,
+            store: layers::private_folder(&layers::home_folder(&shared.home, &program.home))?,
             own: shared.layout.own().to_vec(),
             _hidden_files_stay: _hidden_files_stay.transpose()?,
             granted: Vec::new(),

@@ -1,0 +1,11 @@
+//! `hotcell tool connect`.
+
+mod conformance;
+mod faults;
+mod from_file;
+mod local;
+mod lookup;
+mod oauth;
+mod reference;
+mod remote;
+mod server;
