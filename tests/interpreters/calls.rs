@@ -199,7 +199,10 @@ fn a_native_program_gets_a_plain_message(runtime: Runtime) {
     ]);
     let text = runtime.run(&Cell::new(), code).is("error");
     assert_has(&text, "Native programs cannot run in this sandbox");
-    assert_has(&text, "ask the user");
+    assert_has(
+        &text,
+        runtime.pick(["run_command", "ask the user", "ask the user"]),
+    );
 }
 
 fn only_granted_variables_are_seen(runtime: Runtime) {

@@ -162,3 +162,11 @@ fn a_command_makes_the_conversation_private() {
         .exits(3);
     assert_eq!(web.requests().len(), 1);
 }
+
+#[test]
+fn run_shell_points_to_the_jail_for_a_program_that_it_lacks() {
+    let said = Cell::new()
+        .call("run_shell", json!({"code": "git status"}), &[])
+        .text;
+    assert_has(&said, &["run_command", NATIVE]);
+}

@@ -29,7 +29,7 @@ impl Builtin for Missing {
         let name = self.0.as_str();
         let instead = match name {
             "curl" | "wget" => "There is no network here; use fetch.",
-            _ => "Do not retry; ask the user to run it.",
+            _ => "Use run_command, which the user can grant with --allow-native.",
         };
         let message = format!(
             "bash: {name}: command not found. Native programs cannot run in this sandbox. {instead}\n"
