@@ -286,6 +286,7 @@ fn a_bad_pattern_glob_or_path_is_explained() {
     for (arguments, cause) in [
         (json!({"pattern": "main("}), "unclosed group"),
         (json!({"pattern": "a\\nb"}), "within one line"),
+        (json!({"pattern": "clue.(\\n)"}), "within one line"),
         (
             json!({"pattern": "a", "glob": "*.{rs"}),
             "unclosed alternate group",
@@ -302,15 +303,19 @@ fn a_bad_pattern_glob_or_path_is_explained() {
 #[test]
 fn looking_for_a_literal_first_neither_adds_nor_loses_a_match() {
     let cell = Cell::new();
-    cell.write("a", "fn a_test\nlet b_test\nfn C_TEST\nfn other\n");
+    cell.write("a", "fn a_test\r\nlet b_test\nfn C_TEST\nfn other\n");
     for (pattern, wanted) in [
         (r"fn \w+_test$", "1"),
         (r"(?i)fn \w+_test", "13"),
         (r"fn (a_test)?\w*", "134"),
         (r"let \w+|other", "24"),
+        (r"_test\s", ""),
+        (r"_test[^x]*fn", ""),
+        (r"^fn other\z", "4"),
     ] {
         let found = lines(&cell, "search", json!({"pattern": pattern}));
-        let numbers: String = found.iter().map(|line| &line[2..3]).collect();
+        let matches = found.iter().filter(|line| line.starts_with("a:"));
+        let numbers: String = matches.map(|line| &line[2..3]).collect();
         assert_eq!(numbers, wanted, "{pattern}");
     }
 }

@@ -108,7 +108,9 @@ impl<'a> Search<'a> {
         let encoding = Encoding::for_bom(start)
             .map(|(marked, _)| marked)
             .or(self.encoding);
-        if encoding.is_none_or(Encoding::is_ascii_compatible) && binary_kind(start).is_some() {
+        // This rules out most files several times sooner than `binary_kind` does. No PDF gets here.
+        let is_binary = memchr::memchr(0, start).is_some() && binary_kind(start).is_some();
+        if is_binary && encoding.is_none_or(Encoding::is_ascii_compatible) {
             return Ok(Some(Reason::Binary));
         }
         let may_miss = self.needs_decoding

@@ -13,9 +13,8 @@ use crate::walk::Walk;
 
 /// So few files take less time than a twin takes to start.
 const SEARCHED_ALONE: usize = 256;
-/// Each batch is this many times the last, which bounds the work that is lost when the page fills.
-const GROWTH: usize = 4;
-const LARGEST_BATCH: usize = 16_384;
+/// It bounds the work that is lost when the page fills.
+const BATCH: usize = 2560;
 
 pub fn is_twin() -> bool {
     std::env::args().any(|argument| argument == "--twin")
@@ -26,21 +25,23 @@ pub fn search_tree(mut search: Search<'_>, mut walk: Walk) -> Result<String, Str
         Some(path) => (search.only(&path)).map_err(cannot("search", walk.shown(&path)))?,
         None => search.each(walk.files().take(SEARCHED_ALONE), Duration::ZERO),
     };
-    let mut count = SEARCHED_ALONE;
-    while !all.is_full {
-        count = LARGEST_BATCH.min(count * GROWTH);
-        let batch = Vec::from_iter(walk.files().take(count));
-        if batch.is_empty() {
-            break;
-        }
-        let (first, second) = batch.split_at(batch.len() / 2);
+    let mut next_batch = || Vec::from_iter(walk.files().take(BATCH));
+    let mut batch = if all.is_full {
+        Vec::new()
+    } else {
+        next_batch()
+    };
+    while !all.is_full && !batch.is_empty() {
+        // This instance also walks on to the next batch, so it takes less of one that is not the last.
+        let percent = if batch.len() == BATCH { 42 } else { 50 };
+        let (own, others) = batch.split_at(batch.len() * percent / 100);
         let spent = all.parsing_time;
-        let task = || format!("{}\0{}", spent.as_millis(), second.join("\0"));
-        if batch.len() >= SEARCHED_ALONE && twin::start(task().as_bytes()) {
-            all.append(search.each(first, spent));
+        let task = || format!("{}\0{}", spent.as_millis(), others.join("\0"));
+        let has_twin = batch.len() >= SEARCHED_ALONE && twin::start(task().as_bytes());
+        all.append(search.each(if has_twin { own } else { &batch }, spent));
+        batch = next_batch();
+        if has_twin {
             all.append(Part::decode(&twin::finish()).ok_or("half of the search was lost")?);
-        } else {
-            all.append(search.each(&batch, spent));
         }
     }
     for (reason, example) in &all.left_out {
