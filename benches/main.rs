@@ -28,6 +28,8 @@ fn main() {
     }
     let pairs: [(&str, fn()); 14] = [
         ("mcp", mcp::read_file),
+        // Before the rows that delete many files, after which ext4 can be slow to make new ones.
+        ("write", mcp::journalled_write),
         ("in-process", in_process::read_file),
         ("search", calls::search),
         ("call", calls::whole_call),
@@ -35,7 +37,6 @@ fn main() {
         ("start-up", calls::start_up),
         ("crowded", crowded::against_empty),
         ("memory", mcp::resident_memory),
-        ("write", mcp::journalled_write),
         ("scripts", mcp::one_line_scripts),
         ("first-script", mcp::first_scripts),
         ("documents", documents::first_pages),

@@ -29,7 +29,8 @@ impl Spares {
     }
 
     pub fn retire(self: &Arc<Self>, store: Store<State>, function: &Function) {
-        if store.data().memory_used > DEFERRED_BYTES {
+        // A caller that is no task of the runtime would spend more on waking a thread than it saves.
+        if store.data().memory_used > DEFERRED_BYTES || tokio::task::try_id().is_none() {
             return;
         }
         let earlier = lock(&self.spent).replace((store, function.clone()));
