@@ -102,6 +102,10 @@ fn the_last_lines_show_live_and_the_changes_join_the_diff() {
         !shown.contains("made/17") && !shown.contains(".git/objects"),
         "{shown}"
     );
+    assert_has(
+        &chat.say("/undo"),
+        &["31 paths in made", "paths in .git", "source"],
+    );
 }
 
 #[test]

@@ -1,11 +1,15 @@
 //! Taking a turn back.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::Result;
 
 use super::Context;
 use crate::trusted::sandbox::Undone;
+
+/// A build changes thousands, and the model is given this list too.
+const NAMED_IN_A_FOLDER: usize = 20;
 
 impl Context {
     pub fn undo(&self, conversation: &str, force: bool) -> Result<Undone> {
@@ -26,8 +30,19 @@ impl fmt::Display for Undone {
             return f.write_str("Nothing to undo.");
         };
         write!(f, "Undid turn {turn}:")?;
+        let mut by_folder = BTreeMap::<_, Vec<_>>::new();
         for path in &self.paths {
-            write!(f, "\n  {}", path.escape_debug())?;
+            let top = path.split('/').next().filter(|top| !top.is_empty());
+            by_folder.entry(top.unwrap_or(path)).or_default().push(path);
+        }
+        for (top, paths) in by_folder {
+            if paths.len() > NAMED_IN_A_FOLDER || top == ".git" && paths.len() > 1 {
+                write!(f, "\n  {} paths in {}", paths.len(), top.escape_debug())?;
+                continue;
+            }
+            for path in paths {
+                write!(f, "\n  {}", path.escape_debug())?;
+            }
         }
         self.restored.fmt(f)
     }

@@ -75,6 +75,8 @@ fn summary(effects: &[Effect], workspace: &Path) -> String {
             Action::Rename { .. } => ("move", 1),
             Action::Delete { .. } => ("delete", 1),
             Action::Request { .. } => ("send", 1),
+            // The call's subject is that command.
+            Action::Command { jailed: true, .. } => continue,
             Action::Command { .. } => ("run", 1),
             Action::Read { .. } => ("read", 1),
             Action::ReadMore { count, .. } => ("read", *count),
