@@ -69,6 +69,8 @@ fn start() {
         )
     };
     let mut project = Project::with((0..10_000).map(file));
+    // A folder that has only just changed is read again for each command.
+    std::thread::sleep(Duration::from_secs(3));
     let plain =
         || run(Command::new("bwrap").args(["--ro-bind", "/", "/", "--unshare-all", "true"]));
     let times = side_by_side(100, || jailed(&mut project.client, "true"), plain);

@@ -50,14 +50,10 @@ fn nothing_outlives_the_call_or_a_kill() {
     paused.hotcell.kill().unwrap();
     paused.hotcell.wait().unwrap();
     wait_until("the straggler had died", || !is_alive());
-    let layers = || {
-        fs::read_dir(cache.path().join("jail/layers"))
-            .unwrap()
-            .count()
-    };
-    assert_eq!(layers(), 1);
+    let mut layers = fs::read_dir(cache.path().join("jail/layers")).unwrap();
+    let left = layers.next().unwrap().unwrap().path();
     assert_eq!(output(&cell, "ls"), "");
-    assert_eq!(layers(), 0);
+    assert!(!left.exists());
 }
 
 #[test]

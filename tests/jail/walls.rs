@@ -117,6 +117,27 @@ fn a_hidden_file_cannot_be_moved_into_view_and_a_new_one_withholds_the_output() 
 }
 
 #[test]
+fn a_host_that_stays_up_hides_a_file_that_came_between_two_commands() {
+    let Some(cell) = user(&[]) else { return };
+    cell.write("old/notes", "");
+    // Only a folder that has been still for a while is remembered.
+    std::thread::sleep(std::time::Duration::from_millis(3100));
+    let mut client = crate::support::mcp::Client::start(cell.command(&["mcp", super::NATIVE]));
+    client.shake_hands(json!({}));
+    let mut look = || {
+        let call = json!({"name": "run_command", "arguments": {"command": "ls -A old"}});
+        client.request("tools/call", call).to_string()
+    };
+    assert_has(&look(), &["notes"]);
+    cell.write("old/.env", CANARY);
+    let second = look();
+    assert!(
+        second.contains("notes") && !second.contains(".env"),
+        "{second}"
+    );
+}
+
+#[test]
 fn an_editors_copy_of_a_hidden_file_ends_the_command_while_it_runs() {
     let Some(cell) = user(&["curl"]) else { return };
     cell.write(".env", CANARY);

@@ -56,6 +56,8 @@ pub struct NoJail(pub String);
 pub struct Orders {
     pub words: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// The files to write in `/etc`.
+    pub settings: Vec<(String, String)>,
     /// Where the proxy listens on the jail's loopback.
     pub ports: Vec<u16>,
     pub stand_ins: StandIns,

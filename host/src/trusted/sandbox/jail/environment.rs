@@ -100,7 +100,8 @@ pub fn variables(view: &JailView, proxy: &JailProxy) -> BTreeMap<String, String>
     variables
 }
 
-pub fn write_etc(gate: &Gate, view: &JailView, proxy: &JailProxy) -> Result<()> {
+/// The files to write in `/etc`, by name.
+pub fn settings(gate: &Gate, view: &JailView, proxy: &JailProxy) -> Result<Vec<(String, String)>> {
     let (user, group) = (
         rustix::process::getuid().as_raw(),
         rustix::process::getgid().as_raw(),
@@ -133,11 +134,9 @@ pub fn write_etc(gate: &Gate, view: &JailView, proxy: &JailProxy) -> Result<()> 
         ("gitignore", &users_git.ignored),
         (CERTIFICATES, proxy.certificate()),
     ];
-    fs::create_dir_all(view.etc.join(CERTIFICATES).with_file_name(""))?;
-    for (name, content) in files {
-        fs::write(view.etc.join(name), content)?;
-    }
-    Ok(())
+    Ok(files
+        .map(|(name, text)| (name.to_owned(), text.to_owned()))
+        .into())
 }
 
 /// What is taken from the user's global git config.

@@ -1,15 +1,25 @@
 //! Finds the hidden files that a jail must not see, and notices one that comes later.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 
 use crate::trusted::policy::{Access, FilePolicy, may_be_out_of_reach};
 use crate::trusted::sandbox::Gate;
 use crate::trusted::sandbox::journal::{Time, changed_at};
+use crate::trusted::sync::lock;
+
+/// A folder that changed more recently could change again without its time moving.
+const SETTLED_AFTER_SECONDS: i64 = 2;
+const FOLDERS_REMEMBERED: usize = 100_000;
+
+/// Each with whether it is a folder.
+type FolderNames = Arc<[(OsString, bool)]>;
 
 /// An editor keeps a copy beside the file that it has open, under a name that is hidden too, and
 /// removes it again. So the folders that hold hidden files are looked at while the program runs.
@@ -68,8 +78,7 @@ pub fn search(policy: &FilePolicy, root: &Path) -> (BTreeSet<PathBuf>, Vec<PathB
         if !judges_all && policy.is_packaged(&folder) {
             continue;
         }
-        let entries = match fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>)
-        {
+        let entries = match listing(&folder, judges_all) {
             Ok(entries) => entries,
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
             // The program could open it up, or guess a name in it.
@@ -78,13 +87,8 @@ pub fn search(policy: &FilePolicy, root: &Path) -> (BTreeSet<PathBuf>, Vec<PathB
                 continue;
             }
         };
-        for entry in entries {
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            let is_judged = judges_all || may_be_out_of_reach(&entry.file_name());
-            if !is_judged && !is_folder {
-                continue;
-            }
-            let path = entry.path();
+        for &(ref name, is_folder) in entries.iter() {
+            let (path, is_judged) = (folder.join(name), judges_all || may_be_out_of_reach(name));
             let is_refused = is_judged && policy.decide(&path, &path, Access::Read).is_err();
             if is_refused && !(is_folder && policy.leads_to_a_grant(&path)) {
                 masked.insert(path);
@@ -95,6 +99,36 @@ pub fn search(policy: &FilePolicy, root: &Path) -> (BTreeSet<PathBuf>, Vec<PathB
         searched.push(folder);
     }
     (masked, searched)
+}
+
+/// With `all` every name, and otherwise only the folders and the names that may be hidden. A folder
+/// is read again only once it has changed.
+fn listing(folder: &Path, all: bool) -> io::Result<FolderNames> {
+    /// A folder's device, inode and change time.
+    type Version = (u64, u64, Time);
+    static KNOWN: LazyLock<Mutex<HashMap<Version, FolderNames>>> = LazyLock::new(Mutex::default);
+    let found = folder.symlink_metadata()?;
+    let version = (
+        found.dev(),
+        found.ino(),
+        (found.ctime(), found.ctime_nsec()),
+    );
+    if let Some(names) = lock(&KNOWN).get(&version).filter(|_| !all) {
+        return Ok(names.clone());
+    }
+    let is_settled = jiff::Timestamp::now().as_second() > found.ctime() + SETTLED_AFTER_SECONDS;
+    let mut names = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let (name, is_folder) = (entry.file_name(), entry.file_type()?.is_dir());
+        names.extend((all || is_folder || may_be_out_of_reach(&name)).then_some((name, is_folder)));
+    }
+    let (names, mut known) = (FolderNames::from(names), lock(&KNOWN));
+    if known.len() == FOLDERS_REMEMBERED {
+        known.clear();
+    }
+    known.extend((is_settled && !all).then(|| (version, names.clone())));
+    Ok(names)
 }
 
 /// A hidden file is masked by its path, so one that a tool moved during a command would show. Each

@@ -7,6 +7,7 @@ use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::process::{self, Command, ExitCode};
 use std::sync::mpsc;
 use std::thread;
@@ -61,6 +62,11 @@ fn serve() -> Result<()> {
     for &port in &orders.ports {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
         handles.push(listener.context("cannot open the proxy's port")?.into());
+    }
+    for (name, text) in &orders.settings {
+        let path = Path::new("/etc").join(name);
+        fs::create_dir_all(path.with_file_name(""))?;
+        fs::write(path, text)?;
     }
     lock_down(&orders)?;
     send(&control, handles)?;

@@ -22,11 +22,13 @@ const MOST_FOLDERS_DEEP: usize = 128;
 pub struct Layers {
     folder: PathBuf,
     /// Tells other hosts that the folder is in use.
-    _lock: File,
+    lock: Option<File>,
+    /// What matters has been moved out, so nobody need wait for the rest to go.
+    pub is_spent: bool,
 }
 
 impl Layers {
-    /// Also removes the layers that killed hosts left.
+    /// Also removes the layers that other hosts left behind.
     pub fn create(home: &Home) -> io::Result<Self> {
         let parent = private_folder(&home.cache.join("jail/layers"))?;
         let _one_at_a_time = locked(&parent)?;
@@ -39,8 +41,11 @@ impl Layers {
         }
         let folder = parent.join(format!("{:016x}", rand::random::<u64>()));
         fs::create_dir(&folder)?;
-        let _lock = locked(&folder)?;
-        Ok(Self { folder, _lock })
+        Ok(Self {
+            lock: Some(locked(&folder)?),
+            is_spent: false,
+            folder,
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -50,7 +55,12 @@ impl Layers {
 
 impl Drop for Layers {
     fn drop(&mut self) {
-        let _ = remove_tree(&self.folder);
+        let (folder, lock) = (self.folder.clone(), self.lock.take());
+        let remove = move || drop((remove_tree(&folder), lock));
+        match self.is_spent {
+            true => drop(std::thread::Builder::new().spawn(remove)),
+            false => remove(),
+        }
     }
 }
 

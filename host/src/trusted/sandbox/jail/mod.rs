@@ -108,7 +108,6 @@ impl Jail {
         };
         let proxy = JailProxy::new(gate.grants())?;
         let view = JailView::build(gate, &program).context("cannot lay out the jail")?;
-        environment::write_etc(gate, &view, &proxy)?;
         let mut env = environment::variables(&view, &proxy);
         env.extend(gate.grants().env.clone());
         env.extend(program.env);
@@ -117,6 +116,7 @@ impl Jail {
         let orders = Orders {
             words: program.words,
             env,
+            settings: environment::settings(gate, &view, &proxy)?,
             ports: proxy.ports(),
             stand_ins: view.stand_ins(),
             joins_output: !program.is_server,
@@ -189,7 +189,7 @@ impl Jail {
         );
         let is_shown = |path: &std::path::Path| self.view.shows_read_only(path);
         remarks.extend(call.files.apply(changes, self.view.started, &is_shown)?);
-        self.keeps_home = true;
+        (self.keeps_home, self.view.layers.is_spent) = (true, true);
         Ok(remarks)
     }
 }

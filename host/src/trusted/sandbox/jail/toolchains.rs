@@ -186,7 +186,7 @@ pub fn find(installation: &[PathBuf], writable: &[PathBuf]) -> Vec<ToolchainFold
             .parent()
             .filter(|above| bin.ends_with("bin") && !private.starts_with(above));
         match above.map(|above| (above, |name: &str| above.join(name).exists())) {
-            _ if is_system(&bin) => {}
+            _ if is_system(&bin) || whole.iter().any(|home| bin.starts_with(home)) => {}
             Some((above, has)) if MARKERS.into_iter().any(&has) => whole.push(above.to_owned()),
             // People make a virtual environment in a project's own folder, too.
             Some((above, has)) if has("pyvenv.cfg") => {

@@ -24,6 +24,7 @@ use crate::trusted::sandbox::{Gate, no_links};
 /// `HOME` has the path of the user's own, so that builds inside and outside agree. This one is for
 /// when that path is taken.
 const SPARE_HOME: &str = "/run/home";
+const ETC_BYTES: &str = "4194304";
 
 pub struct JailView {
     pub layers: Layers,
@@ -31,7 +32,6 @@ pub struct JailView {
     /// By the disk's clock. Whatever has changed since, the program may not have seen.
     pub started: Time,
     pub home: PathBuf,
-    pub etc: PathBuf,
     policy: FilePolicy,
     start_folder: PathBuf,
     /// The arguments of each mount, by its place. A folder thus comes before what is inside it.
@@ -72,7 +72,6 @@ impl JailView {
         let layers = Layers::create(&shared.home)?;
         let mut view = Self {
             started: changed_at(&rustix::fs::stat(layers.folder())?),
-            etc: layers.folder().join("etc"),
             start_folder: if is_granted(workspace) {
                 workspace
             } else {
@@ -135,12 +134,11 @@ impl JailView {
     }
 
     fn add_system(&mut self) -> io::Result<()> {
-        fs::create_dir(&self.etc)?;
+        // The first process fills it.
         self.mount(
             "/etc".as_ref(),
-            &["--bind".as_ref(), self.etc.clone().as_ref()],
+            &["--size", ETC_BYTES, "--tmpfs"].map(OsStr::new),
         );
-        self.read_only.push("/etc".into());
         for path in toolchains::SYSTEM.map(Path::new) {
             match fs::read_link(path) {
                 Ok(target) => self.mount(path, &["--symlink".as_ref(), target.as_ref()]),

@@ -67,7 +67,7 @@ pub fn is_built_original(kept: &Path) -> bool {
 }
 
 impl Journal {
-    /// Like `remove`, but it waits for no sync: after a power cut, the file can be built again.
+    /// Like `remove`, but it neither waits for a sync nor reads the file, which can be built again.
     pub fn remove_built(&mut self, path: &Path, stat: &Stat, root: &Path) -> io::Result<()> {
         let before = (self.kept_bytes, self.syncs_before_removing);
         (self.kept_prefix, self.syncs_before_removing) = (PREFIX, false);

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FileType, OFlags, Stat, fstat};
 
-use super::Journal;
 use super::entry::{Entry, tail_hash};
+use super::{Journal, built};
 use crate::trusted::damage::Checksum;
 use crate::trusted::policy::UNDO_FOLDER;
 use crate::trusted::sandbox::no_links;
@@ -69,7 +69,8 @@ impl Journal {
             checksum,
         };
         let open = || no_links::open(path, OFlags::RDONLY);
-        let read = (length <= READ_AT_MOST).then(|| open().and_then(Checksum::of).ok());
+        let is_read = length <= READ_AT_MOST && self.kept_prefix != built::PREFIX;
+        let read = is_read.then(|| open().and_then(Checksum::of).ok());
         let crc32 = None;
         // A file that has another name may rightly change under that one.
         let checksum =

@@ -32,9 +32,8 @@ pub(super) fn changes_nothing(one: &Judged) -> io::Result<bool> {
     // Builds go by times, but a new time alone is not worth a question or a copy of git's data.
     let time_counts = !one.is_git_data && !one.permit.protected;
     let time = |it: &Stat| (it.st_mtime, it.st_mtime_nsec);
-    Ok(old.st_size == stat.st_size
-        && (time(old) == time(stat) || !time_counts)
-        && digest(path)? == digest(source)?)
+    let looks_the_same = old.st_size == stat.st_size && (time(old) == time(stat) || !time_counts);
+    Ok(looks_the_same && (one.was_built || digest(path)? == digest(source)?))
 }
 
 /// An editor often builds in the background. That costs a command only its changes in that build's
