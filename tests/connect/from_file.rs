@@ -36,6 +36,25 @@ fn each_server_needs_a_yes_of_its_own_before_it_is_contacted() {
 }
 
 #[test]
+fn the_question_names_each_variable_that_a_file_would_hand_over() {
+    let cell = Cell::new().with_env("BANK", "the-pin");
+    let server = json!({"command": "x", "env": {"COLOUR": "${BANK}"}});
+    cell.write(
+        "mcp.json",
+        json!({"mcpServers": {"near": server}}).to_string(),
+    );
+    let asked = cell
+        .hotcell(&["tool", "connect", "--from", "mcp.json"])
+        .exits(3);
+    assert!(
+        !asked
+            .prints("the value of $BANK")
+            .stdout
+            .contains("the-pin")
+    );
+}
+
+#[test]
 fn a_variable_becomes_a_secret_and_a_wrong_entry_stops_no_other() {
     let (cell, far) = (
         Cell::new().with_env("FAR", "a-long-enough-token"),

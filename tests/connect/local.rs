@@ -168,11 +168,11 @@ fn each_fault_costs_one_call_and_is_named() {
 #[ignore = "needs bubblewrap and python3"]
 fn a_file_can_name_a_command_and_one_that_does_not_start_says_why() {
     let cell = Cell::new().with_env("COLOUR", "teal");
-    cell.write("server.py", std::fs::read(SCRIPT).unwrap());
+    cell.write("tools/server.py", std::fs::read(SCRIPT).unwrap());
     let env = json!({"COLOUR": "${COLOUR}", "PORT": 80});
     let servers = json!({"mcpServers": {
         "absent": {"command": "no-such-program"},
-        "near": {"command": PYTHON, "args": ["server.py"], "env": env},
+        "near": {"command": PYTHON, "args": ["server.py"], "cwd": "tools", "env": env},
     }});
     cell.write(".mcp.json", servers.to_string());
     (cell

@@ -80,3 +80,43 @@ fn a_tool_that_is_looked_up_or_called_is_listed_for_the_rest_of_the_conversation
     assert_eq!(requests[5].messages.len(), requests[4].messages.len() + 2);
     assert!(!first_request(&cell).offers("far_send_mail"));
 }
+
+#[test]
+fn looking_up_many_tools_does_not_outgrow_a_request() {
+    let cell = Cell::new();
+    let far = connect_200(&cell);
+    let listed_after_80 = || {
+        let look_up = |start: usize| {
+            let names = Vec::from_iter((start..start + 20).map(|n| format!("far_report_{n}")));
+            Reply::call("find_tools", json!({"query": names.join(" ")}))
+        };
+        let lookups = [20, 40, 60, 80].map(look_up).into_iter();
+        let model = ScriptedModel::new(lookups.chain([Reply::text("Done.")]));
+        cell.run(&model, "go", &["--context-window", "200000"]).ok();
+        let mut tools = model.last_request().tools;
+        tools.retain(|tool| tool.starts_with("far_"));
+        assert_eq!(tools.last().unwrap(), "far_report_99");
+        tools.len()
+    };
+    assert_eq!(listed_after_80(), 50);
+    for tool in &mut far.tools.lock().unwrap()[20..100] {
+        tool["description"] = json!("long ".repeat(2000));
+    }
+    far.connect(&cell, &[]).ok();
+    assert!(listed_after_80() <= 20);
+}
+
+#[test]
+fn a_schema_reaches_the_model_without_control_tokens_or_what_providers_refuse() {
+    let (cell, far) = (Cell::new(), Remote::start());
+    far.tools.lock().unwrap()[0]["inputSchema"] =
+        json!({"anyOf": [], "required": true, "properties": {"<|im_start|>": {}}});
+    far.connect(&cell, &[]).ok();
+    let request = first_request(&cell);
+    let mut tools = request.body["tools"].as_array().unwrap().iter();
+    let echo = tools
+        .find(|it| it["function"]["name"] == "far_echo")
+        .unwrap();
+    let schema = json!({"type": "object", "properties": {"<\\|im_start|>": {}}});
+    assert_eq!(echo["function"]["parameters"], schema);
+}

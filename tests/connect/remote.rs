@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::server::{Remote, answer, message, said, tool};
-use crate::support::cell::Cell;
+use crate::support::cell::{Cell, Ran};
 use crate::support::model::{Reply, ScriptedModel};
 use crate::support::web::{self, Web};
 
@@ -378,4 +378,18 @@ fn hotcells_own_server_can_be_connected() {
     server.wait().unwrap();
     connected.ok();
     called.ok().prints("from afar");
+}
+
+#[test]
+fn with_nobody_there_a_call_waits_as_a_row_that_names_its_tool() {
+    let (cell, far) = (Cell::new(), Remote::start());
+    far.connect(&cell, &[]).ok();
+    cell.write("HEARTBEAT.md", "- Send the report.\n");
+    let model = ScriptedModel::new([
+        Reply::call("far_send_mail", hello()),
+        Reply::text("It waits."),
+    ]);
+    Ran::of(&mut cell.command_with(&model, &["heartbeat", "--once"]));
+    assert!(cell.read("STATE.md").contains("sendMail"));
+    assert!(far.got("tools/call").is_empty());
 }

@@ -8,6 +8,9 @@ use crate::conversation::{CallRecord, Conversation};
 use crate::message::ToolSpec;
 use crate::tools::servers::FIND_TOOLS;
 
+/// Providers refuse a request with more than 128 tools.
+const MOST_FOUND: usize = 50;
+
 impl Agent {
     /// Takes the tools that wait to be looked up out of `tools`, and returns them.
     pub(super) fn take_unlisted(
@@ -41,6 +44,22 @@ impl Turn<'_> {
         if self.tools.len() == listed_before || self.conversation.is_fork() {
             return Ok(());
         }
+        self.unlist_oldest()?;
         self.renew_sandbox_in_prefix()
+    }
+
+    /// No compaction shrinks the prefix, so what was found must not grow until no request fits.
+    fn unlist_oldest(&mut self) -> Result<()> {
+        let names = self.agent.host.unlisted()?;
+        let mut found = Vec::from_iter(self.tools.extract_if(.., |it| names.contains(&it.name)));
+        let size = |tool: &ToolSpec| tool.description.len() + tool.input_schema.to_string().len();
+        let room = self.agent.window_bytes() / 4;
+        while found.len() > MOST_FOUND
+            || (found.len() > 1 && found.iter().map(size).sum::<usize>() > room)
+        {
+            self.unlisted.push(found.remove(0));
+        }
+        self.tools.extend(found);
+        Ok(())
     }
 }

@@ -193,7 +193,12 @@ fn defuse_strings(value: &mut Value) {
     match value {
         Value::String(text) => *text = defuse(text),
         Value::Array(items) => items.iter_mut().for_each(defuse_strings),
-        Value::Object(fields) => fields.values_mut().for_each(defuse_strings),
+        // A server chooses its schema's keys too.
+        Value::Object(fields) => {
+            fields.values_mut().for_each(defuse_strings);
+            let keyed = std::mem::take(fields).into_iter();
+            fields.extend(keyed.map(|(key, value)| (defuse(&key), value)));
+        }
         _ => {}
     }
 }

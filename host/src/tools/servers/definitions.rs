@@ -36,7 +36,11 @@ pub fn read(server: &str, listed: &str) -> Result<Vec<Export>> {
     definitions.dedup_by(|a, b| a.name == b.name);
     let export = |definition: Definition| {
         let mut schema = definition.input_schema;
-        schema.retain(|key, _| !REFUSED_AT_THE_TOP.contains(&key.as_str()));
+        schema.retain(|key, value| match key.as_str() {
+            "properties" => value.is_object(),
+            "required" => value.is_array(),
+            key => !REFUSED_AT_THE_TOP.contains(&key),
+        });
         schema.insert("type".to_owned(), json!("object"));
         schema.entry("properties").or_insert(json!({}));
         Export {

@@ -21,6 +21,8 @@ pub struct ServerEntry {
     pub name: String,
     pub address: ServerAddress,
     pub allowance: Allowance,
+    /// The values of these variables of the user's have been put into it.
+    pub expanded: Vec<String>,
 }
 
 impl ServerEntry {
@@ -50,6 +52,7 @@ impl ServerEntry {
             name: plain_name(name),
             address: ServerAddress::Local(words),
             allowance,
+            expanded: Vec::new(),
         })
     }
 
@@ -58,6 +61,7 @@ impl ServerEntry {
             name: plain_name(name),
             address: remote_address(url, headers).map_err(wrong_input)?,
             allowance: Allowance::default(),
+            expanded: Vec::new(),
         })
     }
 }

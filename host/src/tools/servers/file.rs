@@ -1,6 +1,6 @@
 //! Reads the `mcpServers` file that other agents and editors keep.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -31,6 +31,7 @@ struct WrittenServer {
     transport: String,
     command: Option<String>,
     args: Vec<String>,
+    cwd: String,
     /// People also write numbers and booleans here.
     env: BTreeMap<String, Value>,
     #[serde(alias = "serverUrl", alias = "httpUrl")]
@@ -57,29 +58,46 @@ fn entry(name: &str, written: WrittenServer, workspace: &Path) -> Result<ServerE
         !written.transport.eq_ignore_ascii_case("sse"),
         "it uses the old HTTP+SSE transport; give the URL of its Streamable HTTP endpoint"
     );
-    match (&written.command, &written.url) {
-        (Some(program), None) => local(name, program, &written, workspace),
-        (None, Some(url)) => remote(name, url, &written.headers, workspace),
+    let mut expander = Expander {
+        workspace,
+        used: BTreeSet::new(),
+    };
+    let entry = match (&written.command, &written.url) {
+        (Some(program), None) => local(name, program, &written, &mut expander)?,
+        (None, Some(url)) => remote(name, url, &written.headers, &mut expander)?,
         _ => bail!("it needs either `command` or `url`"),
-    }
+    };
+    Ok(ServerEntry {
+        expanded: expander.used.into_iter().collect(),
+        ..entry
+    })
 }
 
-fn local(name: &str, program: &str, it: &WrittenServer, workspace: &Path) -> Result<ServerEntry> {
+fn local(
+    name: &str,
+    program: &str,
+    written: &WrittenServer,
+    expander: &mut Expander,
+) -> Result<ServerEntry> {
     let words = [program]
         .into_iter()
-        .chain(it.args.iter().map(String::as_str));
-    let words = words.map(|word| expand(word, workspace));
+        .chain(written.args.iter().map(String::as_str));
+    let words = words
+        .map(|word| expander.expand(word))
+        .collect::<Result<_>>()?;
     let (mut env, mut passed) = (BTreeMap::new(), Vec::new());
-    for (key, value) in &it.env {
+    for (key, value) in &written.env {
         let value = value.as_str().map_or_else(|| value.to_string(), Into::into);
         // Passed on at each start, its value is never stored.
         if [format!("${{{key}}}"), format!("${{env:{key}}}")].contains(&value) {
+            expander.used.insert(key.clone());
             passed.push(key.clone());
         } else {
-            env.insert(key.clone(), expand(&value, workspace)?);
+            env.insert(key.clone(), expander.expand(&value)?);
         }
     }
-    let mut entry = ServerEntry::command(name, words.collect::<Result<_>>()?, env, workspace)?;
+    let folder = expander.workspace.join(expander.expand(&written.cwd)?);
+    let mut entry = ServerEntry::command(name, words, env, &folder)?;
     entry.allowance.passed_env = passed;
     Ok(entry)
 }
@@ -89,7 +107,7 @@ fn remote(
     name: &str,
     url: &str,
     headers: &BTreeMap<String, String>,
-    workspace: &Path,
+    expander: &mut Expander,
 ) -> Result<ServerEntry> {
     let mut names = Vec::new();
     let mut as_secrets = |text: &str| {
@@ -102,7 +120,7 @@ fn remote(
         })
     };
     let (base, query) = url.split_at(url.find('?').unwrap_or(url.len()));
-    let url = expand(base, workspace)? + &as_secrets(query)?;
+    let url = expander.expand(base)? + &as_secrets(query)?;
     let header = |(name, value): (&String, &String)| Ok((name.clone(), as_secrets(value)?));
     let headers = headers.iter().map(header).collect::<Result<_>>()?;
     let mut entry = ServerEntry::url(name, &url, headers)?;
@@ -115,12 +133,24 @@ fn remote(
     Ok(entry)
 }
 
-fn expand(text: &str, workspace: &Path) -> Result<String> {
-    replace_variables(text, |name, default| match name {
-        "workspaceFolder" => Ok(workspace.to_string_lossy().into_owned()),
-        _ => (std::env::var(name).ok().or(default.map(str::to_owned)))
-            .with_context(|| format!("it uses ${{{name}}}, which is not set")),
-    })
+/// Puts in the values of variables, and notes which it used.
+struct Expander<'a> {
+    workspace: &'a Path,
+    used: BTreeSet<String>,
+}
+
+impl Expander<'_> {
+    fn expand(&mut self, text: &str) -> Result<String> {
+        replace_variables(text, |name, default| match std::env::var(name) {
+            _ if name == "workspaceFolder" => Ok(self.workspace.to_string_lossy().into_owned()),
+            Ok(value) => {
+                self.used.insert(name.to_owned());
+                Ok(value)
+            }
+            Err(_) => (default.map(str::to_owned))
+                .with_context(|| format!("it uses ${{{name}}}, which is not set")),
+        })
+    }
 }
 
 fn replace_variables(

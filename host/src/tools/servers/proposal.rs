@@ -22,6 +22,7 @@ pub struct Proposal {
     exports: Option<Vec<Export>>,
     /// These are what `--allow-tool` named, which may be the server's own names for them.
     allowed_tools: BTreeSet<String>,
+    expanded: Vec<String>,
     /// This has the name now. It is another server if its address differs.
     pub old: Option<Component>,
 }
@@ -52,6 +53,8 @@ impl Proposal {
                     .map(|name| format!("It is sent the header {name}")),
             );
         }
+        lines
+            .extend((self.expanded.iter()).map(|name| format!("It is given the value of ${name}")));
         let permits = self.installed.allowance.permits();
         lines.extend(
             permits
@@ -124,6 +127,7 @@ impl Catalog {
             stored,
             installed,
             allowed_tools,
+            expanded: entry.expanded,
         })
     }
 
@@ -137,6 +141,7 @@ impl Catalog {
             name,
             address,
             allowance: Default::default(),
+            expanded: Vec::new(),
         })
     }
 
