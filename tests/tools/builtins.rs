@@ -19,6 +19,7 @@ fn authority(entry: &Value) -> BTreeSet<String> {
                 "environment",
                 "parser",
                 "interpreter",
+                "twin",
             ]
             .contains(&import["kind"].as_str().unwrap())
         })
