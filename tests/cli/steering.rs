@@ -55,6 +55,20 @@ fn a_line_is_shown_as_it_is_typed_and_reaches_the_next_step() {
 }
 
 #[test]
+fn typing_is_shown_in_the_middle_of_a_streamed_line_which_then_comes_back() {
+    let model = ScriptedModel::new([Reply::hang_after("Half a line ")]);
+    let cell = Cell::new();
+    let mut chat = cell.chat(&model, &[]);
+    chat.line("Start");
+    chat.expect("a line");
+    chat.press("Use tabs");
+    chat.expect("❯ Use tabs");
+    chat.press("\r");
+    chat.expect("❯ Use tabs\r\n");
+    chat.expect("Half a line");
+}
+
+#[test]
 fn a_line_that_comes_too_late_and_a_command_follow_the_turn_in_order() {
     let cell = Cell::new();
     let (mut chat, model, go) = busy(&cell, Reply::text("One."), Reply::text("Two."), &[]);
@@ -129,6 +143,12 @@ fn going_on_starts_with_a_recap() {
     ] {
         assert!(recap.contains(told), "{recap}");
     }
+    cell.run(&model, "Unanswered", &["--continue"]).exits(1);
+    let recap = cell.chat(&model, &["--continue"]).prompt();
+    assert!(
+        recap.contains("You: Unanswered") && !recap.contains("Agent:"),
+        "{recap}"
+    );
 }
 
 #[test]

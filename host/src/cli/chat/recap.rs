@@ -16,11 +16,14 @@ pub fn show(conversation: &Conversation, context: &Context) -> Result<()> {
         Part::Typed(text) | Part::Pasted(text) => Some(text),
         _ => None,
     });
-    let mut messages = conversation.messages().iter().rev();
-    let replied = messages.find_map(|message| match message {
-        Message::Assistant(reply) if !reply.text.trim().is_empty() => Some(&reply.text),
-        _ => None,
-    });
+    let is_request = |message: &Message| matches!(message, Message::User { parts } if parts == conversation.request());
+    let messages = conversation.messages().iter().rev();
+    let replied = messages
+        .take_while(|message| !is_request(message))
+        .find_map(|message| match message {
+            Message::Assistant(reply) if !reply.text.trim().is_empty() => Some(&reply.text),
+            _ => None,
+        });
     let changed = context.journals().changed(id)?;
     let changed = changed
         .iter()

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::keys::{has_key_within, read_keys};
-use super::{KeyboardMode, error_width, one_line};
+use super::{KeyboardMode, error_width, one_line, width};
 use crate::trusted::sync::lock;
 
 const SPINNER: &str = "{spinner:.cyan} {wide_msg:.dim} {elapsed:.dim}";
@@ -20,6 +20,8 @@ static SCREEN: Mutex<Screen> = Mutex::new(Screen {
     label: String::new(),
     typing: String::new(),
     is_mid_line: false,
+    row: String::new(),
+    lifted: String::new(),
     for_line_end: String::new(),
     holder: None,
     held: Vec::new(),
@@ -33,6 +35,10 @@ struct Screen {
     typing: String,
     /// A status line drawn now would erase the start of a streamed line.
     is_mid_line: bool,
+    /// The unfinished row of stdout, as it is on the screen.
+    row: String,
+    /// While the user types, that row waits here for its end, and their line has its place.
+    lifted: String,
     /// Notes that wait until that line has ended.
     for_line_end: String,
     /// The thread that is reading the keyboard.
@@ -55,6 +61,15 @@ impl Screen {
         let here = thread::current().id();
         if self.holder.is_some_and(|holder| holder != here) {
             return self.held.push((stream, text.to_owned()));
+        }
+        let text = &match stream {
+            Stream::Out => self.rows_to_show(text),
+            Stream::Err => text.to_owned(),
+        };
+        match (stream, text.is_empty()) {
+            (Stream::Out, true) if !self.typing.is_empty() => return,
+            (Stream::Err, false) => self.row.clear(),
+            _ => {}
         }
         self.clear_status();
         match stream {
@@ -79,6 +94,29 @@ impl Screen {
         }
         if !self.typing.is_empty() {
             self.draw_typing();
+        }
+    }
+
+    fn rows_to_show(&mut self, text: &str) -> String {
+        let mut text = std::mem::take(&mut self.lifted) + text;
+        let last_row = text.rfind('\n').map_or(0, |end| end + 1);
+        if !self.typing.is_empty() {
+            self.lifted = text.split_off(last_row);
+        }
+        if last_row > 0 {
+            self.row.clear();
+        }
+        self.row += &text[last_row..];
+        text
+    }
+
+    /// Takes the unfinished row off the screen, unless the terminal has wrapped it.
+    fn lift_row(&mut self) {
+        let fits = width().is_some_and(|width| console::measure_text_width(&self.row) < width);
+        if fits && self.is_mid_line && self.holder.is_none() && !console::is_dumb() {
+            let _ = console::Term::stdout().clear_line();
+            self.lifted.insert_str(0, &std::mem::take(&mut self.row));
+            self.is_mid_line = false;
         }
     }
 
@@ -174,6 +212,11 @@ pub fn status_in_bytes(message: &str, done: u64, total: u64) {
 pub fn show_typing(text: &str) {
     let mut screen = screen();
     screen.typing = one_line(text);
+    if !text.is_empty() {
+        screen.lift_row();
+    } else if !screen.lifted.is_empty() {
+        screen.write(Stream::Out, "");
+    }
     screen.draw_typing();
 }
 
@@ -184,6 +227,7 @@ pub(super) fn is_typing() -> bool {
 /// Shows a line as soon as that does not cut a streamed one in two.
 pub fn between_lines(line: String) {
     let mut screen = screen();
+    screen.lift_row();
     screen.for_line_end += &(line + "\n");
     screen.write(Stream::Err, "");
 }
