@@ -63,6 +63,10 @@ fn a_hidden_file_and_a_broken_image_are_refused_before_the_model_hears_of_them()
     let mut editor = Editor::start(&cell, &model, &[]);
     for (attachment, cause) in [
         (link(&hidden), "hidden list"),
+        (
+            link(&cell.write(cell.outside.join(".ssh/id_rsa"), "key")),
+            "hidden list",
+        ),
         (sent(".env"), "hidden list"),
         (sent("plain.txt"), "hidden list"),
         (image(&png(3, 2, 1)[..30]), "cannot attach image"),

@@ -22,20 +22,11 @@ fn the_official_client_can_prompt_answer_cancel_load_and_undo() {
     ]);
     let hotcell = cell.command_with(&model, &["acp"]);
     let mut client = Command::new(std::env::var("ACP_SDK_PYTHON").unwrap_or("python3".into()));
-    client
-        .arg(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/acp/sdk_client.py"
-        ))
-        .arg(hotcell.get_program())
-        .args(hotcell.get_args())
-        .current_dir(&cell.workspace)
-        .env_clear()
-        .envs(
-            hotcell
-                .get_envs()
-                .filter_map(|(name, value)| Some((name, value?))),
-        );
+    client.arg(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/acp/sdk_client.py"
+    ));
+    Cell::wrap(&mut client, &hotcell);
     set_deadline(&mut client);
     Ran::of(&mut client).ok().prints("all passed");
     let first = &model.requests()[0];

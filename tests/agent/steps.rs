@@ -224,21 +224,12 @@ fn a_step_that_only_reads_syncs_nothing() {
         cell.run(&model, "go", &[]).ok();
         let hotcell = cell.command_with(&model, &["run", "go"]);
         let mut traced = Command::new("strace");
-        traced
-            .args([
-                "-f",
-                "-e",
-                "trace=fsync,fdatasync,syncfs,sync,sync_file_range,writev,sendto",
-            ])
-            .arg(hotcell.get_program())
-            .args(hotcell.get_args())
-            .current_dir(&cell.workspace)
-            .env_clear()
-            .envs(
-                hotcell
-                    .get_envs()
-                    .filter_map(|(name, value)| Some((name, value?))),
-            );
+        traced.args([
+            "-f",
+            "-e",
+            "trace=fsync,fdatasync,syncfs,sync,sync_file_range,writev,sendto",
+        ]);
+        Cell::wrap(&mut traced, &hotcell);
         let trace = Ran::of(&mut traced).ok().stderr;
         // The step is what lies between the two requests to the model.
         let step = trace.split("POST /v1/").nth(1).expect(&trace);

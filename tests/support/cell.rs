@@ -119,6 +119,16 @@ impl Cell {
         command
     }
 
+    /// Gives `outer` the command `inner` to start, with its folder and variables.
+    pub fn wrap(outer: &mut Command, inner: &Command) {
+        let variables = inner
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?)));
+        outer.arg(inner.get_program()).args(inner.get_args());
+        outer.current_dir(inner.get_current_dir().unwrap());
+        outer.env_clear().envs(variables);
+    }
+
     pub fn hotcell(&self, args: &[&str]) -> Ran {
         Ran::of(&mut self.command(args))
     }

@@ -32,7 +32,7 @@ pub async fn texts(
             ContentBlock::Text(words) if words.text.trim().is_empty() => continue,
             ContentBlock::Text(words) => Text::new(Origin::Typed, &words.text),
             ContentBlock::Image(image) => attach_encoded("image", &image.data).await?,
-            ContentBlock::ResourceLink(link) => match file_at(&link.uri) {
+            ContentBlock::ResourceLink(link) => match file_at(unless_hidden(&link.uri)?) {
                 Some(file) if !file.is_dir() => session.attach(&file, cancel.clone()).await?,
                 // The model can list a folder or fetch a page, under the usual rules.
                 _ => Text::new(Origin::Pasted, &link.uri),

@@ -123,16 +123,8 @@ fn tampered(cell: &Cell, plain: &Command, name: &str, fault: &str, nth: usize) -
         .args(["-f", "-y", "-o"])
         .arg(cell.outside.join("trace"))
         .args(["-e", &format!("trace={name}")])
-        .args(["-e", &format!("inject={name}:{fault}:when={nth}")])
-        .arg(plain.get_program())
-        .args(plain.get_args())
-        .current_dir(&cell.workspace)
-        .env_clear()
-        .envs(
-            plain
-                .get_envs()
-                .filter_map(|(name, value)| Some((name, value?))),
-        );
+        .args(["-e", &format!("inject={name}:{fault}:when={nth}")]);
+    Cell::wrap(&mut command, plain);
     command
 }
 
