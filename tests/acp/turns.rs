@@ -86,6 +86,20 @@ fn a_call_under_way_is_rolled_back_when_the_editor_cancels_or_leaves() {
 }
 
 #[test]
+fn a_commands_last_lines_are_shown_while_it_runs() {
+    let (cell, line) = (Cell::new(), "sh -c 'echo $((6 * 7)); sleep 600'");
+    let model = ScriptedModel::new([Reply::call("run_command", json!({ "command": line }))]);
+    let mut editor = Editor::start(&cell, &model, &["--ask-command", line]);
+    editor.choice = Some("once");
+    let id = editor.begin(json!([words("Go")]));
+    editor.until(|message| {
+        message["params"]["update"]["content"][0]["content"]["text"] == "```\n42\n```"
+    });
+    editor.cancel();
+    assert_eq!(editor.finish(id).result()["stopReason"], "cancelled");
+}
+
+#[test]
 fn a_limit_a_failure_and_bad_input_are_named_and_the_conversation_goes_on() {
     let cell = Cell::new();
     let model = ScriptedModel::new([

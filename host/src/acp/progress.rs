@@ -33,6 +33,8 @@ pub struct ProgressView {
     conversation: String,
     /// The calls that have not ended, each with its subject.
     running: Mutex<HashMap<CallKey, (ToolCallId, String)>>,
+    /// The latest call of `run_command`, which is the one whose output comes live.
+    command: Mutex<Option<ToolCallId>>,
     /// The journal's folder for the last call whose changes were shown.
     last_shown: Mutex<Option<PathBuf>>,
 }
@@ -45,6 +47,7 @@ impl ProgressView {
             outbox: outbox.clone(),
             conversation: conversation.to_owned(),
             running: Mutex::default(),
+            command: Mutex::default(),
             last_shown: Mutex::new(earlier.unwrap_or_default().pop()),
         })
     }
@@ -70,6 +73,12 @@ impl ProgressView {
                 });
                 self.end_call((child, id), &tool, (status, &output), &effects, changes);
                 (self.outbox).notify(self.host.refusals(&tool, &effects, Remedy::SlashCommand));
+            }
+            Event::Output { lines } => {
+                let content = vec![markdown::fenced("", &lines).into()];
+                if let Some(id) = lock(&self.command).clone() {
+                    self.update(id, ToolCallUpdateFields::new().content(content));
+                }
             }
             Event::Notice { text } => self.outbox.notify([Block::Warning(text)]),
             _ if child.is_some() => {}
@@ -127,6 +136,9 @@ impl ProgressView {
             .kind(kind(tool))
             .status(ToolCallStatus::InProgress)
             .raw_input(arguments);
+        if tool == "run_command" {
+            *lock(&self.command) = Some(id.clone());
+        }
         lock(&self.running).insert(key, (id, subject));
         self.outbox.send(SessionUpdate::ToolCall(call));
     }
@@ -142,6 +154,7 @@ impl ProgressView {
         let Some((id, subject)) = lock(&self.running).remove(&key) else {
             return;
         };
+        lock(&self.command).take_if(|command| *command == id);
         let workspace = &self.host.context.workspace;
         let details = call::ended((tool, &subject), (status, output), effects, workspace);
         content.push(markdown::fenced("", output).into());
