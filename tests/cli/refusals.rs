@@ -65,6 +65,10 @@ fn a_pattern_is_not_taken_for_a_command_wherever_it_is_written() {
         let said = chat.say(&format!("/allow ask-command {exact}"));
         assert!(said.contains(&format!("with a yes: {exact}")), "{said}");
     }
+    let glob = Reply::call("run_command", json!({"command": "ls *.rs"}));
+    let globbing = ScriptedModel::new([glob, Reply::text("Done.")]);
+    let ran = cell.run(&globbing, "go", &["--ask-command", "make"]);
+    ran.notes("to allow it: --allow-native");
     cell.configure("[grants]\ncommands = ['git *']");
     let refused = cell.run(&model, "go", &[]).exits(2);
     refused.notes("config.toml").notes("--allow-native");

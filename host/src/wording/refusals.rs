@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::{Block, action, one_line};
-use crate::trusted::policy::{Effect, Verdict};
+use crate::config::grants::is_pattern;
+use crate::trusted::policy::{ALLOW_NATIVE, Action, Effect, Verdict};
 
 const MOST_SHOWN: usize = 5;
 
@@ -48,7 +49,12 @@ pub fn describe(effects: &[Effect], workspace: &Path, remedy: Remedy) -> Vec<Blo
         let action = action(&effect.action, workspace);
         let refusal = format!("  refused: {action}: {reason}");
         blocks.push(Block::Warning(one_line(&refusal)));
-        let advice = match effect.flag() {
+        // No flag can declare such a command.
+        let needs_a_shell = matches!(&effect.action, Action::Command { command, jailed: false } if is_pattern(command));
+        let flag = effect
+            .flag()
+            .map(|flag| if needs_a_shell { ALLOW_NATIVE } else { flag });
+        let advice = match flag {
             Some(flag) => format!("  to allow it: {}", remedy.spell(flag)),
             None if is_unanswered(effect) => {
                 "  no flag allows it: it needs a yes each time, in chat".to_owned()
