@@ -6,6 +6,7 @@ mod conversations;
 mod editor;
 mod questions;
 mod sdk;
+mod servers;
 mod turns;
 
 use serde_json::{Value, json};

@@ -55,10 +55,10 @@ fn it_tells_the_grants_that_are_in_force() {
 
 #[test]
 fn the_first_request_of_a_plain_chat_stays_under_20_kb() {
-    for protocol in Protocol::ALL {
+    let flags = [&[][..], &["--allow-native"], &["--ask-command", "make"]];
+    for (protocol, flags) in Protocol::ALL.into_iter().zip(flags) {
         let (cell, model) = (Cell::new(), ScriptedModel::new([done()]).speaking(protocol));
-        cell.chat(&model, &["--ask-command", "make test"])
-            .say("Hello");
+        cell.chat(&model, flags).say("Hello");
         let request = model.last_request();
         assert!(request.offers("run_command") && request.offers("run_shell"));
         let size = request.raw.len();

@@ -8,4 +8,4 @@ mod lookup;
 mod oauth;
 mod reference;
 mod remote;
-mod server;
+pub mod server;

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::outbox::Outbox;
 use super::progress::ProgressView;
+use super::servers::NamedServers;
 use super::{content, permission};
 use crate::conversation::{Conversation, EndReason};
 use crate::message::{Event, Events, Text};
@@ -39,6 +40,7 @@ pub struct OpenConversation {
 
 struct IdleSession {
     session: Session,
+    servers: NamedServers,
     asked: UnboundedReceiver<(u64, Box<Question>)>,
 }
 
@@ -49,6 +51,7 @@ impl OpenConversation {
         memory_only: bool,
         conversation: Conversation,
         outbox: Arc<Outbox>,
+        servers: NamedServers,
     ) -> Result<Self> {
         let upkeep = Upkeep::start(
             &context.home,
@@ -57,6 +60,7 @@ impl OpenConversation {
             false,
         );
         let host = Host::open(context, grants, Chooser::Model, outbox.clone())?;
+        host.compile_in_background();
         host.compile_in_background();
         let model = context.open_model(Arc::new(|_| {})).await?;
         let progress = ProgressView::new(&host, &outbox, conversation.id());
@@ -76,7 +80,12 @@ impl OpenConversation {
             outbox,
             progress,
             cancel: Mutex::default(),
-            idle: IdleSession { session, asked }.into(),
+            idle: IdleSession {
+                session,
+                servers,
+                asked,
+            }
+            .into(),
             _upkeep: upkeep,
         })
     }
@@ -128,7 +137,11 @@ impl OpenConversation {
         prompt: Vec<ContentBlock>,
         cancel: CancellationToken,
     ) -> Result<StopReason> {
-        let IdleSession { session, asked } = &mut *self.idle.lock().await;
+        let IdleSession {
+            session,
+            servers,
+            asked,
+        } = &mut *self.idle.lock().await;
         // These were left by calls that have ended.
         while asked.try_recv().is_ok() {}
         let (questions, workspace) = (session.questions(), &self.host.context.workspace);
@@ -143,7 +156,7 @@ impl OpenConversation {
         };
         self.outbox.start_reply();
         let ended = tokio::select! {
-            ended = self.obey(session, prompt, &cancel), if !cancel.is_cancelled() => ended,
+            ended = self.obey(session, servers, prompt, &cancel), if !cancel.is_cancelled() => ended,
             never = asking, if !cancel.is_cancelled() => never,
             else => Ok(StopReason::Cancelled),
         };
@@ -161,6 +174,7 @@ impl OpenConversation {
     async fn obey(
         &self,
         session: &mut Session,
+        servers: &mut NamedServers,
         prompt: Vec<ContentBlock>,
         cancel: &CancellationToken,
     ) -> Result<StopReason> {
@@ -172,6 +186,7 @@ impl OpenConversation {
             Ok(Obeyed::Send(command)) => {
                 let mut texts = content::texts(session, prompt, cancel).await?;
                 texts.extend(command);
+                servers.offer(&self.host, &self.outbox, cancel).await;
                 return self.turn(session, texts, cancel).await;
             }
             Ok(Obeyed::Show(blocks)) => blocks,

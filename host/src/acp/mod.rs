@@ -10,6 +10,7 @@ mod markdown;
 mod outbox;
 mod permission;
 mod progress;
+mod servers;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -19,9 +20,9 @@ use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     AgentCapabilities, CancelNotification, CloseSessionRequest, CloseSessionResponse,
     Implementation, InitializeRequest, InitializeResponse, ListSessionsRequest,
-    ListSessionsResponse, LoadSessionRequest, LoadSessionResponse, NewSessionRequest,
-    NewSessionResponse, PromptCapabilities, PromptRequest, PromptResponse, SessionCapabilities,
-    SessionCloseCapabilities, SessionId, SessionInfo, SessionListCapabilities,
+    ListSessionsResponse, LoadSessionRequest, LoadSessionResponse, McpCapabilities, McpServer,
+    NewSessionRequest, NewSessionResponse, PromptCapabilities, PromptRequest, PromptResponse,
+    SessionCapabilities, SessionCloseCapabilities, SessionId, SessionInfo, SessionListCapabilities,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{
@@ -38,6 +39,7 @@ use crate::tools::GrantOptions;
 use crate::trusted::sync::lock;
 use crate::wording::clean;
 use conversation::OpenConversation;
+use servers::{Declined, NamedServers};
 
 /// Applies the command line to a workspace that the editor has named.
 pub type OpenWorkspace = Box<dyn Fn(&Path) -> Result<(Context, GrantOptions)> + Send + Sync>;
@@ -45,6 +47,7 @@ pub type OpenWorkspace = Box<dyn Fn(&Path) -> Result<(Context, GrantOptions)> + 
 pub struct EditorAgent {
     open_workspace: OpenWorkspace,
     memory_only: bool,
+    declined: Declined,
     open: Mutex<HashMap<SessionId, Arc<OpenConversation>>>,
 }
 
@@ -53,6 +56,7 @@ impl EditorAgent {
         Arc::new(Self {
             open_workspace,
             memory_only,
+            declined: Declined::default(),
             open: Mutex::default(),
         })
     }
@@ -113,7 +117,10 @@ impl EditorAgent {
     ) -> Result<(), Error> {
         let agent = self.clone();
         tokio::spawn(async move {
-            let open = match agent.open(&request.cwd, None, editor).await {
+            let open = match agent
+                .open(&request.cwd, None, request.mcp_servers, editor)
+                .await
+            {
                 Ok(open) => open,
                 Err(error) => return answer(responder, Err(error)),
             };
@@ -137,7 +144,11 @@ impl EditorAgent {
                 let (id, workspace) = (&request.session_id, &request.cwd);
                 let open = match agent.find(id) {
                     Ok(open) => open,
-                    Err(_) => agent.open(workspace, Some(id), editor).await?,
+                    Err(_) => {
+                        agent
+                            .open(workspace, Some(id), request.mcp_servers, editor)
+                            .await?
+                    }
                 };
                 open.replay().await?;
                 open.greet().await;
@@ -197,6 +208,7 @@ impl EditorAgent {
         &self,
         workspace: &Path,
         stored: Option<&SessionId>,
+        servers: Vec<McpServer>,
         editor: ConnectionTo<Client>,
     ) -> Result<Arc<OpenConversation>> {
         ensure!(
@@ -213,9 +225,19 @@ impl EditorAgent {
             None => Conversation::create(home, workspace, Kind::Chat),
         };
         let id = stored.map_or_else(|| SessionId::new(conversation.id()), Clone::clone);
+        let servers = NamedServers {
+            waiting: servers,
+            declined: self.declined.clone(),
+        };
         let outbox = outbox::Outbox::new(editor, id.clone());
-        let open =
-            OpenConversation::start(&context, grants, self.memory_only, conversation, outbox);
+        let open = OpenConversation::start(
+            &context,
+            grants,
+            self.memory_only,
+            conversation,
+            outbox,
+            servers,
+        );
         let open = Arc::new(open.await?);
         lock(&self.open).insert(id, open.clone());
         Ok(open)
@@ -234,6 +256,7 @@ fn capabilities() -> InitializeResponse {
         .close(SessionCloseCapabilities::new());
     let capabilities = AgentCapabilities::new()
         .load_session(true)
+        .mcp_capabilities(McpCapabilities::new().http(true))
         .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
         .session_capabilities(sessions);
     InitializeResponse::new(ProtocolVersion::V1)
