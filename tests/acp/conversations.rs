@@ -50,7 +50,12 @@ fn two_conversations_run_at_once_and_closing_one_frees_it() {
     let model = ScriptedModel::new([Reply::hang_after("Thinking"), done(), done()]);
     let mut editor = Editor::start(&cell, &model, &[]);
     let (first, slow) = (editor.session.clone(), editor.begin(json!([words("Slow")])));
-    editor.until(|message| message["params"]["update"]["sessionUpdate"] == "agent_message_chunk");
+    let ends_the_word = |text: &str| text.ends_with('g');
+    editor.until(|message| {
+        message["params"]["update"]["content"]["text"]
+            .as_str()
+            .is_some_and(ends_the_word)
+    });
     editor.new_session(&cell, json!([]));
     editor.say("Quick").shows("Done.");
     assert!(!model.last_request().contains("Slow"));
