@@ -1,8 +1,9 @@
 //! A model server that parses nothing. The tests' scripted one would take the host's core and cache.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
+use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
@@ -34,19 +35,26 @@ impl Model {
     }
 }
 
+/// A client that has not got its last connection back yet opens another, and keeps both.
 fn serve(listener: &TcpListener, steps: usize, gaps: &Sender<Duration>) {
-    let (mut step, mut replied) = (0, Instant::now());
-    for stream in listener.incoming() {
-        let mut stream = BufReader::new(stream.unwrap());
+    let last_reply = Mutex::new((0, Instant::now()));
+    let answer = |stream: TcpStream| {
+        let mut stream = BufReader::new(stream);
         while stream.fill_buf().is_ok_and(|bytes| !bytes.is_empty()) {
+            let (step, replied) = &mut *last_reply.lock().unwrap();
             gaps.send(replied.elapsed()).unwrap();
             skip_request(&mut stream);
-            step += 1;
-            let reply = reply(step, step % steps == 0);
-            replied = Instant::now();
+            *step += 1;
+            let reply = reply(*step, *step % steps == 0);
+            *replied = Instant::now();
             stream.get_mut().write_all(reply.as_bytes()).unwrap();
         }
-    }
+    };
+    std::thread::scope(|scope| {
+        for stream in listener.incoming() {
+            scope.spawn(|| answer(stream.unwrap()));
+        }
+    });
 }
 
 fn skip_request(stream: &mut impl BufRead) {
