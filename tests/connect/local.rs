@@ -76,6 +76,21 @@ fn it_has_only_its_own_grants_and_its_own_home() {
 
 #[test]
 #[ignore = "needs bubblewrap and python3"]
+fn a_server_that_is_running_reads_a_file_as_it_was_last_saved() {
+    let cell = Cell::new();
+    let read = format!("read {}", cell.write("notes/a.txt", "first").display());
+    connect(&cell, "near", &["--allow-read", "notes"]);
+    let call = || Reply::call("near_do", json!({ "text": read }));
+    let model = ScriptedModel::new([call(), Reply::text("One."), call(), Reply::text("Two.")]);
+    let mut chat = cell.chat(&model, &[]);
+    chat.say("go");
+    std::fs::rename(cell.write("saving", "second"), cell.path("notes/a.txt")).unwrap();
+    chat.say("again");
+    assert!(model.last_request().last_result().contains("\nsecond"));
+}
+
+#[test]
+#[ignore = "needs bubblewrap and python3"]
 fn a_revoked_grant_ends_in_a_server_that_is_running() {
     let cell = Cell::new();
     let read = format!("read {}", cell.write("notes/a.txt", "private").display());

@@ -18,7 +18,7 @@ mod view;
 mod watchdog;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -63,8 +63,6 @@ pub struct Program {
     pub env: BTreeMap<String, String>,
     /// Programs with the same name here share a `HOME`.
     pub home: String,
-    /// More folders to show read-only, as a toolchain's are.
-    pub installation: Vec<PathBuf>,
     /// A server has its stderr apart, and keeps its `HOME` however it ends.
     pub is_server: bool,
 }
@@ -172,6 +170,11 @@ impl Jail {
         self.view.check_nothing_was_revealed()
     }
 
+    /// overlayfs goes on showing a file that has since been replaced, and misses one that has come.
+    pub fn is_out_of_date(&self) -> bool {
+        self.view.is_out_of_date()
+    }
+
     /// Ends the program, and makes its changes the call's own: all of them, or with an error none.
     /// Gives a sentence for each kind of change that it left out.
     pub fn finish(mut self, call: &HostCall) -> Result<Vec<String>> {
@@ -187,7 +190,7 @@ impl Jail {
             "it {}",
             watchdog::wrote_too_much(limit)
         );
-        let is_shown = |path: &std::path::Path| self.view.shows_read_only(path);
+        let is_shown = |path: &Path| self.view.shows_read_only(path);
         remarks.extend(call.files.apply(changes, self.view.started, &is_shown)?);
         (self.keeps_home, self.view.layers.is_spent) = (true, true);
         Ok(remarks)

@@ -163,7 +163,7 @@ pub fn private_in_system() -> Vec<PathBuf> {
 }
 
 /// No folder that it gives is inside another, or among the system's.
-pub fn find(installation: &[PathBuf], writable: &[PathBuf]) -> Vec<ToolchainFolder> {
+pub fn find(writable: &[PathBuf]) -> Vec<ToolchainFolder> {
     let resolve = |path: &Path| out_of_reach(path, writable).filter(|real| real.is_dir());
     // A folder that holds this one holds all that the user has.
     let private = env::home_dir().and_then(|home| out_of_reach(&home, &[]));
@@ -171,11 +171,7 @@ pub fn find(installation: &[PathBuf], writable: &[PathBuf]) -> Vec<ToolchainFold
     let homes = HOMES
         .iter()
         .filter_map(|(variable, default)| home_of(variable, default));
-    let mut whole = Vec::from_iter(
-        homes
-            .chain(installation.to_vec())
-            .filter_map(|path| resolve(&path)),
-    );
+    let mut whole = Vec::from_iter(homes.filter_map(|path| resolve(&path)));
     // `pip install --user` puts its packages here.
     let libraries = private.join("lib");
     let pythons = names_in(&libraries).filter(|name| name.to_string_lossy().starts_with("python"));

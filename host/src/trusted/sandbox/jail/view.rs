@@ -67,8 +67,12 @@ impl JailView {
                 !is_granted(home) && home.parent().is_some() && home != Path::new("/tmp")
             })
             .unwrap_or(SPARE_HOME.into());
-        let has_files = policy.roots().next().is_some();
-        let _hidden_files_stay = has_files.then(|| hidden::keep_hidden_files_still(gate));
+        // A server's own packages and scripts hold nothing hidden, and it may run for days.
+        let may_hide = |root: &Path| root.is_dir() && !root.ends_with("node_modules");
+        let _hidden_files_stay = policy
+            .roots()
+            .any(may_hide)
+            .then(|| hidden::keep_hidden_files_still(gate));
         let layers = Layers::create(&shared.home)?;
         let mut view = Self {
             started: changed_at(&rustix::fs::stat(layers.folder())?),
@@ -95,7 +99,7 @@ impl JailView {
         File::open(&view.store)?.set_modified(SystemTime::now())?;
         let writable = toolchains::writable_by_tools(gate);
         view.add_system()?;
-        view.add_toolchains(&program.installation, &writable)?;
+        view.add_toolchains(&writable)?;
         view.add_grants()?;
         view.add_home(&writable)?;
         Ok(view)
@@ -174,8 +178,8 @@ impl JailView {
         Ok(())
     }
 
-    fn add_toolchains(&mut self, installation: &[PathBuf], writable: &[PathBuf]) -> io::Result<()> {
-        for mut folder in toolchains::find(installation, writable) {
+    fn add_toolchains(&mut self, writable: &[PathBuf]) -> io::Result<()> {
+        for mut folder in toolchains::find(writable) {
             if self.is_granted(&folder.path)
                 || self.own.iter().any(|own| folder.path.starts_with(own))
             {

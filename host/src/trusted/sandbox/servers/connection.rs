@@ -101,7 +101,7 @@ impl Connection {
     pub fn fits(&self, gate: &Gate) -> bool {
         !self.client.is_transport_closed()
             && !self.peer.monitor.flooded.is_cancelled()
-            && self.peer.check_nothing_was_revealed().is_ok()
+            && !self.peer.jail.as_ref().is_some_and(Jail::is_out_of_date)
             && self.opened_with == self.peer.fixed_part(gate.grants())
     }
 

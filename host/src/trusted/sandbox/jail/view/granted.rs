@@ -147,6 +147,12 @@ impl JailView {
         }
     }
 
+    pub fn is_out_of_date(&self) -> bool {
+        let is_new =
+            |root| rustix::fs::lstat(root).is_ok_and(|found| changed_at(&found) > self.started);
+        (self.granted.iter()).any(|granted| is_new(&granted.root) || self.has_changed(granted))
+    }
+
     /// Whether a name has come or gone under it since the start.
     fn has_changed(&self, granted: &GrantedLayer) -> bool {
         let is_as_it_was = |folder: &PathBuf| {
