@@ -24,12 +24,10 @@ const NATIVE: &str = "--allow-native";
 
 /// A user who is not root, with git's name set and the machine's toolchains.
 fn user(programs: &[&str]) -> Option<Cell> {
-    let mut cell = Cell::new().without_root();
-    for (name, default) in [("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")] {
-        let in_home = || Some(std::env::home_dir()?.join(default).to_str()?.to_owned());
-        let folder = std::env::var(name).ok().or_else(in_home);
-        cell = cell.with_env(name, folder.unwrap_or_default());
-    }
+    let cell = Cell::new().without_root();
+    let in_home = || Some(std::env::home_dir()?.join(".rustup").to_str()?.to_owned());
+    let rustup = std::env::var("RUSTUP_HOME").ok().or_else(in_home);
+    let cell = cell.with_env("RUSTUP_HOME", rustup.unwrap_or_default());
     let identity =
         "[user]\nname = Baker\nemail = baker@example.org\n[init]\ndefaultBranch = main\n";
     cell.write(cell.outside.join(".gitconfig"), identity);

@@ -118,7 +118,8 @@ impl Commands {
 }
 
 fn refuse(gate: &Gate, command: &str, reason: &str, suggests_jail: bool) {
-    let flag = match suggests_jail {
+    // A pattern cannot be declared.
+    let flag = match suggests_jail || command.contains('*') {
         true => ALLOW_NATIVE.to_owned(),
         false => flag("ask-command", command),
     };

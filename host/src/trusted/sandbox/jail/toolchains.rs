@@ -178,11 +178,14 @@ pub fn find(writable: &[PathBuf]) -> Vec<ToolchainFolder> {
     whole.extend(pythons.filter_map(|name| resolve(&libraries.join(name))));
     let mut found = Vec::new();
     for bin in path_entries().iter().filter_map(|entry| resolve(entry)) {
-        let above = bin
-            .parent()
-            .filter(|above| bin.ends_with("bin") && !private.starts_with(above));
+        let above = bin.parent().filter(|above| {
+            (bin.ends_with("bin") || bin.ends_with("shims")) && !private.starts_with(above)
+        });
         match above.map(|above| (above, |name: &str| above.join(name).exists())) {
             _ if is_system(&bin) || whole.iter().any(|home| bin.starts_with(home)) => {}
+            Some((above, has)) if bin.ends_with("shims") && has("versions") => {
+                whole.push(above.to_owned())
+            }
             Some((above, has)) if MARKERS.into_iter().any(&has) => whole.push(above.to_owned()),
             // People make a virtual environment in a project's own folder, too.
             Some((above, has)) if has("pyvenv.cfg") => {

@@ -11,7 +11,7 @@ use wasmtime_wasi_http::Error;
 
 use super::{Admitted, CallNetwork};
 use crate::trusted::limits::mib;
-use crate::trusted::policy::{Action, Marks};
+use crate::trusted::policy::{Action, Marks, NetRule, flag};
 use crate::trusted::sandbox::dial::LocalAddress;
 use crate::trusted::sandbox::http_message::{Buffer, ReplyBody, ToolRequest, internal};
 use crate::trusted::sandbox::reply_stream::ReplyStream;
@@ -151,7 +151,8 @@ impl CallNetwork {
         let error = error.without_url();
         let causes = || std::iter::successors(error.source(), |&cause| cause.source());
         if let Some(local) = causes().find_map(|cause| cause.downcast_ref::<LocalAddress>()) {
-            self.gate.refuse(action.clone(), local, None);
+            self.gate
+                .refuse(action.clone(), local, flag_for(action, local));
             return Error::DestinationIpProhibited;
         }
         let mut cause = causes()
@@ -159,5 +160,33 @@ impl CallNetwork {
             .map_or_else(|| error.to_string(), ToString::to_string);
         self.secrets.redact_text(&mut cause);
         internal(cause)
+    }
+}
+
+/// The flag that names the address, for this request's method and port.
+fn flag_for(action: &Action, LocalAddress(address): &LocalAddress) -> Option<String> {
+    let Action::Request { method, url } = action else {
+        return None;
+    };
+    let mut url = Url::parse(url).ok()?;
+    url.set_ip_host(*address).ok()?;
+    Some(flag(
+        "allow-net",
+        &NetRule::for_origin(method, &url)?.to_string(),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_leads_to_a_local_address_is_refused_with_the_rule_for_that_address() {
+        let (method, url) = ("POST".to_owned(), "http://wiki.example:8080/a".to_owned());
+        let named = flag_for(
+            &Action::Request { method, url },
+            &LocalAddress([10, 0, 0, 5].into()),
+        );
+        assert_eq!(named.unwrap(), "--allow-net 'POST 10.0.0.5:8080'");
     }
 }
