@@ -40,6 +40,15 @@ fn a_reply_is_saved_byte_for_byte_in_little_memory_and_can_be_undone() {
 }
 
 #[test]
+fn it_streams_so_no_limit_on_a_body_applies() {
+    let cell = Cell::new();
+    cell.configure("[limits]\nmemory_mib = 16\nhttp_body_mib = 1");
+    let bytes: Vec<u8> = (0..=250).cycle().take(20 << 20).collect();
+    download(&cell, Reply::new("x/y", bytes.clone()), "big").ok();
+    assert!(fs::read(cell.path("big")).unwrap() == bytes);
+}
+
+#[test]
 fn a_failed_download_leaves_the_old_file() {
     let cell = Cell::new();
     cell.write("old", "mine");
