@@ -270,3 +270,19 @@ fn a_kill_at_any_step_of_applying_leaves_all_or_nothing() {
     println!("killed at {kills} steps");
     assert!(kills > 10);
 }
+
+#[test]
+fn no_tool_makes_state_md_a_folder_or_a_link() {
+    let Some(cell) = furnished() else { return };
+    let before = tree(&cell.workspace);
+    for line in [
+        "mkdir -p STATE.md/x",
+        "mv tree STATE.md",
+        "mv link STATE.md",
+    ] {
+        run(&cell, line).is("denied");
+        cell.call("run_shell", json!({ "code": line }), &[])
+            .is("denied");
+        assert!(tree(&cell.workspace) == before, "{line}");
+    }
+}

@@ -128,15 +128,25 @@ impl Files {
         })
     }
 
-    /// Comes before each change. An error has been recorded as a refusal.
-    pub(super) fn tell_watcher(&self, real: &Path) -> io::Result<()> {
+    /// Comes before each change, and says whether the path is watched. An error has been recorded as
+    /// a refusal.
+    pub(super) fn tell_watcher(&self, real: &Path) -> io::Result<bool> {
         let gate = self.gate();
-        if let Some(watcher) = gate.shared.watcher.get() {
-            let refuse = |error| gate.refuse(Action::Write { path: real.into() }, error, None);
-            let watch = watcher
-                .before_change(real, &gate.scope().flow)
-                .map_err(refuse)?;
-            self.changes().watches.extend(watch);
+        let Some(watcher) = gate.shared.watcher.get() else {
+            return Ok(false);
+        };
+        let refuse = |error| gate.refuse(Action::Write { path: real.into() }, error, None);
+        let watch = (watcher.before_change(real, &gate.scope().flow)).map_err(refuse)?;
+        let is_watched = watch.is_some();
+        self.changes().watches.extend(watch);
+        Ok(is_watched)
+    }
+
+    /// Comes before a folder or a link is put at a path. The host would set it aside, out of undo's reach.
+    pub(super) fn refuse_if_watched(&self, real: &Path) -> io::Result<()> {
+        if self.tell_watcher(real)? {
+            let reason = "hotcell keeps records in a file of this name, so it must be a plain file";
+            return Err((self.gate()).refuse(Action::Write { path: real.into() }, reason, None));
         }
         Ok(())
     }

@@ -72,6 +72,7 @@ impl Files {
         let Zone::Granted(permit) = zone else {
             return no_links::create_folder(&real);
         };
+        self.refuse_if_watched(&real)?;
         let action = Action::Write { path: real.clone() };
         self.with_journal(|journal| journal.create_folder(&real))?;
         if permit.protected {
@@ -157,6 +158,9 @@ impl Files {
             return Ok(());
         }
         self.charge(NAME_BYTES)?;
+        if no_links::kind(&moved) != FileType::RegularFile {
+            self.refuse_if_watched(to)?;
+        }
         let is_folder = no_links::kind(&moved) == FileType::Directory;
         // Where letter case does not count, a file can be renamed onto itself.
         let is_respelled = |found: &Stat| {

@@ -161,7 +161,10 @@ impl Files {
         {
             return Err(self.refuse_special(change.action()));
         }
-        self.tell_watcher(path)?;
+        match change.new.is_some() && change.makes(FileType::RegularFile).is_none() {
+            true => self.refuse_if_watched(path)?,
+            false => drop(self.tell_watcher(path)?),
+        }
         let is_git_data = permit.protected && self.is_to_git_data(change, afterwards)?;
         permit.protected = !is_git_data && self.needs_a_yes(change, permit);
 
