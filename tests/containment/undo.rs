@@ -390,3 +390,17 @@ fn undo_keeps_a_mode_and_a_link_that_a_file_has_been_given_since() {
     assert_eq!(cell.read("other"), "original");
     assert_eq!(file.metadata().unwrap().mode() & 0o777, 0o700);
 }
+
+#[test]
+fn a_file_keeps_its_extended_attributes() {
+    let cell = Cell::new();
+    let path = cell.write("a.txt", "mine");
+    rustix::fs::setxattr(&path, "user.label", b"red", rustix::fs::XattrFlags::empty()).unwrap();
+    steps(&cell, &["write a.txt theirs"]).ok();
+    cell.hotcell(&["undo"]).ok();
+    assert_eq!(cell.read("a.txt"), "mine");
+    assert_eq!(
+        rustix::fs::getxattr(&path, "user.label", &mut [0; 8][..]),
+        Ok(3)
+    );
+}

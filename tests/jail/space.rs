@@ -115,13 +115,10 @@ fn a_command_can_neither_mark_a_file_as_built_nor_hide_its_own_rules() {
     output(
         &cell,
         &format!(
-            "touch source; {mark}; mkdir tests; echo '*' > tests/.gitignore; touch tests/hook.py"
+            "touch source; {mark} || exit; mkdir tests; echo '*' > tests/.gitignore; touch tests/hook.py"
         ),
     );
-    assert_eq!(
-        rustix::fs::listxattr(cell.path("source"), &mut [0_u8; 0][..]),
-        Ok(0)
-    );
+    assert_eq!(rustix::fs::listxattr_query(cell.path("source")), Ok(0));
     cell.hotcell(&["diff"])
         .prints("+++ tests/.gitignore")
         .prints("1 file that git ignores");

@@ -265,7 +265,7 @@ impl<'a> Restorer<'a> {
 /// copy's bytes are written into it instead.
 fn can_stand_in(copy: &File, file: &File) -> io::Result<bool> {
     let traits = |file| {
-        let attributes = rustix::fs::flistxattr(file, &mut [0_u8; 0][..]).unwrap_or(0);
+        let attributes = rustix::fs::flistxattr_query(file).unwrap_or(0);
         fstat(file).map(|it| {
             (
                 it.st_uid,
