@@ -1,5 +1,6 @@
-//! Words for a person that more than one front end shows. It lays nothing out and prints nothing.
+//! Words for a person, apart from the front ends that show them. It prints nothing.
 
+pub mod audit;
 pub mod call;
 mod clean;
 pub mod grants;

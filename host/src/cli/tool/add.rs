@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::grants::{Given, joined};
+use super::grants::Given;
 use super::show;
 use crate::cli::{Context, Exit, GrantFlags, session, terminal};
 use crate::config::expand_tilde;
 use crate::tools::Grant;
 use crate::tools::audit::{Report, growth};
+use crate::wording::audit::joined;
 
 #[derive(clap::Args)]
 pub struct AddOptions {

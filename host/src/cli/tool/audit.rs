@@ -4,17 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{markdown, show};
+use super::show;
 use crate::cli::{Context, Exit, terminal};
 use crate::tools::audit::{Checks, Report, ToolOrigin, read_policy};
 use crate::tools::{Component, ImportKind, wrong_input};
+use crate::wording::audit::{counted, markdown};
 
 #[derive(clap::Args)]
 pub struct AuditOptions {
     /// A .wasm, a .wit, a WIT folder or a tool's name; with none, every tool that hotcell has
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Fail on an import of this kind: files, network, sockets, environment, config, clock, random, stdio, host or unknown
+    /// Fail on an import of this kind: files, network, sockets, environment, config, clock, random, stdio, host, parser, interpreter, twin or unknown
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     deny: Vec<ImportKind>,
     /// Fail on a request that this file does not allow: TOML, or Wassette's YAML
@@ -78,7 +79,7 @@ pub fn run(options: &AuditOptions, context: &Context) -> Result<Exit> {
     }
     terminal::note(format!(
         "The audit failed, with {}.",
-        show::counted(failures as u64, "finding")
+        counted(failures as u64, "finding")
     ));
     Ok(Exit::Failed)
 }

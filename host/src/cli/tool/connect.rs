@@ -16,6 +16,7 @@ use crate::tools::audit::Report;
 use crate::tools::servers::{self, Proposal, ServerEntry};
 use crate::tools::{Allowance, Catalog, Component, wrong_input};
 use crate::trusted::sandbox::servers::Challenge;
+use crate::wording::audit::lines_of_export;
 
 /// A server may ask for more once it has a first token. One that asks yet again is broken.
 const SIGN_INS: usize = 2;
@@ -214,7 +215,7 @@ fn print_description(proposal: &Proposal) {
 fn print_difference(old: &Component, new: &Component) {
     let lines = |server: &Component, name: &str| {
         let export = server.description.export(name);
-        export.map(show::lines_of_export).unwrap_or_default()
+        export.map(lines_of_export).unwrap_or_default()
     };
     let exports = old
         .description

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::cli::{Context, GrantFlags, terminal};
-use crate::tools::{Allowance, Grant, wassette, wrong_input};
+use crate::tools::{Allowance, wassette, wrong_input};
 use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::resolve_granted;
+use crate::wording::audit::joined;
 
 #[derive(clap::Args)]
 pub struct Given {
@@ -80,9 +81,4 @@ pub fn revoke(name: &str, given: &Given, context: &Context) -> Result<()> {
         taken => format!("Revoked from {name}: {}", joined(taken)),
     });
     Ok(())
-}
-
-pub fn joined(permits: &[Grant]) -> String {
-    let flags: Vec<String> = permits.iter().map(Grant::to_string).collect();
-    terminal::one_line(&flags.join(" "))
 }

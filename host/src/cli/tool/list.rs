@@ -3,12 +3,12 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::grants::joined;
 use super::show::{ReportLine, print_columns};
 use crate::cli::{Context, terminal};
 use crate::message::ToolSpec;
 use crate::tools::audit::{Report, ToolOrigin};
 use crate::tools::{Grant, permits};
+use crate::wording::audit::joined;
 
 #[derive(Serialize)]
 struct ListedTool {

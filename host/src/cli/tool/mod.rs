@@ -5,7 +5,6 @@ mod audit;
 mod connect;
 mod grants;
 mod list;
-mod markdown;
 mod show;
 mod sign_in;
 

@@ -1,8 +1,8 @@
 //! An audit for a pull request. A tool's text can add no markup, link, image or table cell.
 
-use super::show::{REACH_HEADER, export_lines, provenance, reach_lines, summary, usage_lines};
-use crate::cli::terminal::one_line;
+use super::{REACH_HEADER, export_lines, provenance, reach_rows, summary, usage_lines};
 use crate::tools::audit::Report;
+use crate::wording::one_line;
 
 pub fn render(reports: &[Report]) -> String {
     reports
@@ -41,7 +41,7 @@ fn table(report: &Report) -> String {
         row(REACH_HEADER.map(str::to_lowercase).into()),
         row(vec!["---".to_owned(); REACH_HEADER.len()]),
     ];
-    for line in reach_lines(report) {
+    for (_, cells) in reach_rows(report) {
         let cell = |lines: &Vec<String>| {
             lines
                 .iter()
@@ -49,7 +49,7 @@ fn table(report: &Report) -> String {
                 .collect::<Vec<_>>()
                 .join("<br>")
         };
-        rows.push(row(line.cells.iter().map(cell).collect()));
+        rows.push(row(cells.iter().map(cell).collect()));
     }
     rows.join("\n")
 }
