@@ -153,8 +153,12 @@ fn check_stores(context: &Context) -> Check {
         let mut findings = upkeep::examine(home, workspace, &context.journals())?;
         findings.extend(learning::LearningStore::repair(home)?);
         findings.extend(context.tasks().repair()?);
+        findings.extend(context.catalog(GrantOptions::default(), false)?.examine()?);
         ensure!(findings.is_empty(), findings.join("\n"));
-        Ok("the journals, conversations, memory, board and compiled code are sound".to_owned())
+        Ok(
+            "the journals, conversations, memory, board, tools and compiled code are sound"
+                .to_owned(),
+        )
     };
     match examine() {
         Ok(_) if !earlier.is_empty() => {

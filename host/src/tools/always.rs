@@ -32,8 +32,12 @@ impl Always {
     }
 
     pub fn read(&self) -> Result<ToolGrants> {
-        let mut file: File = stored::read(&self.file)?.unwrap_or_default();
+        let mut file: File = stored::read_or_start_anew(&self.file)?;
         Ok(file.workspaces.remove(&self.workspace).unwrap_or_default())
+    }
+
+    pub(super) fn set_aside_if_damaged(&self) -> Result<Option<String>> {
+        stored::set_aside_if_damaged::<File>(&self.file)
     }
 
     pub fn add(&self, tool: &str, grants: Grants) -> Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! What is stored is read anew each time, so a revoked grant ends in processes that already run.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -16,6 +17,7 @@ use super::installed::{Installed, ToolStore};
 use super::python;
 use super::servers::StoredServer;
 use crate::config::{Home, Settings};
+use crate::trusted::damage::notify;
 use crate::trusted::policy::granted::{Holder, UserGrants};
 use crate::trusted::policy::{Allowance, Grants, SecretGrant};
 use crate::trusted::sandbox::{Code, Source, is_read_only_workspace, resolve_granted};
@@ -83,6 +85,8 @@ pub struct Catalog {
     pub(super) home: Home,
     pub(super) workspace: PathBuf,
     user: Mutex<UserGrants>,
+    /// The damaged components that the user has been told of.
+    left_out: Mutex<BTreeSet<String>>,
 }
 
 impl Catalog {
@@ -105,6 +109,7 @@ impl Catalog {
             builtins: Builtins::load(home)?,
             home: home.clone(),
             workspace: workspace.to_owned(),
+            left_out: Mutex::default(),
             user: Mutex::new(UserGrants {
                 workspace: workspace.to_owned(),
                 workspace_is_too_wide: is_read_only_workspace(workspace),
@@ -152,13 +157,26 @@ impl Catalog {
         Ok(all.flat_map(|grants| grants.secrets).collect())
     }
 
-    /// The built-ins that have code in this build, then the installed components.
+    /// The built-ins that have code in this build, then the installed components that can be read.
     pub fn components(&self) -> Result<Vec<Component>> {
         let mut components = self.builtin_components();
         for (name, installed) in &self.store.index()?.components {
-            components.push(self.installed(name, installed)?);
+            match self.installed(name, installed) {
+                Ok(component) => components.push(component),
+                Err(error) if lock(&self.left_out).insert(name.clone()) => {
+                    notify(&format!("{name} is left out: {error:#}"));
+                }
+                Err(_) => {}
+            }
         }
         Ok(components)
+    }
+
+    /// For `doctor`: what is damaged of the installed tools and the stored grants.
+    pub fn examine(&self) -> Result<Vec<String>> {
+        let mut findings = self.store.examine()?;
+        findings.extend(self.always.set_aside_if_damaged()?);
+        Ok(findings)
     }
 
     pub(super) fn builtin_components(&self) -> Vec<Component> {

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -15,9 +16,12 @@ use super::describe::Description;
 use super::servers::StoredServer;
 use super::stored;
 use crate::config::{Home, write_atomically};
+use crate::trusted::damage::{DAMAGED, set_aside};
 use crate::trusted::policy::Allowance;
 use crate::trusted::sandbox::{Code, Source};
 use crate::trusted::sync::lock;
+
+const INDEX: &str = "installed.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Installed {
@@ -56,6 +60,7 @@ impl Index {
 }
 
 pub struct ToolStore {
+    data: PathBuf,
     index: PathBuf,
     content: PathBuf,
     /// The parsed index is cached, since every tool's grants are looked up in it.
@@ -70,7 +75,8 @@ impl ToolStore {
     pub fn new(home: &Home) -> Self {
         let folder = home.data.join("tools");
         Self {
-            index: folder.join("installed.json"),
+            data: home.data.clone(),
+            index: folder.join(INDEX),
             content: folder.join("content"),
             parsed: Mutex::default(),
             descriptions: Mutex::default(),
@@ -84,7 +90,7 @@ impl ToolStore {
         if let Some((_, index)) = parsed.as_ref().filter(|(known, _)| *known == stamp) {
             return Ok(index.clone());
         }
-        let index: Arc<Index> = Arc::new(stored::read(&self.index)?.unwrap_or_default());
+        let index: Arc<Index> = Arc::new(stored::read_or_start_anew(&self.index)?);
         *parsed = Some((stamp, index.clone()));
         Ok(index)
     }
@@ -101,8 +107,12 @@ impl ToolStore {
         Ok(sha256)
     }
 
-    /// Deletes the content that no component uses any more.
+    /// Deletes the content that no component uses any more. An index that was set aside may use all of it.
     pub fn sweep(&self) -> Result<()> {
+        let mut damaged = fs::read_dir(self.data.join(DAMAGED)).into_iter().flatten();
+        if damaged.any(|it| it.is_ok_and(|it| it.file_name().to_string_lossy().ends_with(INDEX))) {
+            return Ok(());
+        }
         self.change(|index| {
             fs::create_dir_all(&self.content)?;
             for entry in fs::read_dir(&self.content)? {
@@ -125,16 +135,41 @@ impl ToolStore {
         if let Some(description) = known.get(sha256) {
             return Ok(description.clone());
         }
-        let path = self.content.join(sha256);
-        let description = stored::read(&path)?.with_context(|| {
-            format!(
-                "{} is missing; run `hotcell tool remove {}`, and add {} again",
-                path.display(),
-                installed.tools.first().map_or("NAME", String::as_str),
-                installed.source
-            )
-        })?;
+        let description = stored::decode(&self.checked(installed, sha256)?)?;
         Ok(known.entry(sha256.clone()).or_insert(description).clone())
+    }
+
+    /// Says what is damaged, and sets it aside.
+    pub fn examine(&self) -> Result<Vec<String>> {
+        let mut findings = Vec::from_iter(stored::set_aside_if_damaged::<Index>(&self.index)?);
+        for installed in self.index()?.components.values() {
+            let code = Some(&installed.component_sha256).filter(|_| installed.server.is_none());
+            for sha256 in code.into_iter().chain([&installed.description_sha256]) {
+                let error = self.checked(installed, sha256).err();
+                findings.extend(error.map(|error| format!("{error:#}")));
+            }
+        }
+        Ok(findings)
+    }
+
+    /// Reads content, and sets it aside unless it still has its hash.
+    fn checked(&self, installed: &Installed, sha256: &str) -> Result<Vec<u8>> {
+        let path = self.content.join(sha256);
+        let fault = match fs::read(&path) {
+            Ok(bytes) if hex::encode(Sha256::digest(&bytes)) == sha256 => return Ok(bytes),
+            Ok(_) => format!(
+                "damaged, and is now in {}",
+                set_aside(&path, &self.data)?.display()
+            ),
+            Err(error) if error.kind() == ErrorKind::NotFound => "missing".to_owned(),
+            Err(error) => format!("unreadable ({error})"),
+        };
+        bail!(
+            "{} is {fault}; run `hotcell tool remove {}`, and add {} again",
+            path.display(),
+            installed.tools.first().map_or("NAME", String::as_str),
+            installed.source
+        )
     }
 
     pub fn code(&self, installed: &Installed) -> Code {

@@ -11,6 +11,7 @@ use super::{Snapshot, Tree, files_in, is_kept, is_long_run, kill, stalled};
 use crate::containment::undo::{EVERY_KIND_OF_CHANGE, furnish};
 use crate::containment::{guest, steps, tree};
 use crate::support::cell::{Cell, Ran};
+use crate::support::fixture::fixture;
 use crate::support::model::{Reply, ScriptedModel};
 
 /// The ways to damage `bytes`, each with a name.
@@ -208,6 +209,40 @@ fn a_damaged_database_stops_no_run_and_is_kept() {
         cell.hotcell(&["board", "add", "Paint"]).ok();
     });
     println!("databases: {cases} cases");
+}
+
+#[test]
+fn a_damaged_file_of_the_installed_tools_stops_no_run_and_is_kept() {
+    let cell = Cell::new();
+    let wasm = fixture("steps");
+    let add = ["tool", "add", wasm.to_str().unwrap(), "--yes"];
+    cell.hotcell(&add).ok();
+    let grant = ["tool", "grant", "fetch", "--allow-net", "localhost"];
+    cell.hotcell(&grant).ok();
+    let mut files = files_in(&cell.home, "data/tools/");
+    files.retain(|file| file.extension().is_none_or(|end| end != "lock"));
+    assert_eq!(files.len(), 4);
+    let model = ScriptedModel::answering(|request| match request.tool_results().len() {
+        0 => Reply::call("list_files", json!({})),
+        _ => Reply::text("Done."),
+    });
+    for is_doctor_first in [true, false] {
+        let start = Snapshot::of(&cell);
+        let cases = with_each_damage(&cell, &files, |file, bytes, case| {
+            let early = is_doctor_first.then(|| examine(&cell));
+            let ran = cell.run(&model, "Look", &[]);
+            assert_eq!(ran.code, 0, "{case}: {ran:?}");
+            let (is_sound, said) = early.unwrap_or_else(|| examine(&cell));
+            // JSON with a changed letter may still parse. The other files are named by their hash.
+            if !case.contains(".json flipped") {
+                let name = file.file_name().unwrap().to_str().unwrap();
+                assert!(!is_sound && said.contains(name), "{case}: {said}");
+                assert!(is_kept(&cell, bytes), "{case}");
+            }
+        });
+        println!("installed tools: {cases} cases");
+        start.restore();
+    }
 }
 
 #[test]

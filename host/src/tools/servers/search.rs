@@ -33,8 +33,9 @@ impl Catalog {
             .components
             .iter()
             .filter(|(_, it)| it.server.is_some());
-        let servers = servers.map(|(name, installed)| self.installed(name, installed));
-        let servers: Vec<Component> = servers.collect::<Result<_>>()?;
+        // `components` names one that is damaged.
+        let servers = servers.filter_map(|(name, installed)| self.installed(name, installed).ok());
+        let servers = Vec::from_iter(servers);
         let tools = || servers.iter().flat_map(|it| &it.description.exports);
         let are_many =
             tools().count() > MOST_LISTED || tools().map(size).sum::<usize>() > MOST_LISTED_BYTES;
