@@ -14,6 +14,7 @@ fn each_server_needs_a_yes_of_its_own_before_it_is_contacted() {
         "second": {"url": second.url()},
     }});
     let text = serde_json::to_string_pretty(&servers).unwrap();
+    let text = text.replace("true", "true, // For now");
     cell.write(
         ".mcp.json",
         format!("\u{feff}{}", text.replace('\n', "\r\n")),

@@ -42,7 +42,10 @@ struct WrittenServer {
 /// Returns each server that is not disabled, under its name in the file. One that cannot be used
 /// does not keep the others from being connected.
 pub fn read_entries(path: &Path, workspace: &Path) -> Result<Vec<(String, Result<ServerEntry>)>> {
-    let file: ServersFile = serde_json::from_str(&read_text(path)?)
+    let mut text = read_text(path)?;
+    // VS Code allows comments and trailing commas.
+    let stripped = json_strip_comments::strip(&mut text).map_err(serde_json::Error::io);
+    let file: ServersFile = (stripped.and_then(|()| serde_json::from_str(&text)))
         .with_context(|| format!("{} is not JSON with `mcpServers`", path.display()))?;
     let enabled = (file.servers.into_iter()).filter(|(_, written)| written["disabled"] != true);
     let read = |(name, written): (String, Value)| {
