@@ -55,6 +55,8 @@ fn a_failed_download_leaves_the_old_file() {
     let cut = Reply::new("x/y", &gzip(&[7; 1 << 20])[..900]).header("content-encoding", "gzip");
     for (reply, cause) in [
         (Reply::text("gone").status(404), "HTTP 404"),
+        (Reply::text("").status(204), "HTTP 204"),
+        (Reply::text("a part").status(206), "HTTP 206"),
         (cut, "cannot save old"),
     ] {
         let called = download(&cell, reply, "old");

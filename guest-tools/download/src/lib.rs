@@ -29,7 +29,8 @@ impl exports::hotcell::download::tools::Guest for Tools {
             body: None,
         };
         let response = redirect::follow(&mut request)?;
-        if !response.is_success() {
+        // These carry no content, or only a part of it.
+        if !response.is_success() || (204..=206).contains(&response.status) {
             return Err(format!(
                 "{} answered HTTP {}, so nothing was saved",
                 request.url, response.status
