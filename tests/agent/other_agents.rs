@@ -78,10 +78,19 @@ fn claudes_commands_are_slash_commands_that_grant_and_run_nothing() {
     let text = "---\r\ndescription: Mend an issue\r\nallowed-tools: Bash\r\n---\r\nMend $1 in $2: $ARGUMENTS. !`touch ran`\r\n";
     cell.write(".claude/commands/team/Fix-Issue.md", text);
     cell.write(".claude/commands/undo.md", "Not the built-in one.");
+    cell.write(".claude/commands/old.md", b"caf\xe9");
     let note = json!({"action": "add", "target": "user", "content": "Likes tea"});
     let model = ScriptedModel::new([Reply::call("memory", note), done()]);
     let mut chat = cell.chat(&model, &[]);
     assert!(chat.say("/help").contains("Mend an issue"));
+    assert!(
+        chat.say("/old")
+            .contains("cannot read .claude/commands/old.md")
+    );
+    assert!(
+        chat.say("/grants")
+            .contains("write, but not read, the workspace")
+    );
     chat.say("/undo");
     chat.line("/fix-issue 12 'the $1 parser'");
     assert!(chat.answer('l').contains("+- Likes tea"));

@@ -16,7 +16,8 @@ pub struct WorkspaceCommand {
     /// With its slash.
     pub name: String,
     pub description: String,
-    body: String,
+    /// An error says why the file cannot be read, which costs no other command.
+    body: Result<String, String>,
 }
 
 impl Learning {
@@ -52,15 +53,17 @@ impl Learning {
                 .strip_suffix(".md")
                 .filter(|_| kind.is_file())
             {
-                let text = read_text(entry.open()?);
-                let text = text.map_err(|error| io::Error::other(format!("{name}: {error}")))?;
-                let (yaml, body) = front_matter::split(&text);
-                let first_line = || body.lines().next().unwrap_or_default().to_owned();
+                let text = entry.open().and_then(read_text);
+                let parts = text.map(|text| front_matter::split(&text));
+                let parts = parts.map_err(|error| format!("cannot read {folder}/{name}: {error}"));
+                let describe = |(yaml, body): &(String, String)| {
+                    let first_line = || body.lines().next().unwrap_or_default().to_owned();
+                    front_matter::field(yaml, "description").unwrap_or_else(first_line)
+                };
                 found.push(WorkspaceCommand {
                     name: format!("/{stem}"),
-                    description: front_matter::field(&yaml, "description")
-                        .unwrap_or_else(first_line),
-                    body,
+                    description: parts.as_ref().map_or_else(String::clone, describe),
+                    body: parts.map(|(_, body)| body),
                 });
             }
         }
@@ -70,16 +73,16 @@ impl Learning {
 
 impl WorkspaceCommand {
     /// The file's text, with `$ARGUMENTS` and `$1` to `$9` filled in. Nothing in it is run.
-    pub fn text(&self, arguments: &str) -> Text {
+    pub fn text(&self, arguments: &str) -> Result<Text> {
+        let body = self.body.clone().map_err(anyhow::Error::msg)?;
         let words = shlex::split(arguments)
             .unwrap_or_else(|| arguments.split_whitespace().map(str::to_owned).collect());
         let places = Regex::new(r"\$(ARGUMENTS|[1-9])\b").expect("a valid pattern");
-        let filled = places.replace_all(&self.body, |place: &Captures| {
-            match place[1].parse::<usize>() {
+        let filled =
+            places.replace_all(&body, |place: &Captures| match place[1].parse::<usize>() {
                 Ok(number) => words.get(number - 1).cloned().unwrap_or_default(),
                 Err(_) => arguments.to_owned(),
-            }
-        });
-        Text::new(Origin::WorkspaceFile, &filled)
+            });
+        Ok(Text::new(Origin::WorkspaceFile, &filled))
     }
 }

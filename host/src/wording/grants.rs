@@ -23,10 +23,14 @@ pub fn describe(grants: &Grants) -> Vec<String> {
         true => Some("unasked"),
         false => grants.offers_native.then_some("with a yes"),
     };
+    let write = match grants.write_only {
+        true => "write, but not read,",
+        false => "read and write",
+    };
     let lines = [
         listed("read", paths(&grants.read, Access::Read)),
         listed("read", grants.reads_skills.then_some("your skills")),
-        listed("read and write", paths(&grants.write, Access::Write)),
+        listed(write, paths(&grants.write, Access::Write)),
         listed("reach, unasked:", &grants.allow_net),
         listed("reach, with a yes where data could leak:", &grants.ask_net),
         listed("run any command in the jail,", jail),

@@ -89,7 +89,7 @@ impl Session {
         if name.starts_with('/') && !is_built_in {
             let mut own = self.workspace_commands()?.into_iter();
             if let Some(command) = own.find(|command| command.name == name.to_lowercase()) {
-                return Ok(Obeyed::Send(Some(command.text(rest))));
+                return Ok(Obeyed::Send(Some(command.text(rest)?)));
             }
         }
         if !is_command(line) {

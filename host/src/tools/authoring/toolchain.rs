@@ -80,6 +80,7 @@ impl BuildProgram {
 pub fn require_rust_target(project: &Path) -> Result<()> {
     let mut rustc = RUSTC.command(project)?;
     rustc.args(["--print", "target-libdir", "--target", "wasm32-wasip2"]);
+    rustc.env_remove("RUST_BACKTRACE");
     let output = rustc.stdout(Stdio::piped()).output()?;
     ensure!(
         output.status.success(),
