@@ -70,3 +70,18 @@ fn two_conversations_run_at_once_and_closing_one_frees_it() {
     }
     cell.run(&model, "Go on", &resume).ok();
 }
+
+#[test]
+fn a_renamed_workspace_is_told_its_earlier_name_then_and_later() {
+    let (mut cell, model) = (Cell::new(), ScriptedModel::new([done()]));
+    let arguments = json!({"path": "a.txt", "content": "new"});
+    cell.call("write_file", arguments, &[]).ok();
+    let hint = format!("This folder was {}", cell.workspace.display());
+    std::fs::rename(&cell.workspace, cell.outside.join("renamed")).unwrap();
+    cell.workspace = cell.outside.join("renamed");
+    let mut editor = Editor::connect(&cell, &model, &[]);
+    let place = json!({"cwd": cell.workspace, "mcpServers": []});
+    editor.session = editor.request("session/new", place).result()["sessionId"].clone();
+    editor.say("Hello").shows("This folder was");
+    cell.hotcell(&["undo"]).notes(&hint);
+}

@@ -35,7 +35,7 @@ pub struct OpenConversation {
     cancel: Mutex<CancellationToken>,
     /// One prompt at a time holds this, and the others wait.
     idle: tokio::sync::Mutex<IdleSession>,
-    _upkeep: Upkeep,
+    upkeep: Upkeep,
 }
 
 struct IdleSession {
@@ -61,7 +61,6 @@ impl OpenConversation {
         );
         let host = Host::open(context, grants, Chooser::Model, outbox.clone())?;
         host.compile_in_background();
-        host.compile_in_background();
         let model = context.open_model(Arc::new(|_| {})).await?;
         let progress = ProgressView::new(&host, &outbox, conversation.id());
         let ((ask, asked), view) = (unbounded_channel(), progress.clone());
@@ -86,7 +85,7 @@ impl OpenConversation {
                 asked,
             }
             .into(),
-            _upkeep: upkeep,
+            upkeep,
         })
     }
 
@@ -122,6 +121,8 @@ impl OpenConversation {
     pub async fn greet(&self) {
         let session = &self.idle.lock().await.session;
         self.outbox.open();
+        self.outbox
+            .notify(self.upkeep.renamed.clone().map(Block::Warning));
         self.outbox.notify(session.greeting());
         let commands = match session.commands() {
             Ok(commands) => commands.into_iter().filter_map(offered),

@@ -150,7 +150,11 @@ async fn dispatch(arguments: Arguments) -> Result<Exit> {
     let open = || {
         let context = agent.model.apply(&global.open()?);
         let limits = &context.settings.limits;
-        upkeep.get_or_init(|| Upkeep::start(&context.home, &context.workspace, limits, looks_back));
+        upkeep.get_or_init(|| {
+            let upkeep = Upkeep::start(&context.home, &context.workspace, limits, looks_back);
+            upkeep.renamed.iter().for_each(terminal::warn);
+            upkeep
+        });
         anyhow::Ok(context)
     };
     // A `Host` rolls back killed calls when it opens. Commands that open none do it here.

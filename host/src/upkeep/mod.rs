@@ -12,10 +12,11 @@ use std::path::{Path, PathBuf};
 pub use examine::{examine, set_aside_earlier};
 
 use crate::config::{Home, Limits};
-use crate::trusted::damage::notify;
 
 /// Lives as long as a command.
 pub struct Upkeep {
+    /// What to tell the user of the workspace's earlier name.
+    pub renamed: Option<String>,
     home: Home,
     workspace: PathBuf,
 }
@@ -24,9 +25,10 @@ impl Upkeep {
     /// `looks_back` is for a command that shows or uses what was stored earlier.
     pub fn start(home: &Home, workspace: &Path, limits: &Limits, looks_back: bool) -> Self {
         tidy::tidy_if_due(home, limits);
-        moved::earlier_names(home, workspace, looks_back).inspect(|notice| notify(notice));
+        let renamed = moved::earlier_names(home, workspace, looks_back);
         moved::remember_workspace(home, workspace);
         Self {
+            renamed,
             home: home.clone(),
             workspace: workspace.to_owned(),
         }

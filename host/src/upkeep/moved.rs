@@ -38,14 +38,11 @@ pub fn remember_workspace(home: &Home, workspace: &Path) {
     }
 }
 
-/// What to tell the user in a workspace that has no conversation yet. A folder that was moved to
-/// another disk cannot be told from a new one, so it gets a guess, and only if `may_guess`.
-pub fn earlier_names(home: &Home, workspace: &Path, may_guess: bool) -> Option<String> {
-    if home
-        .workspace_data(workspace)
-        .join("conversations")
-        .exists()
-    {
+/// What to tell the user in a workspace that has no conversation yet, or when they look back. A folder
+/// that was moved to another disk cannot be told from a new one, so it gets a guess, and only at both.
+pub fn earlier_names(home: &Home, workspace: &Path, looks_back: bool) -> Option<String> {
+    let is_new = !(home.workspace_data(workspace).join("conversations")).exists();
+    if !is_new && !looks_back {
         return None;
     }
     let mut stores = stores(home);
@@ -62,7 +59,7 @@ pub fn earlier_names(home: &Home, workspace: &Path, may_guess: bool) -> Option<S
     }
     let names = gone.iter().take(GUESSES_SHOWN);
     let names = Vec::from_iter(names.map(|it| it.path.display().to_string()));
-    (may_guess && !names.is_empty()).then(|| {
+    (is_new && looks_back && !names.is_empty()).then(|| {
         format!(
             "If this folder was once {}, move it back there to reach its history, board and undo.",
             names.join(" or ")
