@@ -30,9 +30,9 @@ use crate::support::fixture::fixture;
 
 pub use recovery::SmallDisk;
 
-const WRITE: &[&str] = &["--allow-write", "."];
+pub const WRITE: &[&str] = &["--allow-write", "."];
 
-fn guest_command(cell: &Cell, name: &str, args: &[&str], flags: &[&str]) -> Command {
+pub fn guest_command(cell: &Cell, name: &str, args: &[&str], flags: &[&str]) -> Command {
     let (wasm, arguments) = (fixture(name), json!({ "args": args }).to_string());
     cell.command(
         &[

@@ -1,13 +1,17 @@
 //! A command's changes go through policy and the journal, all of them or none.
 
 use std::os::unix::fs::{MetadataExt, symlink};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
 
-use super::{Paused, assert_has, command, natively, natively_in, output, run, run_with, user};
-use crate::containment::tree;
+use super::{
+    NATIVE, Paused, assert_has, command, natively, natively_in, output, run, run_with, user,
+};
+use crate::containment::{WRITE, guest_command, tree};
 use crate::support::cell::{Cell, Ran};
+use crate::support::mcp::Client;
+use crate::support::time::wait_until;
 
 const FURNISH: &str = "mkdir -p tree/deep swap anew; for f in a b gone file tree/deep/c swap/d anew/old; do echo $f > $f; done; ln -s a link";
 const EVERY_KIND: &str = "echo more >> a; chmod +x b; rm gone; mv tree moved; rm -r swap; echo now > swap; \
@@ -191,6 +195,76 @@ fn an_edit_made_meanwhile_is_never_lost() {
         cell.read("a") + &cell.read("b") + &cell.read("gone"),
         "jail\na tool'sother\n"
     );
+}
+
+#[test]
+fn a_delete_or_a_rename_made_meanwhile_is_never_reversed() {
+    let Some(cell) = furnished() else { return };
+    for (line, meanwhile, path) in [
+        ("echo jail >> a", "mv a moved", "a"),
+        ("sed -i s/b/jail/ b", "rm b", "b"),
+        ("echo jail > tree/deep/new", "mv tree renamed", "tree"),
+    ] {
+        let paused = Paused::between(&cell, line, "");
+        natively(&cell, meanwhile);
+        assert_has(
+            &paused.go_on().is("error"),
+            &["another call or program changed", path],
+        );
+        assert!(!cell.path(path).exists(), "{line}");
+    }
+}
+
+/// A call that has written `a`, and stays open until there is a file named `go`.
+fn half_way(cell: &Cell, then: &str) -> Child {
+    let steps = ["write a half", "wait-for go", then];
+    let flags = [WRITE, &["--timeout", "180"]].concat();
+    let mut call = guest_command(cell, "steps", &steps, &flags);
+    let call = call.stdout(Stdio::null()).spawn().unwrap();
+    wait_until("it had written", || cell.read("a") == "half");
+    call
+}
+
+#[test]
+fn a_command_does_not_start_on_half_of_another_calls_change() {
+    let Some(cell) = furnished() else { return };
+    let mut server = Client::connect(&cell, &[NATIVE], json!({}));
+    let mut writer = half_way(&cell, "trap");
+    let refused = run_with(&cell, "cp a copy", &["--timeout", "5"]);
+    assert!(refused.status != "ok" && !cell.path("copy").exists());
+    // The server was running before the kill, so it has not recovered at its start.
+    writer.kill().and_then(|()| writer.wait()).unwrap();
+    server.call("run_command", json!({"command": "cp a copy"}));
+    assert_eq!(cell.read("copy"), "a\n");
+}
+
+#[test]
+fn a_command_keeps_nothing_if_it_could_read_a_change_that_is_rolled_back() {
+    for (end, copy) in [("trap", None), ("nap 1", Some("half"))] {
+        let Some(cell) = furnished() else { return };
+        let paused = Paused::between(&cell, "", "cp a copy");
+        let mut writer = half_way(&cell, end);
+        let command = std::thread::scope(|scope| {
+            let command = scope.spawn(|| paused.go_on());
+            cell.write("go", "");
+            command.join().unwrap()
+        });
+        writer.wait().unwrap();
+        assert_eq!(command.status == "ok", copy.is_some(), "{command:?}");
+        let made = std::fs::read_to_string(cell.path("copy")).ok();
+        assert_eq!(made.as_deref(), copy);
+    }
+}
+
+#[test]
+fn a_copy_says_which_hidden_files_it_lacks() {
+    let Some(cell) = furnished() else { return };
+    cell.write("tree/deep/.env", "KEY=1");
+    assert_has(
+        &run(&cell, "cp -r tree copy").ok(),
+        &["no copy has", "deep/.env"],
+    );
+    assert!(!run(&cell, "echo other > c").ok().contains("no copy has"));
 }
 
 #[test]

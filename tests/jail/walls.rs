@@ -364,3 +364,23 @@ fn without_a_jail_nothing_runs_and_the_cause_is_named() {
         cell.hotcell(&["doctor", "--offline"]).prints(fix);
     }
 }
+
+#[test]
+fn the_workspace_is_volatile_whatever_its_name_and_plain_where_only_bubblewrap_may_mount() {
+    let Some(mut cell) = user(&[]) else { return };
+    cell.workspace = cell.write(r"a,upperdir=b:c\d/.env", CANARY);
+    cell.workspace.pop();
+    let line = "echo more >> notes; ls -A; grep -c volatile /proc/self/mountinfo || true";
+    assert_eq!(output(&cell, line), "notes\n1\n");
+
+    let (bin, real) = (
+        cell.outside.join("bin"),
+        natively(&cell, "command -v bwrap"),
+    );
+    let refuse = r#"case "$*" in *" --bind "*) exit 1; esac"#;
+    let wrapper = format!("{refuse}; exec {} \"$@\"", real.trim());
+    script(&cell, bin.join("bwrap"), &wrapper);
+    let cell = with_on_path(cell, &[&bin]);
+    assert_eq!(output(&cell, line), "notes\n0\n");
+    assert_eq!(cell.read("notes"), "more\nmore\n");
+}

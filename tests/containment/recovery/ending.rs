@@ -126,3 +126,18 @@ fn piped_input_that_is_not_text_gets_a_message() {
         .notes("not UTF-8 text");
     assert!(model.last_request().contains("au lait"));
 }
+
+#[test]
+fn sigterm_ends_the_wait_for_a_secrets_command() {
+    let cell = Cell::new();
+    let started = cell.outside.join("started");
+    let line = format!("touch {}; exec sleep 600", started.display());
+    cell.configure(&format!(
+        "[secrets]\nKEY = {{ command = ['sh', '-c', '{line}'] }}"
+    ));
+    let mut call = guest_command(&cell, "steps", &["nap 1"], &["--secret", "KEY@localhost"]);
+    let mut child = call.stderr(Stdio::piped()).spawn().unwrap();
+    wait_until(|| started.exists());
+    terminate(&mut child);
+    Ran::from(child.wait_with_output().unwrap()).notes("sh was stopped");
+}

@@ -1,6 +1,5 @@
 //! Runs a command in the jail, and keeps its changes if it ends by itself.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -10,10 +9,11 @@ use super::output::{CommandOutput, LAST_OUTPUT, describe};
 use super::{in_a_shell, out_of_time, read_live, result, text_of};
 use crate::trusted::Status;
 use crate::trusted::policy::{ALLOW_NATIVE, Basis, Effect, Subject, Verdict};
+use crate::trusted::sandbox::HostCall;
 use crate::trusted::sandbox::jail::{Jail, JailEnd, Program};
-use crate::trusted::sandbox::{Gate, HostCall};
 
-async fn start(gate: &Arc<Gate>, command: &str) -> Result<(Jail, pipe::Receiver)> {
+async fn start(call: &HostCall, command: &str) -> Result<(Jail, pipe::Receiver)> {
+    let gate = &call.gate;
     let subject = Subject::Jail {
         command: command.to_owned(),
     };
@@ -27,6 +27,7 @@ async fn start(gate: &Arc<Gate>, command: &str) -> Result<(Jail, pipe::Receiver)
         home: gate.scope().workspace.to_string_lossy().into_owned(),
         ..Program::default()
     };
+    call.see_grants()?;
     let (jail, pipes) = Jail::start(gate, program).await?;
     if gate.grants().native {
         let (action, by) = (subject.action(), Basis::Grant(ALLOW_NATIVE.to_owned()));
@@ -40,7 +41,7 @@ async fn start(gate: &Arc<Gate>, command: &str) -> Result<(Jail, pipe::Receiver)
 
 pub async fn run(call: &HostCall, command: &str, limit: Duration) -> Result<String> {
     let gate = &call.gate;
-    let (mut jail, mut stdout) = start(gate, command).await?;
+    let (mut jail, mut stdout) = start(call, command).await?;
     let _paused = gate.pause_clock();
     let serving = jail.serve(gate);
     let mut output = CommandOutput::default();

@@ -64,10 +64,7 @@ pub struct CallState {
 
 /// Polling it may block: see `Sandbox::call`.
 pub async fn run(call: Arc<Invocation>, gate: Arc<Gate>) -> Result<Finished> {
-    let secrets = {
-        let _paused = gate.pause_clock();
-        Arc::new(gate.shared.vault.open(&gate.grants().secrets)?)
-    };
+    let secrets = Arc::new(gate.shared.vault.open(&gate)?);
     let mut held = Vec::new();
     let mut attempt = 0;
     loop {

@@ -24,6 +24,7 @@ pub mod servers;
 mod spare;
 mod twin;
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
@@ -41,7 +42,7 @@ pub use scope::{Approver, HostCall, HostInterface, Interfaces, Nobody, Scope, Tu
 pub use secrets::Vault;
 
 use crate::trusted::Status;
-use crate::trusted::policy::{Effect, Grants, PageLinks, ToolId};
+use crate::trusted::policy::{Access, Effect, Grants, PageLinks, Refusal, ToolId};
 use crate::trusted::sync::lock;
 use crate::trusted::{Home, Image, Limits, SecretSources};
 use engine::{CALLS_AT_ONCE, Runtime};
@@ -155,6 +156,18 @@ impl Sandbox {
     /// For what a native command printed, which can reach any secret that hotcell can.
     pub fn without_secrets(&self, text: String) -> String {
         self.0.vault.redact_known(text)
+    }
+
+    /// Why a tool with these grants could not read a file, if it could not.
+    pub fn refusal_to_read(
+        &self,
+        grants: &Grants,
+        workspace: &Path,
+        file: &Path,
+    ) -> Option<Refusal> {
+        let real = resolve_path(workspace, file).unwrap_or_else(|_| file.to_owned());
+        let policy = self.0.layout.policy(grants, workspace);
+        policy.decide(file, &real, Access::Read).err()
     }
 
     /// Also gives the links in the replies that it got, and the images that it showed. An error

@@ -74,3 +74,10 @@ pub struct HostCall {
     pub gate: Arc<Gate>,
     pub(super) files: Files,
 }
+
+impl HostCall {
+    /// Comes before a jailed program, and waits for the calls that are changing what it may read.
+    pub(in crate::trusted) fn see_grants(&self) -> std::io::Result<()> {
+        self.files.see_grants()
+    }
+}

@@ -17,6 +17,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Instant;
 
 use rustix::fs::Stat;
 use wasmtime::component::{HasSelf, Linker};
@@ -182,6 +183,25 @@ impl Files {
     /// Comes before a granted folder's names are read.
     fn see_names(&self, real: &Path) -> io::Result<()> {
         lock(&self.0.claims).see_names(real)
+    }
+
+    /// Comes before a jailed program, which may read anything that is granted.
+    pub fn see_grants(&self) -> io::Result<()> {
+        let roots = self.policy().accesses().map(|(root, _)| root.to_owned());
+        lock(&self.0.claims).see_trees(roots.collect(), &self.patience())
+    }
+
+    /// Comes after it. Fails if it could read another call's change that was then rolled back.
+    pub fn confirm_grants(&self) -> io::Result<()> {
+        lock(&self.0.claims).confirm_trees(&self.patience())
+    }
+
+    /// Says whether to go on waiting. The call's own clock stands still while a program runs.
+    fn patience(&self) -> impl Fn() -> bool {
+        let (gate, started) = (self.gate(), Instant::now());
+        move || {
+            gate.check().is_ok() && started.elapsed().as_secs_f64() < gate.limits().timeout_seconds
+        }
     }
 
     /// The call may later change `real` only if it is still as it was found.

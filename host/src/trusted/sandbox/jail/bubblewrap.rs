@@ -1,7 +1,6 @@
 //! Starts bubblewrap, and talks to the jail's first process, which is `init.rs`.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
@@ -52,7 +51,7 @@ pub struct NoJail(pub String);
 
 /// What the host tells the first process. It does not come as arguments or variables, so nothing in
 /// it can affect that process before it has locked the jail down.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Orders {
     pub words: Vec<String>,
     pub env: BTreeMap<String, String>,
@@ -79,15 +78,9 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn start(
-        bubblewrap: PathBuf,
-        view: Vec<OsString>,
-        orders: Orders,
-        mut watchdog: Watchdog,
-    ) -> Result<Self> {
+    pub fn start(mut command: Command, orders: Orders, mut watchdog: Watchdog) -> Result<Self> {
         let (control, theirs) = UnixStream::pair()?;
-        let mut command = Command::new(bubblewrap);
-        (command.args(ISOLATION).args(view).env_clear())
+        command
             // Through a handle, hotcell's executable needs no place in the jail.
             .args(["/proc/self/fd/1", INIT_ARGUMENT])
             .stdout(File::open("/proc/self/exe")?)
@@ -232,6 +225,13 @@ fn supervise(mut control: &UnixStream, watchdog: &mut Watchdog) -> JailEnd {
     }
 }
 
+/// bubblewrap, with every option but the mounts.
+pub fn command(bubblewrap: &Path) -> Command {
+    let mut command = Command::new(bubblewrap);
+    command.args(ISOLATION).env_clear();
+    command
+}
+
 pub fn find(gate: &Gate) -> Result<PathBuf, NoJail> {
     find_outside(&toolchains::writable_by_tools(gate))
 }
@@ -263,10 +263,8 @@ pub fn try_out(bubblewrap: &Path, home: &Home) -> Result<String> {
     [&lower, &upper, &work]
         .into_iter()
         .try_for_each(fs::create_dir)?;
-    let mut trial = Command::new(bubblewrap);
-    trial
-        .args(ISOLATION)
-        .args(["--ro-bind", "/", "/", "--overlay-src"]);
+    let mut trial = command(bubblewrap);
+    trial.args(["--ro-bind", "/", "/", "--overlay-src"]);
     trial
         .arg(&lower)
         .arg("--overlay")

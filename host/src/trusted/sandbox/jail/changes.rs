@@ -1,6 +1,6 @@
 //! Reads the layers of a jail in which nothing runs any more, as a list of changes to the disk.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -33,6 +33,10 @@ pub fn find(view: &JailView) -> Result<(Vec<LayerChange>, Vec<String>)> {
             change.is_old_the_same = now.is_some() && now == GitIndex::from_file(at_start);
         }
     }
+    for change in found.changes.iter_mut().filter(|it| it.old.is_none()) {
+        change.has_vanished = view.granted.iter().any(|granted| granted.had(&change.path));
+    }
+    let uncopied = left_out_of_copies(view, &found.changes);
     // The program chose each mode, and the host must be able to read the file and mark it.
     for Made { source, stat } in found
         .changes
@@ -45,6 +49,10 @@ pub fn find(view: &JailView) -> Result<(Vec<LayerChange>, Vec<String>)> {
     }
     let remarks = [
         ("Hidden files are not deleted, so these stay", found.spared),
+        (
+            "Hidden files are absent from the jail, so no copy has these",
+            uncopied,
+        ),
         ("Sockets, FIFOs and devices are not kept", found.special),
         ("An existing folder keeps its mode", found.remoded),
     ];
@@ -56,6 +64,31 @@ pub fn find(view: &JailView) -> Result<(Vec<LayerChange>, Vec<String>)> {
         })
     });
     Ok((found.changes, remarks.collect()))
+}
+
+/// A folder counts as copied when a new file elsewhere has the name and length of one of its own.
+fn left_out_of_copies(view: &JailView, changes: &[LayerChange]) -> Vec<PathBuf> {
+    let new_files = changes.iter().filter_map(|change| {
+        let stat = change.new.as_ref().filter(|_| change.old.is_none())?.stat;
+        let is_file = kind(&stat) == FileType::RegularFile;
+        is_file.then_some((change.path.file_name()?.to_owned(), stat.st_size))
+    });
+    let new_files = HashSet::<_>::from_iter(new_files);
+    let is_copied = |folder: &Path| {
+        let has_a_copy = |name: OsString| {
+            let found = no_links::stat(&folder.join(&name)).unwrap_or_default();
+            found.is_some_and(|found| new_files.contains(&(name, found.st_size)))
+        };
+        !new_files.is_empty() && names_in(folder).into_iter().flatten().any(has_a_copy)
+    };
+    let (mut known, mut left_out) = (HashMap::new(), Vec::new());
+    for masked in view.granted.iter().flat_map(|granted| &granted.masked) {
+        let folder = masked.parent().unwrap_or(masked);
+        if *known.entry(folder).or_insert_with(|| is_copied(folder)) {
+            left_out.push(masked.clone());
+        }
+    }
+    left_out
 }
 
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! Finds the hidden files that a jail must not see, and notices one that comes later.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -18,8 +18,25 @@ use crate::trusted::sync::lock;
 const SETTLED_AFTER_SECONDS: i64 = 2;
 const FOLDERS_REMEMBERED: usize = 100_000;
 
-/// Each with whether it is a folder.
-type FolderNames = Arc<[(OsString, bool)]>;
+/// What a folder held when it was read.
+pub struct FolderNames {
+    /// Those to look at, each with whether it is a folder.
+    notable: Vec<(OsString, bool)>,
+    /// The sorted checksums of all of them, which take little memory even for a large tree.
+    all: Vec<u32>,
+}
+
+pub type SearchedFolders = HashMap<PathBuf, Arc<FolderNames>>;
+
+impl FolderNames {
+    pub fn has(&self, name: &OsStr) -> bool {
+        self.all.binary_search(&checksum(name)).is_ok()
+    }
+}
+
+fn checksum(name: &OsStr) -> u32 {
+    crc32fast::hash(name.as_encoded_bytes())
+}
 
 /// An editor keeps a copy beside the file that it has open, under a name that is hidden too, and
 /// removes it again. So the folders that hold hidden files are looked at while the program runs.
@@ -69,8 +86,8 @@ fn hidden_names_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 /// Gives what no tool may read under `root`, and the folders that it looked in.
-pub fn search(policy: &FilePolicy, root: &Path) -> (BTreeSet<PathBuf>, Vec<PathBuf>) {
-    let (mut masked, mut searched) = (BTreeSet::new(), Vec::new());
+pub fn search(policy: &FilePolicy, root: &Path) -> (BTreeSet<PathBuf>, SearchedFolders) {
+    let (mut masked, mut searched) = (BTreeSet::new(), HashMap::new());
     // With each folder, whether any name in it may be refused, or only a listed one.
     let mut ahead = vec![(root.to_owned(), false)];
     while let Some((folder, is_hidden)) = ahead.pop() {
@@ -87,7 +104,7 @@ pub fn search(policy: &FilePolicy, root: &Path) -> (BTreeSet<PathBuf>, Vec<PathB
                 continue;
             }
         };
-        for &(ref name, is_folder) in entries.iter() {
+        for &(ref name, is_folder) in &entries.notable {
             let (path, is_judged) = (folder.join(name), judges_all || may_be_out_of_reach(name));
             let is_refused = is_judged && policy.decide(&path, &path, Access::Read).is_err();
             if is_refused && !(is_folder && policy.leads_to_a_grant(&path)) {
@@ -96,17 +113,18 @@ pub fn search(policy: &FilePolicy, root: &Path) -> (BTreeSet<PathBuf>, Vec<PathB
                 ahead.push((path, is_refused));
             }
         }
-        searched.push(folder);
+        searched.insert(folder, entries);
     }
     (masked, searched)
 }
 
-/// With `all` every name, and otherwise only the folders and the names that may be hidden. A folder
+/// With `all` every name is notable, and otherwise only the folders and the names that may be hidden. A folder
 /// is read again only once it has changed.
-fn listing(folder: &Path, all: bool) -> io::Result<FolderNames> {
+fn listing(folder: &Path, all: bool) -> io::Result<Arc<FolderNames>> {
     /// A folder's device, inode and change time.
     type Version = (u64, u64, Time);
-    static KNOWN: LazyLock<Mutex<HashMap<Version, FolderNames>>> = LazyLock::new(Mutex::default);
+    static KNOWN: LazyLock<Mutex<HashMap<Version, Arc<FolderNames>>>> =
+        LazyLock::new(Mutex::default);
     let found = folder.symlink_metadata()?;
     let version = (
         found.dev(),
@@ -117,13 +135,20 @@ fn listing(folder: &Path, all: bool) -> io::Result<FolderNames> {
         return Ok(names.clone());
     }
     let is_settled = jiff::Timestamp::now().as_second() > found.ctime() + SETTLED_AFTER_SECONDS;
-    let mut names = Vec::new();
+    let (mut notable, mut checksums) = (Vec::new(), Vec::new());
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let (name, is_folder) = (entry.file_name(), entry.file_type()?.is_dir());
-        names.extend((all || is_folder || may_be_out_of_reach(&name)).then_some((name, is_folder)));
+        checksums.push(checksum(&name));
+        notable
+            .extend((all || is_folder || may_be_out_of_reach(&name)).then_some((name, is_folder)));
     }
-    let (names, mut known) = (FolderNames::from(names), lock(&KNOWN));
+    checksums.sort_unstable();
+    let names = FolderNames {
+        notable,
+        all: checksums,
+    };
+    let (names, mut known) = (Arc::new(names), lock(&KNOWN));
     if known.len() == FOLDERS_REMEMBERED {
         known.clear();
     }

@@ -15,9 +15,11 @@ mod seccomp;
 mod stand_ins;
 mod toolchains;
 mod view;
+mod volatile;
 mod watchdog;
 
 use std::collections::BTreeMap;
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 use std::sync::Arc;
@@ -45,6 +47,8 @@ use watchdog::Watchdog;
 const INIT_ARGUMENT: &str = "--jail-init";
 /// False in another program that has hotcell as a library, which cannot be that first process.
 static CAN_BE_INIT: AtomicBool = AtomicBool::new(false);
+/// False once hotcell has failed to mount an overlay itself. Ubuntu lets only bubblewrap do so.
+static MAY_MOUNT: AtomicBool = AtomicBool::new(true);
 
 /// Comes first in `main`. If this process was started inside a jail, it does that job instead.
 pub fn run_init_if_asked() -> Option<ExitCode> {
@@ -100,17 +104,13 @@ impl Jail {
     /// The jail has the grants of `gate`. An error is a `NoJail` if this machine can make none.
     pub async fn start(gate: &Arc<Gate>, program: Program) -> Result<(Self, Pipes)> {
         let bubblewrap = bubblewrap::find(gate)?;
-        let secrets = {
-            let _paused = gate.pause_clock();
-            Arc::new(gate.shared.vault.open(&gate.grants().secrets)?)
-        };
+        let secrets = Arc::new(gate.shared.vault.open(gate)?);
         let proxy = JailProxy::new(gate.grants())?;
         let view = JailView::build(gate, &program).context("cannot lay out the jail")?;
         let mut env = environment::variables(&view, &proxy);
         env.extend(gate.grants().env.clone());
         env.extend(program.env);
         env.extend(secrets.placeholders());
-        let watchdog = Watchdog::new(gate.limits(), view.layers.folder(), view.hidden_watch())?;
         let orders = Orders {
             words: program.words,
             env,
@@ -119,14 +119,20 @@ impl Jail {
             stand_ins: view.stand_ins(),
             joins_output: !program.is_server,
             processes: gate.limits().command_processes,
-            file_bytes: watchdog.largest_file(),
+            file_bytes: 0,
         };
         // What it prints or sends may come from any file that it sees.
         gate.scope().flow.take_in(Origin::Piped);
-        let arguments = view.arguments(watchdog.tmp_bytes());
-        let mut process = Process::start(bubblewrap, arguments, orders, watchdog)?;
-        let ready = gate.stop_token().run_until_cancelled(process.ready()).await;
-        let (pipes, listeners) = ready.context("the command was interrupted")??;
+        let mut started = None;
+        if !view.volatile.is_empty() && MAY_MOUNT.load(Ordering::Relaxed) {
+            started = (launch(gate, &bubblewrap, &view, orders.clone(), true).await).ok();
+            gate.check()?;
+            MAY_MOUNT.store(started.is_some(), Ordering::Relaxed);
+        }
+        let (process, pipes, listeners) = match started {
+            Some(started) => started,
+            None => launch(gate, &bubblewrap, &view, orders, false).await?,
+        };
         proxy.listen(listeners)?;
         let jail = Self {
             proxy,
@@ -181,6 +187,7 @@ impl Jail {
         self.process.stop();
         let _paused = call.gate.pause_clock();
         self.check_nothing_was_revealed()?;
+        call.files.confirm_grants()?;
         let (changes, mut remarks) = changes::find(&self.view)?;
         let made = changes.iter().filter_map(|change| change.new.as_ref());
         let bytes = made.map(|made| made.stat.st_size.unsigned_abs());
@@ -195,6 +202,27 @@ impl Jail {
         (self.keeps_home, self.view.layers.is_spent) = (true, true);
         Ok(remarks)
     }
+}
+
+/// Returns when the jail stands, with only the program left to start.
+async fn launch(
+    gate: &Gate,
+    bubblewrap: &Path,
+    view: &JailView,
+    mut orders: Orders,
+    with_volatile: bool,
+) -> Result<(Process, Pipes, Vec<TcpListener>)> {
+    let watchdog = Watchdog::new(gate.limits(), view.layers.folder(), view.hidden_watch())?;
+    orders.file_bytes = watchdog.largest_file();
+    let mut command = bubblewrap::command(bubblewrap);
+    command.args(view.arguments(watchdog.tmp_bytes(), with_volatile));
+    if with_volatile {
+        volatile::mount_before(&mut command, view.volatile.values())?;
+    }
+    let mut process = Process::start(command, orders, watchdog)?;
+    let ready = gate.stop_token().run_until_cancelled(process.ready()).await;
+    let (pipes, listeners) = ready.context("the command was interrupted")??;
+    Ok((process, pipes, listeners))
 }
 
 impl Drop for Jail {

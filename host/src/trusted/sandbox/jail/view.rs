@@ -16,6 +16,7 @@ use anyhow::{Result, ensure};
 pub use granted::GrantedLayer;
 
 use super::layers::{self, Layers};
+use super::volatile::VolatileOverlay;
 use super::{Program, hidden, toolchains};
 use crate::trusted::policy::FilePolicy;
 use crate::trusted::sandbox::journal::{Time, changed_at};
@@ -36,6 +37,8 @@ pub struct JailView {
     start_folder: PathBuf,
     /// The arguments of each mount, by its place. A folder thus comes before what is inside it.
     mounts: BTreeMap<PathBuf, Vec<OsString>>,
+    /// The other way to mount some of them, by place.
+    pub volatile: BTreeMap<PathBuf, VolatileOverlay>,
     /// Remounted read-only once all is in place.
     read_only: Vec<PathBuf>,
     /// The system's and the toolchains' paths.
@@ -88,6 +91,7 @@ impl JailView {
             granted: Vec::new(),
             revealed: Arc::default(),
             mounts: BTreeMap::new(),
+            volatile: BTreeMap::new(),
             read_only: Vec::new(),
             programs: Vec::new(),
             kept: Vec::new(),
@@ -105,13 +109,18 @@ impl JailView {
         Ok(view)
     }
 
-    pub fn arguments(&self, tmp_bytes: u64) -> Vec<OsString> {
+    /// With `has_volatile`, those overlays have been mounted already.
+    pub fn arguments(&self, tmp_bytes: u64, has_volatile: bool) -> Vec<OsString> {
         let basics = format!(
             "--proc /proc --dev /dev --size {tmp_bytes} --tmpfs /dev/shm --size {tmp_bytes} --tmpfs /tmp"
         );
         let mut arguments = Vec::from_iter(basics.split(' ').map(OsString::from));
         for (place, mount) in &self.mounts {
-            arguments.extend(mount.iter().cloned().chain([place.into()]));
+            match self.volatile.get(place).filter(|_| has_volatile) {
+                Some(mounted) => arguments.extend(["--bind".into(), mounted.at.clone().into()]),
+                None => arguments.extend(mount.iter().cloned()),
+            }
+            arguments.push(place.into());
         }
         let unbounded = ["/dev", "/"].map(PathBuf::from);
         for place in self.read_only.iter().chain(&unbounded) {
@@ -268,11 +277,27 @@ impl JailView {
         Ok(layer)
     }
 
+    /// Like `overlay`, for a grant in which builds run.
+    fn volatile_overlay(&mut self, place: &Path) -> io::Result<PathBuf> {
+        let (work, at) = (self.next_name("volatile"), self.next_name("work"));
+        fs::create_dir(&work)?;
+        let layer = self.overlay(place, &[place])?;
+        let overlay = VolatileOverlay {
+            lower: place.to_owned(),
+            layer: layer.clone(),
+            work,
+            at,
+        };
+        self.volatile.insert(place.to_owned(), overlay);
+        Ok(layer)
+    }
+
     fn bind(&mut self, source: &Path, place: &Path) {
         self.mount(place, &["--ro-bind".as_ref(), source.as_ref()]);
     }
 
     fn mount(&mut self, place: &Path, words: &[&OsStr]) {
+        self.volatile.remove(place);
         self.mounts
             .insert(place.to_owned(), words.iter().map(OsString::from).collect());
     }

@@ -2,6 +2,7 @@
 //! before it changes it, and nobody sees or changes that path until the call ends. A call that has
 //! seen a path which another then claims has lost: it can do nothing more but be rolled back.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -19,6 +20,8 @@ const REMEMBERED_BYTES: usize = 32 << 20;
 const POLL: Duration = Duration::from_millis(1);
 /// Two calls that have each changed something may be waiting for each other.
 const WAIT_AFTER_A_CHANGE: Duration = Duration::from_secs(2);
+/// A call says that its changes stand just after its commit.
+const WAIT_FOR_KEPT: Duration = Duration::from_millis(200);
 
 /// One call's claims, and what it knows of the others'.
 pub struct Claims {
@@ -30,6 +33,10 @@ pub struct Claims {
     calls: Vec<Claimant>,
     seen: PathSet,
     listed: PathSet,
+    /// The call may have read anything under these.
+    trees: Vec<PathBuf>,
+    /// Each other call that has changed a path in `trees` since, until it has kept its changes.
+    unkept: BTreeMap<PathBuf, PathBuf>,
     remembered_bytes: usize,
     notes: ReadNotes,
     may_wait: Box<dyn Fn() -> bool + Send>,
@@ -59,6 +66,8 @@ impl Claims {
             calls: Vec::new(),
             seen: PathSet::default(),
             listed: PathSet::default(),
+            trees: Vec::new(),
+            unkept: BTreeMap::new(),
             remembered_bytes: 0,
             notes: ReadNotes::default(),
             may_wait: Box::new(may_wait),
@@ -80,10 +89,7 @@ impl Claims {
 
     /// Comes before any look at a path, even one that finds nothing there.
     pub fn see(&mut self, path: &Path) -> io::Result<()> {
-        // Reading must work where the data folder cannot be written, and no call can write there.
-        if self.file.is_none() {
-            self.file = ClaimsFile::open(&self.data).ok();
-        }
+        self.open_if_possible();
         self.wait(path, |other, _| other.changed.has_at_or_above(path))?;
         if self.remembered_bytes < REMEMBERED_BYTES && self.seen.insert(path) {
             self.remembered_bytes += path.as_os_str().len() + size_of::<PathBuf>();
@@ -95,6 +101,45 @@ impl Claims {
     pub fn see_names(&mut self, folder: &Path) -> io::Result<()> {
         self.wait(folder, |other, _| other.parents.has(folder))?;
         self.listed.insert(folder);
+        Ok(())
+    }
+
+    /// Comes before a program whose reads the host does not see. Waits until nobody is changing `trees`.
+    pub fn see_trees(
+        &mut self,
+        trees: Vec<PathBuf>,
+        may_wait: &dyn Fn() -> bool,
+    ) -> io::Result<()> {
+        self.open_if_possible();
+        self.check()?;
+        let is_changing = |other: &Claimant, tree: &PathBuf| other.changed.overlaps(tree);
+        while self.is_blocked(|other, _| trees.iter().any(|tree| is_changing(other, tree)))? {
+            if !may_wait() {
+                let is_busy = |tree: &&PathBuf| self.calls.iter().any(|it| is_changing(it, tree));
+                return Err(self.lose(&trees.iter().find(is_busy).cloned().unwrap_or_default()));
+            }
+            std::thread::sleep(POLL);
+        }
+        self.trees = trees;
+        Ok(())
+    }
+
+    /// Comes after that program. The call loses unless each change that it could see has been kept.
+    pub fn confirm_trees(&mut self, may_wait: &dyn Fn() -> bool) -> io::Result<()> {
+        self.check()?;
+        self.trees.clear();
+        while let Some((folder, path)) = self.unkept.first_key_value() {
+            let (folder, path, mut last_open) = (folder.clone(), path.clone(), Instant::now());
+            while self.unkept.contains_key(&folder) {
+                if !may_wait() || last_open.elapsed() > WAIT_FOR_KEPT {
+                    return Err(self.lose(&path));
+                }
+                std::thread::sleep(POLL);
+                if self.is_blocked(|other, _| other.folder == folder)? {
+                    last_open = Instant::now();
+                }
+            }
+        }
         Ok(())
     }
 
@@ -171,9 +216,9 @@ impl Claims {
     }
 
     /// Comes after the commit or the rollback. If it fails, others find the journal gone instead.
-    pub(super) fn release(&mut self) {
+    pub(super) fn release(&mut self, is_kept: bool) {
         if let Some(own) = self.own.take() {
-            let _ = self.end(&own, true);
+            let _ = self.end(&own, if is_kept { Claim::Kept } else { Claim::End }, true);
         }
     }
 
@@ -187,7 +232,7 @@ impl Claims {
         claims.read_on()?;
         for folder in Vec::from_iter(claims.calls.iter().map(|call| call.folder.clone())) {
             if recover_call(&folder, None, notices).is_ok_and(|is_over| is_over) {
-                claims.end(&folder, false)?;
+                claims.end(&folder, Claim::End, false)?;
             }
         }
         Ok(())
@@ -223,7 +268,7 @@ impl Claims {
             if !is_over? {
                 return Ok(true);
             }
-            let _ = self.end(&folder, false);
+            let _ = self.end(&folder, Claim::End, false);
             self.check()?;
         }
         Ok(false)
@@ -242,6 +287,13 @@ impl Claims {
         self.calls.iter().find(|call| call.folder == *own)
     }
 
+    /// Reading must work where the data folder cannot be written, and no call can write there.
+    fn open_if_possible(&mut self) {
+        if self.file.is_none() {
+            self.file = ClaimsFile::open(&self.data).ok();
+        }
+    }
+
     fn file(&mut self) -> io::Result<&ClaimsFile> {
         let file = self.file.take();
         let file = file.map_or_else(|| ClaimsFile::open(&self.data), Ok)?;
@@ -255,13 +307,13 @@ impl Claims {
         self.read_on()
     }
 
-    fn end(&mut self, folder: &Path, is_last_use: bool) -> io::Result<()> {
+    fn end(&mut self, folder: &Path, end: Claim, is_last_use: bool) -> io::Result<()> {
         let locked = self.file().and_then(ClaimsFile::lock);
         let read = self.read_on();
         self.calls.retain(|call| call.folder != folder);
         let (_lock, ()) = (locked?, read?);
         let oldest = self.calls.first().map(|call| call.offset);
-        self.file()?.append(folder, &Claim::End, oldest)?;
+        self.file()?.append(folder, &end, oldest)?;
         let idle = self.file.take_if(|_| is_last_use && oldest.is_none());
         idle.map_or(Ok(()), ClaimsFile::empty_if_large)
     }
@@ -284,11 +336,17 @@ impl Claims {
             let call = &mut self.calls[index];
             match &claim {
                 Claim::End => drop(self.calls.remove(index)),
+                Claim::Kept => drop(self.unkept.remove(&self.calls.remove(index).folder)),
                 Claim::Hold(path) => drop(call.held.insert(path)),
                 Claim::Content(path) | Claim::Name(path) => {
                     let parent = path.parent().filter(|_| matches!(claim, Claim::Name(_)));
                     call.changed.insert(path);
                     parent.map(|parent| call.parents.insert(parent));
+                    let overlaps =
+                        |tree: &PathBuf| path.starts_with(tree) || tree.starts_with(path);
+                    if !is_own && self.trees.iter().any(overlaps) {
+                        self.unkept.insert(call.folder.clone(), path.clone());
+                    }
                     let was_seen = self.seen.has(path)
                         || self.seen.has_under(path)
                         || parent.is_some_and(|parent| self.listed.has(parent))

@@ -33,6 +33,8 @@ pub enum Claim {
     /// The call is about to make, move or remove this name.
     Name(PathBuf),
     End,
+    /// An end, after a commit.
+    Kept,
 }
 
 pub struct ClaimsFile {
@@ -112,7 +114,7 @@ impl ClaimsFile {
         // The first newline ends what a kill or a full disk left of a line.
         let line = format!("\n{}\n", serde_json::to_string(&(call, claim))?);
         let oldest = oldest.unwrap_or(match claim {
-            Claim::End => self.read_to + line.len() as u64 + FOOTER_BYTES,
+            Claim::End | Claim::Kept => self.read_to + line.len() as u64 + FOOTER_BYTES,
             _ => self.read_to,
         });
         (&*self.file).write_all(format!("{line}{oldest:020}\n").as_bytes())

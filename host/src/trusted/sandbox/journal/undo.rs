@@ -74,6 +74,7 @@ impl Journals {
                 Err(next) => bail!("{error:#}. The next start puts back what was undone: {next}"),
             },
         };
+        journal.is_kept = true;
         // The undo is whole by now, and the next start finishes what fails here.
         let _ = self.discard_undone(&journal.log);
         self.add_used(-size.cast_signed());

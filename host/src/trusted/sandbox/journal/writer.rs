@@ -32,6 +32,7 @@ pub struct Journal {
     pub(super) is_anchored: bool,
     /// An undo removes only what it is there to get rid of, so it syncs once, at its end.
     pub(super) syncs_before_removing: bool,
+    pub(super) is_kept: bool,
     used_before: u64,
     /// Where the call made a file and removed it again, which the log does not show.
     vacated: BTreeMap<PathBuf, ()>,
@@ -57,6 +58,7 @@ impl Journals {
             built_paths: HashSet::new(),
             is_anchored: false,
             syncs_before_removing: true,
+            is_kept: false,
             used_before: self.used(),
             vacated: BTreeMap::new(),
             journals: self,
@@ -146,6 +148,7 @@ impl Journal {
         left.extend(disturbed.iter().map(other));
         if self.changed_nothing(&left) {
             let _lock = self.journals.lock()?;
+            self.is_kept = true;
             return self.log.discard();
         }
         self.log.push(Entry::Sealed { left })?;
@@ -156,6 +159,7 @@ impl Journal {
         let now = jiff::Timestamp::now().as_nanosecond();
         let name = format!("{:010}-{now:020}", turn.turn);
         fs::rename(&self.log.folder, conversation.join(name))?;
+        self.is_kept = true;
         self.journals.add_used(self.kept_bytes.cast_signed());
         if self.built_bytes > 0 {
             // The call is whole by now, and the next build tries again.
@@ -223,7 +227,7 @@ impl Drop for Journal {
     /// A call whose rollback failed keeps its claims, and whoever wants its paths tries again.
     fn drop(&mut self) {
         if !self.log.folder.exists() {
-            lock(&self.claims).release();
+            lock(&self.claims).release(self.is_kept);
         }
     }
 }

@@ -1,9 +1,9 @@
 //! A tool holds a placeholder. The value exists only here, and on the wire to its own host.
 
+mod command;
 mod spellings;
 
 use std::collections::{BTreeSet, HashMap};
-use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,8 +12,10 @@ use base64::prelude::BASE64_STANDARD;
 use http::{HeaderMap, HeaderValue};
 use regex::bytes::Regex;
 use secrecy::{ExposeSecret, SecretString};
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use super::Gate;
 use crate::trusted::policy::{Action, Effect, SecretGrant};
 use crate::trusted::sync::lock;
 use crate::trusted::{Home, SecretSource, SecretSources, UsageError};
@@ -59,12 +61,13 @@ impl Vault {
         }
     }
 
-    pub fn open(&self, grants: &[SecretGrant]) -> Result<Secrets> {
+    pub(super) fn open(&self, gate: &Gate) -> Result<Secrets> {
+        let (grants, _paused) = (&gate.grants().secrets, gate.pause_clock());
         let salt: u64 = if grants.is_empty() { 0 } else { rand::random() };
         let secret = |grant: &SecretGrant| {
             let name = &grant.name;
             let value = self
-                .value(name)
+                .value_until(name, gate.stop_token())
                 .map_err(|error| UsageError(format!("the secret {name} is missing: {error:#}")))?;
             let spellings = spellings_of(value.expose_secret())?;
             Ok(Secret {
@@ -115,6 +118,10 @@ impl Vault {
     }
 
     pub fn value(&self, name: &str) -> Result<SecretString> {
+        self.value_until(name, &CancellationToken::new())
+    }
+
+    fn value_until(&self, name: &str, stop: &CancellationToken) -> Result<SecretString> {
         let mut found = lock(&self.found);
         if let Some(value) = found.get(name) {
             return Ok(value.clone());
@@ -128,7 +135,7 @@ impl Vault {
                 std::fs::read_to_string(self.home.expand(path))
                     .with_context(|| format!("cannot read {}", path.display()))?
             }
-            (None, Some(SecretSource::Command(words))) => output_of(words)?,
+            (None, Some(SecretSource::Command(words))) => command::output_of(words, stop)?,
             (None, None) => {
                 bail!("set ${name}, or give it a file or a command under [secrets] in config.toml")
             }
@@ -141,23 +148,6 @@ impl Vault {
         );
         Ok(found.entry(name.to_owned()).or_insert(text.into()).clone())
     }
-}
-
-fn output_of(words: &[String]) -> Result<String> {
-    let (program, arguments) = words.split_first().context("its command is empty")?;
-    let output = Command::new(program)
-        .args(arguments)
-        // Not the workspace, where a tool could plant what the command runs.
-        .current_dir("/")
-        .stdin(Stdio::null())
-        .output()
-        .with_context(|| format!("cannot run {program}"))?;
-    ensure!(
-        output.status.success(),
-        "{program} failed ({})",
-        output.status
-    );
-    Ok(String::from_utf8(output.stdout)?)
 }
 
 impl Secrets {

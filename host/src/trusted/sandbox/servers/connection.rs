@@ -73,7 +73,7 @@ impl Connection {
             monitor: Arc::new(Monitor::new(
                 mib(gate.limits().result_mib).saturating_mul(2),
             )),
-            secrets: gate.shared.vault.open(&gate.grants().secrets)?,
+            secrets: gate.shared.vault.open(gate)?,
         };
         let (key, monitor) = (&server.key, peer.monitor.clone());
         let client = match &server.address {

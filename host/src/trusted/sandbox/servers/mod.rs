@@ -82,6 +82,9 @@ impl ConnectedServer {
         };
         until_cut_off(gate, async {
             let mut slot = slot.lock().await;
+            if matches!(self.address, ServerAddress::Local(_)) {
+                call.files.see_grants()?;
+            }
             // It goes back only after an answer, so the next call replaces a server that failed.
             let (mut connection, tools) = self.resume(gate, slot.take()).await?;
             let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
@@ -90,6 +93,7 @@ impl ConnectedServer {
                 Err(changed) => Err(changed),
             };
             if !connection.may_write(gate) {
+                call.files.confirm_grants()?;
                 *slot = Some(connection);
                 return answer;
             }

@@ -47,7 +47,7 @@ pub(super) fn drop_what_others_changed(
     let mut lost = Vec::<&Path>::new();
     for one in judged.iter().filter(|one| !one.change.is_old_the_same) {
         let LayerChange { path, old, .. } = one.change;
-        if old.is_some_and(|old| is_newer(changed_at(&old))) {
+        if one.change.has_vanished || old.is_some_and(|old| is_newer(changed_at(&old))) {
             match build_folder(one.permit.root(), path).filter(|_| one.is_built) {
                 Some(folder) => lost.extend((!lost.contains(&folder)).then_some(folder)),
                 None => bail!(

@@ -29,6 +29,8 @@ pub struct LayerChange {
     pub new: Option<Made>,
     /// `old` may have been written since the start, but it says what it said then.
     pub is_old_the_same: bool,
+    /// There is no `old`, but there was at the start.
+    pub has_vanished: bool,
 }
 
 /// A file, link or empty folder to make. `source` is in the jail's layer.
@@ -52,12 +54,12 @@ struct Judged<'a> {
 
 impl LayerChange {
     pub fn new(path: PathBuf, old: Option<Stat>, new: Option<Made>) -> Self {
-        let is_old_the_same = false;
         Self {
             path,
             old,
             new,
-            is_old_the_same,
+            is_old_the_same: false,
+            has_vanished: false,
         }
     }
 

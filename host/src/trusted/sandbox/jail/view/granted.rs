@@ -11,7 +11,7 @@ use rustix::fs::OFlags;
 use super::JailView;
 use crate::trusted::policy::{Access, FilePolicy};
 use crate::trusted::sandbox::files::index_of;
-use crate::trusted::sandbox::jail::hidden::{self, HiddenWatch};
+use crate::trusted::sandbox::jail::hidden::{self, HiddenWatch, SearchedFolders};
 use crate::trusted::sandbox::jail::layers;
 use crate::trusted::sandbox::jail::stand_ins::{self, StandIns};
 use crate::trusted::sandbox::journal::changed_at;
@@ -29,13 +29,19 @@ pub struct GrantedLayer {
     /// git's index at the start. git replaces that file whole, so the handle keeps what it was.
     pub index: Option<(PathBuf, File)>,
     /// Every folder that was searched for hidden files.
-    folders: Vec<PathBuf>,
+    folders: SearchedFolders,
 }
 
 impl GrantedLayer {
     pub fn in_layer(&self, real: &Path) -> PathBuf {
         let rest = real.strip_prefix(&self.root).unwrap_or(real);
         self.layer.iter().chain(rest).collect()
+    }
+
+    /// Whether the name was there at the start. Installed packages and git's objects were not listed.
+    pub fn had(&self, real: &Path) -> bool {
+        let folder = real.parent().and_then(|folder| self.folders.get(folder));
+        (folder.zip(real.file_name())).is_some_and(|(folder, name)| folder.has(name))
     }
 
     fn mask(&mut self, policy: &FilePolicy) -> io::Result<()> {
@@ -91,7 +97,10 @@ impl JailView {
             };
             match root.symlink_metadata() {
                 Ok(found) if found.is_dir() => {
-                    granted.layer = self.overlay(&root, &[&root])?;
+                    granted.layer = match is_writable {
+                        true => self.volatile_overlay(&root)?,
+                        false => self.overlay(&root, &[&root])?,
+                    };
                     granted.mask(&self.policy)?;
                     self.read_only.extend((!is_writable).then_some(root));
                 }
@@ -158,6 +167,6 @@ impl JailView {
         let is_as_it_was = |folder: &PathBuf| {
             rustix::fs::lstat(folder).is_ok_and(|found| changed_at(&found) <= self.started)
         };
-        !granted.folders.iter().all(is_as_it_was)
+        !granted.folders.keys().all(is_as_it_was)
     }
 }
