@@ -53,6 +53,10 @@ fn a_hidden_file_and_a_broken_image_are_refused_before_the_model_hears_of_them()
     let (cell, model) = (Cell::new(), ScriptedModel::new([]));
     let hidden = cell.write(".env", "A=1");
     std::os::unix::fs::symlink(".env", cell.path("plain.txt")).unwrap();
+    std::os::unix::fs::symlink("local.cfg", cell.path(".npmrc")).unwrap();
+    let token = cell.write("token.txt", "A=1");
+    cell.configure(&format!("[secrets]\nTOKEN = {{ file = {token:?} }}"));
+    let named = |uri: &str| embedded(uri, "text", "A=1");
     let sent = |path: &str| {
         embedded(
             &format!("file://{}", cell.path(path).display()),
@@ -69,6 +73,13 @@ fn a_hidden_file_and_a_broken_image_are_refused_before_the_model_hears_of_them()
         ),
         (sent(".env"), "hidden list"),
         (sent("plain.txt"), "hidden list"),
+        (sent("local.cfg"), "hidden list"),
+        (sent("token.txt"), "hotcell's own files"),
+        (sent("../home/config.toml"), "hotcell's own files"),
+        (named(".env.local#L1"), "hidden list"),
+        (named("file://wsl.localhost/app/%2Eenv"), "hidden list"),
+        (named("zed:///selection?path=app%2F.env"), "hidden list"),
+        (named(r"C:\app\.env"), "hidden list"),
         (image(&png(3, 2, 1)[..30]), "cannot attach image"),
         (
             json!({"type": "image", "mimeType": "image/png", "data": "?"}),

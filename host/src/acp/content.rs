@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource};
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::config::UsageError;
 use crate::message::{Origin, Text};
 use crate::session::Session;
-use crate::trusted::policy::{List, list_of};
 
 /// The protocol does not tell a paste from typing, so all of the message's words count as typed.
 pub async fn texts(
@@ -32,18 +32,18 @@ pub async fn texts(
             ContentBlock::Text(words) if words.text.trim().is_empty() => continue,
             ContentBlock::Text(words) => Text::new(Origin::Typed, &words.text),
             ContentBlock::Image(image) => attach_encoded("image", &image.data).await?,
-            ContentBlock::ResourceLink(link) => match file_at(unless_hidden(&link.uri)?) {
+            ContentBlock::ResourceLink(link) => match file_at(unless_hidden(session, &link.uri)?) {
                 Some(file) if !file.is_dir() => session.attach(&file, cancel.clone()).await?,
                 // The model can list a folder or fetch a page, under the usual rules.
                 _ => Text::new(Origin::Pasted, &link.uri),
             },
             ContentBlock::Resource(embedded) => match embedded.resource {
                 EmbeddedResourceResource::TextResourceContents(held) => {
-                    let text = format!("{}:\n{}", unless_hidden(&held.uri)?, held.text);
+                    let text = format!("{}:\n{}", unless_hidden(session, &held.uri)?, held.text);
                     Text::data(Origin::Piped, "attachment", &text)
                 }
                 EmbeddedResourceResource::BlobResourceContents(held) => {
-                    attach_encoded(unless_hidden(&held.uri)?, &held.blob).await?
+                    attach_encoded(unless_hidden(session, &held.uri)?, &held.blob).await?
                 }
                 _ => bail!(UsageError("cannot attach this kind of resource".into())),
             },
@@ -60,14 +60,22 @@ fn file_at(uri: &str) -> Option<PathBuf> {
 }
 
 /// Some editors attach whichever file is open, so the hidden list holds for what they send too.
-fn unless_hidden(uri: &str) -> Result<&str> {
-    let file = file_at(uri).unwrap_or_default();
-    let spellings = [file.canonicalize().unwrap_or_default(), file];
-    ensure!(
-        (spellings.iter()).all(|path| list_of(path) != Some(List::Hidden)),
-        UsageError(format!(
-            "cannot attach {uri}: it is on the hidden list, as it may hold a secret"
-        ))
-    );
+fn unless_hidden<'a>(session: &Session, uri: &'a str) -> Result<&'a str> {
+    for path in paths_in(uri) {
+        session.check_not_hidden(uri, path.replace('\\', "/").as_ref())?;
+    }
     Ok(uri)
+}
+
+/// Editors have schemes of their own, and put a file's path in the URI's path or in its query.
+fn paths_in(uri: &str) -> Vec<String> {
+    match Url::parse(uri) {
+        Ok(url) if ["http", "https"].contains(&url.scheme()) => Vec::new(),
+        Ok(url) => {
+            let path = percent_decode_str(url.path()).decode_utf8_lossy();
+            let values = url.query_pairs().map(|(_, value)| value);
+            values.chain([path]).map(Into::into).collect()
+        }
+        Err(_) => uri.split('#').map(Into::into).collect(),
+    }
 }

@@ -11,7 +11,7 @@ use super::Session;
 use crate::config::UsageError;
 use crate::message::{Caller, Envelope, Origin, Status, Text};
 use crate::tools::Tool;
-use crate::trusted::policy::{Flow, Grants};
+use crate::trusted::policy::{Flow, Grants, List, Refusal, list_of};
 use crate::trusted::sandbox::{Interfaces, Nobody, Scope, TurnId, resolve_path};
 
 impl Session {
@@ -44,6 +44,19 @@ impl Session {
         );
         tool.grants.read.push(path.clone());
         self.read_attachment(tool, &path, name, cancel).await
+    }
+
+    /// For content that another program has read from `path`. Fails if it is a file that may hold
+    /// secrets, or one of hotcell's own.
+    pub fn check_not_hidden(&self, name: &str, path: &Path) -> Result<()> {
+        let file = self.host.context.workspace.join(path);
+        let spellings = [file.canonicalize().unwrap_or_default(), file.clone()];
+        let refusal = match self.host.refusal_to_read(&file)? {
+            Some(refusal @ (Refusal::Hidden | Refusal::Own)) => refusal,
+            _ if spellings.iter().any(|it| list_of(it) == Some(List::Hidden)) => Refusal::Hidden,
+            _ => return Ok(()),
+        };
+        bail!(UsageError(format!("cannot attach {name}: {refusal}")))
     }
 
     async fn read_attachment(

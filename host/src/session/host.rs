@@ -1,7 +1,7 @@
 //! The only way to run a tool, for every front end.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -23,7 +23,7 @@ use crate::tools::servers::{FIND_TOOLS, SERVER_INTERFACE, TOOL_SEARCH};
 use crate::tools::{CallOutcome, GrantOptions, Tool, Toolbox};
 use crate::trusted::command::Commands;
 use crate::trusted::policy::granted::COMMAND;
-use crate::trusted::policy::{Effect, Grants, PageLinks};
+use crate::trusted::policy::{Effect, Grants, PageLinks, Refusal};
 use crate::trusted::sandbox::{Call, Interfaces, Sandbox, Scope};
 use crate::wording::Block;
 use crate::wording::refusals::{self, Remedy};
@@ -144,6 +144,14 @@ impl Host {
             None => interfaces.extend(Assignment::none(self.context.tasks()).interfaces()),
         }
         interfaces
+    }
+
+    pub(super) fn refusal_to_read(&self, file: &Path) -> Result<Option<Refusal>> {
+        let (grants, workspace) = (
+            self.toolbox.tool("read_file")?.grants,
+            &self.context.workspace,
+        );
+        Ok(self.sandbox.refusal_to_read(&grants, workspace, file))
     }
 
     /// Takes every declared secret out of what a native command printed.
