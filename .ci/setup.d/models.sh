@@ -5,10 +5,10 @@ if [ ! -e "$models/ready" ]; then
   # Each has a prefix of its own, because Ollama crashes when it loads llama.cpp's libraries.
   micromamba create --quiet --yes --prefix "$models/ollama" --channel conda-forge 'ollama=0.24=cpu*'
   micromamba create --quiet --yes --prefix "$models/llama.cpp" --channel conda-forge 'llama.cpp=9222=cpu*'
-  python3 -m venv "$models/hub"
-  "$models/hub/bin/pip" install --quiet huggingface_hub==2.8.0
-  "$models/hub/bin/hf" download --quiet HuggingFaceTB/SmolLM2-135M-Instruct --local-dir "$models/SmolLM2" \
-    config.json model.safetensors tokenizer.json tokenizer_config.json special_tokens_map.json
+  for file in config.json model.safetensors tokenizer.json tokenizer_config.json special_tokens_map.json; do
+    curl --silent --show-error --fail --location --retry 3 --create-dirs --output "$models/SmolLM2/$file" \
+      "${HF_ENDPOINT:-https://huggingface.co}/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/$file"
+  done
   mkdir -p "$models/bin"
   ln -sf "$models/ollama/bin/ollama" "$models/llama.cpp/bin/llama-server" "$models/bin"
   touch "$models/ready"
