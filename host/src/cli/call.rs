@@ -42,6 +42,8 @@ impl CallArguments {
         let arguments = self.read_arguments(context).await?;
         let chooser = (self.component.clone()).map_or(Chooser::User, Chooser::UserFromFile);
         let calls = Calls::by_user(session::host(context, &self.grants, chooser)?);
+        // The process is about to end, which frees the engine sooner than dropping it would.
+        std::mem::forget(calls.host.clone());
         let (tool, person) = (calls.tool(&self.tool)?, Person(context.workspace.clone()));
         let (called, was_interrupted) = interrupt::cancellable(async |cancel| {
             let called = calls.call(tool, &arguments, Arc::new(person), cancel.clone());

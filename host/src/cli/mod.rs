@@ -119,6 +119,9 @@ pub fn main() -> ExitCode {
 
 fn start(arguments: Arguments) -> Result<Exit> {
     logging::start()?;
+    if matches!(arguments.command, Some(Command::Call(_) | Command::Run(_))) {
+        crate::trusted::sandbox::start_engine_early();
+    }
     // Calls have threads of their own, so a second worker would only add wake-ups.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)

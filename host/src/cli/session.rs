@@ -14,7 +14,7 @@ use crate::session::{Chooser, Host, Purpose, Reporter, Session, SessionOptions};
 use crate::tools::Toolbox;
 use crate::trusted::sync::lock;
 
-/// The options of every command that runs the agent.
+// The options of every command that runs the agent. A doc comment would become their help.
 #[derive(Clone, Default, clap::Args)]
 pub struct AgentFlags {
     #[command(flatten)]

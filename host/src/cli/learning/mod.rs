@@ -16,6 +16,7 @@ use super::{Context, Exit, terminal};
 use crate::learning::Change;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum LearningCommand {
     /// What the agent remembers
     #[command(
@@ -35,7 +36,7 @@ pub enum LearningCommand {
     Review(Area<review::ReviewCommand>),
 }
 
-/// With no subcommand, each lists.
+// With no subcommand, each lists.
 #[derive(clap::Args)]
 pub struct Area<C: clap::Subcommand> {
     #[command(subcommand)]

@@ -14,6 +14,7 @@ use crate::session::Chooser;
 const TOKEN_VARIABLE: &str = "HOTCELL_MCP_TOKEN";
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum McpCommand {
     /// Serve the sandboxed tools to an MCP client
     #[command(after_help = "Examples:

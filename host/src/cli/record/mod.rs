@@ -11,6 +11,7 @@ use crate::trusted::sandbox::Journals;
 use crate::wording::{Block, relative};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum RecordCommand {
     /// Show what each call read, wrote, sent and was refused, and what allowed it
     #[command(after_help = "Examples:\n  hotcell log\n  hotcell log 3f9c --json")]

@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::{Context, Exit, interrupt};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum UnattendedCommand {
     /// Work unattended from HEARTBEAT.md and STATE.md
     #[command(after_help = "Examples:

@@ -4,7 +4,9 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::lists::{List, PACKAGE_FOLDERS, fold, is_hidden, listed_after, starts_a_pair};
+use super::lists::{
+    List, PACKAGE_FOLDERS, fold, hides_after, is_hidden, protects_after, starts_a_pair,
+};
 use super::{Access, Basis, Grants, path_flag};
 
 /// Where a deleted file waits when the journal is on another file system.
@@ -108,7 +110,7 @@ impl FilePolicy {
         let root = (self.skills.iter()).find(|root| real.starts_with(&root.path))?;
         let has_dot = (folded.split('/').skip(root.depth + 1)).any(|name| name.starts_with('.'));
         let is_kept = |own: &String| is_within(folded, own) && depth(own.as_ref()) > root.depth;
-        let is_hidden = root.listed(folded, root.depth) == Some(List::Hidden);
+        let is_hidden = root.listed(folded, root.depth, Access::Read) == Some(List::Hidden);
         (!has_dot && !is_hidden && !self.own.iter().any(is_kept)).then_some(root)
     }
 
@@ -146,14 +148,14 @@ impl FilePolicy {
             .ok_or(Refusal::ReadOnly)?;
 
         let mut list = root
-            .listed(&folded, root.depth)
+            .listed(&folded, root.depth, access)
             .max(self.alias_list(root, &folded));
         if spelled.as_os_str() != real.as_os_str() && real != root.path {
             let skip = match spelled.starts_with(&root.path) {
                 true => root.depth,
                 false => depth(spelled).saturating_sub(depth(real) - root.depth),
             };
-            list = list.max(root.listed(&fold(spelled), skip));
+            list = list.max(root.listed(&fold(spelled), skip, access));
         }
         match list {
             Some(List::Hidden) => Err(Refusal::Hidden),
@@ -245,14 +247,17 @@ pub fn may_be_out_of_reach(name: &OsStr) -> bool {
 }
 
 impl Root {
-    fn listed(&self, folded: &str, skip: usize) -> Option<List> {
-        if self.named {
-            return listed_after(folded, skip);
-        }
+    fn listed(&self, folded: &str, skip: usize, access: Access) -> Option<List> {
         // Working in ~/.aws reveals nothing, but a checkout under .claude/ is an ordinary one.
-        listed_after(folded, 0)
-            .filter(|list| *list == List::Hidden)
-            .or_else(|| listed_after(folded, skip.saturating_sub(1)))
+        let (hidden_from, protected_from) = match self.named {
+            true => (skip, skip),
+            false => (0, skip.saturating_sub(1)),
+        };
+        if hides_after(folded, hidden_from) {
+            return Some(List::Hidden);
+        }
+        (access == Access::Write && protects_after(folded, protected_from))
+            .then_some(List::Protected)
     }
 }
 

@@ -17,31 +17,27 @@ pub enum List {
 
 /// The stricter list that any name in the path is on.
 pub fn list_of(path: &Path) -> Option<List> {
-    listed_after(&fold(path), 0)
+    let folded = fold(path);
+    match hides_after(&folded, 0) {
+        true => Some(List::Hidden),
+        false => protects_after(&folded, 0).then_some(List::Protected),
+    }
 }
 
-/// The same for a folded path, passing over its first `skip` names.
-pub(super) fn listed_after(folded: &str, skip: usize) -> Option<List> {
-    let mut parent = "";
-    let mut found = None;
-    let mut is_package = false;
-    for (index, name) in folded
-        .split('/')
-        .filter(|name| !name.is_empty())
-        .enumerate()
-    {
-        if index >= skip {
-            if !is_package && is_hidden(name) {
-                return Some(List::Hidden);
-            }
-            if is_protected(parent, name) {
-                found = Some(List::Protected);
-            }
-        }
-        parent = name;
-        is_package |= PACKAGE_FOLDERS.contains(&name);
-    }
-    found
+/// Whether a folded path has a hidden name, passing over its first `skip` names.
+pub(super) fn hides_after(folded: &str, skip: usize) -> bool {
+    let before_packages = names_in(folded).take_while(|name| !PACKAGE_FOLDERS.contains(name));
+    before_packages.skip(skip).any(is_hidden)
+}
+
+/// The same, for a protected name.
+pub(super) fn protects_after(folded: &str, skip: usize) -> bool {
+    let parents = std::iter::once("").chain(names_in(folded));
+    (parents.zip(names_in(folded)).skip(skip)).any(|(parent, name)| is_protected(parent, name))
+}
+
+fn names_in(folded: &str) -> impl Iterator<Item = &str> {
+    folded.split(['/']).filter(|name| !name.is_empty())
 }
 
 /// Whether a folder of this name makes a name in it protected.

@@ -1,7 +1,7 @@
 //! The wasmtime engine, and the ticks that let it stop a guest.
 
-use std::sync::Arc;
-use std::thread::{self, Thread};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,10 +11,13 @@ use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConf
 
 use super::instance::State;
 use super::spare::Spares;
+use crate::trusted::sync::lock;
 
 /// Enough for a whole tree of children. Further calls wait.
 pub const CALLS_AT_ONCE: u32 = 64;
 const TICK: Duration = Duration::from_millis(10);
+
+static EARLY: Mutex<Option<JoinHandle<Result<Runtime>>>> = Mutex::new(None);
 
 pub struct Runtime {
     pub engine: Engine,
@@ -24,8 +27,18 @@ pub struct Runtime {
     running: Arc<()>,
 }
 
+/// For a command that is sure to need the engine, and has other things to load meanwhile.
+pub fn start_engine_early() {
+    *lock(&EARLY) = thread::Builder::new().spawn(Runtime::new).ok();
+}
+
 impl Runtime {
     pub fn start() -> Result<Self> {
+        let early = lock(&EARLY).take().and_then(|early| early.join().ok());
+        early.unwrap_or_else(Self::new)
+    }
+
+    fn new() -> Result<Self> {
         raise_open_file_limit();
         let mut config = Config::new();
         config

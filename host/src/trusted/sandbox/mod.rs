@@ -34,6 +34,7 @@ use tokio::sync::Semaphore;
 use wasmtime::component::Val;
 
 pub use compile::{Code, Function, Loaded, Source};
+pub use engine::start_engine_early;
 pub use files::{is_read_only_workspace, looks_like_git_data};
 pub use gate::Gate;
 pub use journal::{Journals, Undone};

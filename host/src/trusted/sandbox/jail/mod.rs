@@ -105,8 +105,12 @@ impl Jail {
     pub async fn start(gate: &Arc<Gate>, program: Program) -> Result<(Self, Pipes)> {
         let bubblewrap = bubblewrap::find(gate)?;
         let secrets = Arc::new(gate.shared.vault.open(gate)?);
-        let proxy = JailProxy::new(gate.grants())?;
-        let view = JailView::build(gate, &program).context("cannot lay out the jail")?;
+        // Making the proxy's key takes about as long as the search for hidden files.
+        let (proxy, view) = std::thread::scope(|scope| {
+            let proxy = scope.spawn(|| JailProxy::new(gate.grants()));
+            let view = JailView::build(gate, &program).context("cannot lay out the jail");
+            anyhow::Ok((proxy.join().ok().context("the proxy crashed")??, view?))
+        })?;
         let mut env = environment::variables(&view, &proxy);
         env.extend(gate.grants().env.clone());
         env.extend(program.env);

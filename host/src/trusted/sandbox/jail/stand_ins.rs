@@ -25,10 +25,16 @@ pub fn find(root: &Path, masked: &BTreeSet<PathBuf>) -> StandIns {
     }
     let tracked_in = |checkout: &Path| {
         let GitIndex(mut tracked) = GitIndex::read(&index_of(checkout))?;
+        // By bytes, since an index can be large and comparing paths by their names is slow.
+        let inside = masked
+            .iter()
+            .filter_map(|it| it.strip_prefix(checkout).ok());
+        let hidden = BTreeSet::from_iter(inside.map(|name| name.as_os_str().as_encoded_bytes()));
         tracked.retain(|staged| {
-            let path = checkout.join(&staged.name);
-            let nearest = masked.range::<PathBuf, _>(..=&path).next_back();
-            nearest.is_some_and(|masked| path.starts_with(masked)) && path.to_str().is_some()
+            let name = staged.name.as_os_str().as_encoded_bytes();
+            let mut ends = memchr::memchr_iter(b'/', name).chain([name.len()]);
+            ends.any(|end| hidden.contains(&name[..end]))
+                && checkout.join(&staged.name).to_str().is_some()
         });
         (!tracked.is_empty()).then(|| (checkout.to_owned(), tracked))
     };

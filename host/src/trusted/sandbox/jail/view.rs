@@ -277,7 +277,7 @@ impl JailView {
         Ok(layer)
     }
 
-    /// Like `overlay`, for a grant in which builds run.
+    /// Like `overlay`, for a grant in which builds run. Unmounting `HOME` still syncs every layer.
     fn volatile_overlay(&mut self, place: &Path) -> io::Result<PathBuf> {
         let (work, at) = (self.next_name("volatile"), self.next_name("work"));
         fs::create_dir(&work)?;

@@ -168,8 +168,11 @@ impl Claims {
     /// Comes before a change to a file's content, or with `is_name`, to what stands at a path.
     pub(super) fn change(&mut self, path: &Path, is_name: bool) -> io::Result<()> {
         let parent = path.parent().unwrap_or(path);
-        let is_claimed =
-            |own: &Claimant| own.changed.has(path) && (!is_name || own.parents.has(parent));
+        // The claim to a folder's name covers all that is under it.
+        let is_claimed = |own: &Claimant| {
+            own.changed.has(path) && (!is_name || own.parents.has(parent))
+                || parent != path && own.changed.has_at_or_above(parent)
+        };
         if self.own_claims().is_some_and(is_claimed) {
             return self.check();
         }
