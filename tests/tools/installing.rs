@@ -211,6 +211,21 @@ fn what_cannot_be_installed_is_refused_with_the_cause() {
 }
 
 #[test]
+fn a_damaged_index_passes_no_grant_on_and_costs_no_content() {
+    let cell = Cell::new();
+    cell.write("hello.wasm", component(&[GREET, HTTP]));
+    install(&cell, "hello.wasm", &[]);
+    let always = json!({"version": 1, "workspaces": {text(&cell.workspace): {"greet": {"allow_net": ["b.invalid"]}}}});
+    cell.write(cell.home.join("data/tools/always.json"), always.to_string());
+    cell.write(cell.home.join("data/tools/installed.json"), "{");
+    cell.write("other.wasm", component(&[GREET]));
+    install(&cell, "other.wasm", &[]);
+    assert_eq!(listed(&cell, "greet")["always"], json!([]));
+    let content = fs::read_dir(cell.home.join("data/tools/content"));
+    assert_eq!(content.unwrap().count(), 4);
+}
+
+#[test]
 fn removing_a_tool_leaves_nothing_for_the_next_of_its_name() {
     let cell = Cell::new();
     cell.write("hello.wasm", component(&[GREET, HTTP]));
@@ -271,7 +286,7 @@ fn a_component_whose_files_are_gone_can_be_removed_as_the_error_says() {
     let cell = Cell::new();
     install(&cell, &ordinary(), &[]);
     fs::remove_dir_all(cell.home.join("data/tools/content")).unwrap();
-    let error = cell.hotcell(&["tool", "list"]).exits(1).stderr;
+    let error = cell.hotcell(&["tool", "list"]).ok().stderr;
     let command: Vec<_> = error.split('`').nth(1).unwrap().split(' ').collect();
     cell.hotcell(&command[1..]).ok();
     cell.hotcell(&["tool", "list"]).ok();

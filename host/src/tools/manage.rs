@@ -138,9 +138,11 @@ impl Toolbox {
             );
             store.put(bytes)?;
             installed.description_sha256 = store.put(&stored::encode(&new.description)?)?;
-            let mut dropped = old.map(|old| old.tools).unwrap_or_default();
-            dropped.retain(|tool| !installed.tools.contains(tool));
-            always.forget(&dropped)?;
+            // A new tool's name may still have grants, if a damaged index was set aside.
+            let before = old.map(|old| old.tools).unwrap_or_default();
+            let mut not_kept = [&before[..], &installed.tools].concat();
+            not_kept.retain(|tool| !(before.contains(tool) && installed.tools.contains(tool)));
+            always.forget(&not_kept)?;
             index.components.insert(new.name, installed);
             Ok(())
         })?;

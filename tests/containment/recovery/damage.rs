@@ -237,7 +237,7 @@ fn a_damaged_file_of_the_installed_tools_stops_no_run_and_is_kept() {
             if !case.contains(".json flipped") {
                 let name = file.file_name().unwrap().to_str().unwrap();
                 assert!(!is_sound && said.contains(name), "{case}: {said}");
-                assert!(is_kept(&cell, bytes), "{case}");
+                assert!(is_kept(&cell, bytes) && !file.exists(), "{case}");
             }
         });
         println!("installed tools: {cases} cases");

@@ -197,9 +197,11 @@ impl Catalog {
                 "the installed tools changed meanwhile; connect it again"
             );
             self.store.put(&stored::encode(&new.description)?)?;
-            let mut dropped = old_installed.map_or_else(Vec::new, |old| old.tools.clone());
-            dropped.retain(|tool| !proposal.keeps(&new, tool));
-            self.always.forget(&dropped)?;
+            // A new tool's name may still have grants, if a damaged index was set aside.
+            let both = old_installed.into_iter().chain(&new.installed);
+            let mut not_kept = Vec::from_iter(both.flat_map(|it| it.tools.clone()));
+            not_kept.retain(|tool| !proposal.keeps(&new, tool));
+            self.always.forget(&not_kept)?;
             (index.components).extend(new.installed.clone().map(|it| (name.clone(), it)));
             Ok(())
         })?;
