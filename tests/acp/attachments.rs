@@ -29,7 +29,10 @@ fn each_kind_of_attachment_comes_in_an_envelope_and_its_links_need_a_yes() {
         (link(&cell.write("my notes.txt", &text)), &*text),
         (link(&cell.write(cell.outside.join("b.txt"), &text)), &text),
         (words("@b.txt"), &text),
-        (embedded("file:///unsaved.txt#L1:2", "text", &text), &text),
+        (
+            embedded("file:///unsaved.txt?symbol=this.key#L1:2", "text", &text),
+            &text,
+        ),
         (embedded("file:///a.pdf", "blob", &document), &text),
         (image(&png(3, 2, 1)), "data:image/png;base64,"),
     ] {

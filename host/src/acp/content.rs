@@ -13,6 +13,8 @@ use crate::config::UsageError;
 use crate::message::{Origin, Text};
 use crate::session::Session;
 
+const PATH_KEYS: [&str; 3] = ["path", "file", "uri"];
+
 /// The protocol does not tell a paste from typing, so all of the message's words count as typed.
 pub async fn texts(
     session: &Session,
@@ -73,7 +75,10 @@ fn paths_in(uri: &str) -> Vec<String> {
         Ok(url) if ["http", "https"].contains(&url.scheme()) => Vec::new(),
         Ok(url) => {
             let path = percent_decode_str(url.path()).decode_utf8_lossy();
-            let values = url.query_pairs().map(|(_, value)| value);
+            let named = url
+                .query_pairs()
+                .filter(|(key, _)| PATH_KEYS.contains(&&**key));
+            let values = named.map(|(_, value)| value);
             values.chain([path]).map(Into::into).collect()
         }
         Err(_) => uri.split('#').map(Into::into).collect(),
