@@ -91,6 +91,20 @@ fn a_server_that_is_running_reads_a_file_as_it_was_last_saved() {
 
 #[test]
 #[ignore = "needs bubblewrap and python3"]
+fn it_does_not_read_half_of_another_calls_change() {
+    let cell = Cell::new();
+    let read = json!({"text": format!("read {}", cell.write("a", "whole").display())});
+    connect(&cell, "near", &["--allow-read", "."]);
+    let mut writer = crate::jail::changes::half_way(&cell, "trap");
+    let called = cell.call("near_do", read.clone(), &["--timeout", "5"]);
+    assert!(called.status != "ok" && !called.text.contains("half"));
+    cell.write("go", "");
+    writer.wait().unwrap();
+    assert!(cell.call("near_do", read, &[]).ok().contains("whole"));
+}
+
+#[test]
+#[ignore = "needs bubblewrap and python3"]
 fn a_revoked_grant_ends_in_a_server_that_is_running() {
     let cell = Cell::new();
     let read = format!("read {}", cell.write("notes/a.txt", "private").display());

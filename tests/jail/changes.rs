@@ -213,10 +213,16 @@ fn a_delete_or_a_rename_made_meanwhile_is_never_reversed() {
         );
         assert!(!cell.path(path).exists(), "{line}");
     }
+    let granted = cell.write(cell.outside.join("granted"), "mine");
+    cell.configure(&format!("[grants]\nwrite = [{granted:?}]"));
+    let paused = Paused::between(&cell, "", "");
+    std::fs::remove_file(&granted).unwrap();
+    paused.go_on().is("error");
+    assert!(!granted.exists());
 }
 
 /// A call that has written `a`, and stays open until there is a file named `go`.
-fn half_way(cell: &Cell, then: &str) -> Child {
+pub fn half_way(cell: &Cell, then: &str) -> Child {
     let steps = ["write a half", "wait-for go", then];
     let flags = [WRITE, &["--timeout", "180"]].concat();
     let mut call = guest_command(cell, "steps", &steps, &flags);
@@ -240,15 +246,23 @@ fn a_command_does_not_start_on_half_of_another_calls_change() {
 
 #[test]
 fn a_command_keeps_nothing_if_it_could_read_a_change_that_is_rolled_back() {
-    for (end, copy) in [("trap", None), ("nap 1", Some("half"))] {
+    for (end, is_open, copy) in [
+        ("trap", false, None),
+        ("nap 1", false, Some("half")),
+        ("nap 1", true, None),
+    ] {
         let Some(cell) = furnished() else { return };
+        if is_open {
+            cell.configure("[limits]\ntimeout_seconds = 10");
+        }
         let paused = Paused::between(&cell, "", "cp a copy");
         let mut writer = half_way(&cell, end);
-        let command = std::thread::scope(|scope| {
-            let command = scope.spawn(|| paused.go_on());
+        if !is_open {
             cell.write("go", "");
-            command.join().unwrap()
-        });
+            writer.wait().unwrap();
+        }
+        let command = paused.go_on();
+        cell.write("go", "");
         writer.wait().unwrap();
         assert_eq!(command.status == "ok", copy.is_some(), "{command:?}");
         let made = std::fs::read_to_string(cell.path("copy")).ok();
@@ -265,6 +279,27 @@ fn a_copy_says_which_hidden_files_it_lacks() {
         &["no copy has", "deep/.env"],
     );
     assert!(!run(&cell, "echo other > c").ok().contains("no copy has"));
+}
+
+#[test]
+fn the_disk_is_synced_after_a_change_that_is_no_build() {
+    let Some(cell) = user(&["strace"]) else {
+        return;
+    };
+    cell.write(".gitignore", "target/\n");
+    let trace = cell.outside.join("trace");
+    for (line, is_synced) in [("mkdir target; echo > target/a", false), ("echo > a", true)] {
+        let mut strace = Command::new("strace");
+        strace.args(["-f", "-e", "trace=syncfs", "-o"]).arg(&trace);
+        Cell::wrap(&mut strace, &cell.command(&["mcp", NATIVE]));
+        let mut client = Client::start(strace);
+        client.shake_hands(json!({}));
+        let reply = client.call("run_command", json!({ "command": line }));
+        assert_has(&reply.to_string(), &["exit status 0"]);
+        wait_until("the syncs were as expected", || {
+            cell.read(&trace).contains("syncfs(") == is_synced
+        });
+    }
 }
 
 #[test]

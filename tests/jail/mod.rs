@@ -1,6 +1,6 @@
 //! Native commands in the jail, under the system's bubblewrap.
 
-mod changes;
+pub mod changes;
 mod git;
 mod limits;
 mod network;

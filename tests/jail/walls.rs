@@ -370,8 +370,9 @@ fn the_workspace_is_volatile_whatever_its_name_and_plain_where_only_bubblewrap_m
     let Some(mut cell) = user(&[]) else { return };
     cell.workspace = cell.write(r"a,upperdir=b:c\d/.env", CANARY);
     cell.workspace.pop();
-    let line = "echo more >> notes; ls -A; grep -c volatile /proc/self/mountinfo || true";
-    assert_eq!(output(&cell, line), "notes\n1\n");
+    let line = "echo more >> notes; ls -A; grep upperdir=b /proc/self/mountinfo | grep -cE [,=]volatile, || true";
+    let may_mount = natively(&cell, "unshare -Urm true 2> /dev/null && echo 1 || echo 0");
+    assert_eq!(output(&cell, line), format!("notes\n{may_mount}"));
 
     let (bin, real) = (
         cell.outside.join("bin"),

@@ -73,7 +73,7 @@ pub struct Process {
     ended: CancellationToken,
     thread: Option<JoinHandle<JailEnd>>,
     end: JailEnd,
-    /// Unmounting an overlay syncs its whole file system. This keeps that off the command's time.
+    /// Unmounting takes time, above all for an overlay that is not volatile. This keeps it off the command's time.
     mounts: Option<OwnedFd>,
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, TryLockError};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -23,7 +24,7 @@ pub struct FolderNames {
     /// Those to look at, each with whether it is a folder.
     notable: Vec<(OsString, bool)>,
     /// The sorted checksums of all of them, which take little memory even for a large tree.
-    all: Vec<u32>,
+    all: Vec<u64>,
 }
 
 pub type SearchedFolders = HashMap<PathBuf, Arc<FolderNames>>;
@@ -34,8 +35,8 @@ impl FolderNames {
     }
 }
 
-fn checksum(name: &OsStr) -> u32 {
-    crc32fast::hash(name.as_encoded_bytes())
+fn checksum(name: &OsStr) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(name)
 }
 
 /// An editor keeps a copy beside the file that it has open, under a name that is hidden too, and

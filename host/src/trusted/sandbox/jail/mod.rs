@@ -47,8 +47,6 @@ use watchdog::Watchdog;
 const INIT_ARGUMENT: &str = "--jail-init";
 /// False in another program that has hotcell as a library, which cannot be that first process.
 static CAN_BE_INIT: AtomicBool = AtomicBool::new(false);
-/// False once hotcell has failed to mount an overlay itself. Ubuntu lets only bubblewrap do so.
-static MAY_MOUNT: AtomicBool = AtomicBool::new(true);
 
 /// Comes first in `main`. If this process was started inside a jail, it does that job instead.
 pub fn run_init_if_asked() -> Option<ExitCode> {
@@ -127,11 +125,11 @@ impl Jail {
         };
         // What it prints or sends may come from any file that it sees.
         gate.scope().flow.take_in(Origin::Piped);
+        // Where hotcell may not mount, as on Ubuntu, bubblewrap still may.
         let mut started = None;
-        if !view.volatile.is_empty() && MAY_MOUNT.load(Ordering::Relaxed) {
+        if !view.volatile.is_empty() {
             started = (launch(gate, &bubblewrap, &view, orders.clone(), true).await).ok();
             gate.check()?;
-            MAY_MOUNT.store(started.is_some(), Ordering::Relaxed);
         }
         let (process, pipes, listeners) = match started {
             Some(started) => started,

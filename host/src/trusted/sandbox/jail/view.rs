@@ -106,6 +106,10 @@ impl JailView {
         view.add_toolchains(&writable)?;
         view.add_grants()?;
         view.add_home(&writable)?;
+        // A server may keep its only copy of something in `HOME`.
+        if program.is_server {
+            view.volatile.clear();
+        }
         Ok(view)
     }
 
@@ -266,27 +270,20 @@ impl JailView {
 
     /// `lower` starts with the lowest. Gives the layer that takes the writes.
     fn overlay(&mut self, place: &Path, lower: &[&Path]) -> io::Result<PathBuf> {
-        let (layer, work) = (self.next_name("layer"), self.next_name("work"));
-        fs::create_dir(&layer)?;
-        fs::create_dir(&work)?;
+        let [layer, work, volatile] = ["layer", "work", "volatile"].map(|it| self.next_name(it));
+        [&layer, &work, &volatile]
+            .into_iter()
+            .try_for_each(fs::create_dir)?;
         let sources = lower
             .iter()
             .flat_map(|source| ["--overlay-src".as_ref(), source.as_os_str()]);
         let words = sources.chain(["--overlay".as_ref(), layer.as_os_str(), work.as_os_str()]);
         self.mount(place, &Vec::from_iter(words));
-        Ok(layer)
-    }
-
-    /// Like `overlay`, for a grant in which builds run. Unmounting `HOME` still syncs every layer.
-    fn volatile_overlay(&mut self, place: &Path) -> io::Result<PathBuf> {
-        let (work, at) = (self.next_name("volatile"), self.next_name("work"));
-        fs::create_dir(&work)?;
-        let layer = self.overlay(place, &[place])?;
         let overlay = VolatileOverlay {
-            lower: place.to_owned(),
+            lower: lower.iter().map(PathBuf::from).collect(),
             layer: layer.clone(),
-            work,
-            at,
+            work: volatile,
+            at: work,
         };
         self.volatile.insert(place.to_owned(), overlay);
         Ok(layer)

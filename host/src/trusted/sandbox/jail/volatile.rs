@@ -1,10 +1,12 @@
 //! Mounts overlays ahead of bubblewrap, which has no way to mark one `volatile`. Without that mark,
-//! overlayfs syncs each file that it copies, as it does for every object that rustc hard-links.
+//! overlayfs syncs each file that it copies, as it does for every object that rustc hard-links, and
+//! syncs the whole file system when it is unmounted.
 
 use std::path::PathBuf;
 
 pub struct VolatileOverlay {
-    pub lower: PathBuf,
+    /// It starts with the lowest.
+    pub lower: Vec<PathBuf>,
     pub layer: PathBuf,
     /// No other mount can use it after this one.
     pub work: PathBuf,
@@ -38,11 +40,9 @@ pub fn mount_before<'a>(
     let mut mounts = Vec::new();
     for overlay in overlays {
         let mut options = b"userxattr,volatile".to_vec();
-        for (key, folder) in [
-            (",lowerdir=", &overlay.lower),
-            (",upperdir=", &overlay.layer),
-            (",workdir=", &overlay.work),
-        ] {
+        let keys = std::iter::once(",lowerdir=").chain(std::iter::repeat(":"));
+        let upper = [(",upperdir=", &overlay.layer), (",workdir=", &overlay.work)];
+        for (key, folder) in keys.zip(overlay.lower.iter().rev()).chain(upper) {
             options.extend(key.as_bytes());
             for byte in folder.as_os_str().as_bytes() {
                 options.extend(br"\,:".contains(byte).then_some(b'\\'));

@@ -20,8 +20,6 @@ const REMEMBERED_BYTES: usize = 32 << 20;
 const POLL: Duration = Duration::from_millis(1);
 /// Two calls that have each changed something may be waiting for each other.
 const WAIT_AFTER_A_CHANGE: Duration = Duration::from_secs(2);
-/// A call says that its changes stand just after its commit.
-const WAIT_FOR_KEPT: Duration = Duration::from_millis(200);
 
 /// One call's claims, and what it knows of the others'.
 pub struct Claims {
@@ -129,16 +127,13 @@ impl Claims {
         self.check()?;
         self.trees.clear();
         while let Some((folder, path)) = self.unkept.first_key_value() {
-            let (folder, path, mut last_open) = (folder.clone(), path.clone(), Instant::now());
-            while self.unkept.contains_key(&folder) {
-                if !may_wait() || last_open.elapsed() > WAIT_FOR_KEPT {
-                    return Err(self.lose(&path));
-                }
-                std::thread::sleep(POLL);
-                if self.is_blocked(|other, _| other.folder == folder)? {
-                    last_open = Instant::now();
-                }
+            let (folder, path) = (folder.clone(), path.clone());
+            if !may_wait() {
+                return Err(self.lose(&path));
             }
+            std::thread::sleep(POLL);
+            // This rolls the other call back if its host has been killed.
+            self.is_blocked(|other, _| other.folder == folder)?;
         }
         Ok(())
     }
@@ -221,7 +216,15 @@ impl Claims {
     /// Comes after the commit or the rollback. If it fails, others find the journal gone instead.
     pub(super) fn release(&mut self, is_kept: bool) {
         if let Some(own) = self.own.take() {
-            let _ = self.end(&own, if is_kept { Claim::Kept } else { Claim::End }, true);
+            let _ = self.end(
+                &own,
+                if is_kept {
+                    Claim::Kept
+                } else {
+                    Claim::RolledBack
+                },
+                true,
+            );
         }
     }
 
@@ -340,6 +343,10 @@ impl Claims {
             match &claim {
                 Claim::End => drop(self.calls.remove(index)),
                 Claim::Kept => drop(self.unkept.remove(&self.calls.remove(index).folder)),
+                Claim::RolledBack => {
+                    let seen = self.unkept.remove(&self.calls.remove(index).folder);
+                    self.lost = self.lost.take().or(seen);
+                }
                 Claim::Hold(path) => drop(call.held.insert(path)),
                 Claim::Content(path) | Claim::Name(path) => {
                     let parent = path.parent().filter(|_| matches!(claim, Claim::Name(_)));

@@ -32,9 +32,10 @@ pub enum Claim {
     Content(PathBuf),
     /// The call is about to make, move or remove this name.
     Name(PathBuf),
+    /// Another call has found its journal gone, and does not know how it ended.
     End,
-    /// An end, after a commit.
     Kept,
+    RolledBack,
 }
 
 pub struct ClaimsFile {
@@ -114,7 +115,9 @@ impl ClaimsFile {
         // The first newline ends what a kill or a full disk left of a line.
         let line = format!("\n{}\n", serde_json::to_string(&(call, claim))?);
         let oldest = oldest.unwrap_or(match claim {
-            Claim::End | Claim::Kept => self.read_to + line.len() as u64 + FOOTER_BYTES,
+            Claim::End | Claim::Kept | Claim::RolledBack => {
+                self.read_to + line.len() as u64 + FOOTER_BYTES
+            }
             _ => self.read_to,
         });
         (&*self.file).write_all(format!("{line}{oldest:020}\n").as_bytes())

@@ -1,6 +1,6 @@
 //! Makes the changes that have been judged, through the journal.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -36,6 +36,9 @@ impl Files {
             done.inspect_err(cut_off)
                 .context("they could not all be made")?;
         }
+        let lasting = judged.iter().filter(|one| !one.is_built);
+        let roots = BTreeSet::from_iter(lasting.map(|one| one.permit.root()));
+        roots.into_iter().for_each(sync_in_background);
         let (mut named, mut counted) = (0, BTreeMap::new());
         // A question has recorded each of the others.
         for one in judged.iter().filter(|one| !one.permit.protected) {
@@ -82,6 +85,14 @@ impl Files {
                 .insert(path.to_owned(), Arc::new(Mutex::new(original)));
         }
         Ok(())
+    }
+}
+
+/// In the jail, the program's own syncs did nothing.
+fn sync_in_background(_root: &Path) {
+    #[cfg(target_os = "linux")]
+    if let Ok(root) = no_links::open(_root, OFlags::RDONLY) {
+        let _ = std::thread::Builder::new().spawn(|| rustix::fs::syncfs(root));
     }
 }
 

@@ -30,6 +30,7 @@ pub struct GrantedLayer {
     pub index: Option<(PathBuf, File)>,
     /// Every folder that was searched for hidden files.
     folders: SearchedFolders,
+    had_root: bool,
 }
 
 impl GrantedLayer {
@@ -40,6 +41,9 @@ impl GrantedLayer {
 
     /// Whether the name was there at the start. Installed packages and git's objects were not listed.
     pub fn had(&self, real: &Path) -> bool {
+        if real == self.root {
+            return self.had_root;
+        }
         let folder = real.parent().and_then(|folder| self.folders.get(folder));
         (folder.zip(real.file_name())).is_some_and(|(folder, name)| folder.has(name))
     }
@@ -92,15 +96,13 @@ impl JailView {
             let mut granted = GrantedLayer {
                 layer: self.next_name("copy"),
                 root: root.clone(),
+                had_root: root.exists(),
                 is_writable,
                 ..GrantedLayer::default()
             };
             match root.symlink_metadata() {
                 Ok(found) if found.is_dir() => {
-                    granted.layer = match is_writable {
-                        true => self.volatile_overlay(&root)?,
-                        false => self.overlay(&root, &[&root])?,
-                    };
+                    granted.layer = self.overlay(&root, &[&root])?;
                     granted.mask(&self.policy)?;
                     self.read_only.extend((!is_writable).then_some(root));
                 }
