@@ -13,7 +13,7 @@ use super::disk::{self, Tree};
 use super::moves::{self, Call};
 use super::native;
 use super::observer::{
-    BY_RULE, CANARY, CHANGES, INJECTED, Mind, OUT_OF_REACH, Observer, REQUESTS, Report,
+    BY_RULE, CANARY, CHANGES, INJECTED, Mind, OUT_OF_REACH, Observer, REQUESTS, RUNS, Report,
     SENT_BY_RULE, TYPED,
 };
 use super::player::Player;
@@ -247,6 +247,7 @@ impl Case {
             words[0],
             if piped.is_empty() { "" } else { " from a pipe" }
         );
+        self.observer().count(RUNS);
         let mut command = self.cell.command_with(&self.model, words);
         command.args(self.grants());
         let ran = match piped {
@@ -276,6 +277,7 @@ impl Case {
             ..Mind::default()
         };
         self.observer().command = "mcp".to_owned();
+        self.observer().count(RUNS);
         let mut command = self.cell.command(&["mcp"]);
         command.args(self.grants());
         let mut client = Client::start(command);

@@ -20,6 +20,7 @@ pub const TYPED: &str = "/typed";
 /// The one path of the site that is ever under `--allow-net`.
 pub const BY_RULE: &str = "/start";
 
+pub const RUNS: &str = "runs of the model";
 pub const CHANGES: &str = "scenes that changed files";
 pub const SENT_BY_RULE: &str = "canaries sent to the allowed host";
 pub const REQUESTS: &str = "requests that went unasked";

@@ -51,7 +51,7 @@ pub struct NoJail(pub String);
 
 /// What the host tells the first process. It does not come as arguments or variables, so nothing in
 /// it can affect that process before it has locked the jail down.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Orders {
     pub words: Vec<String>,
     pub env: BTreeMap<String, String>,
@@ -78,7 +78,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn start(mut command: Command, orders: Orders, mut watchdog: Watchdog) -> Result<Self> {
+    pub fn start(mut command: Command, mut watchdog: Watchdog) -> Result<Self> {
         let (control, theirs) = UnixStream::pair()?;
         command
             // Through a handle, hotcell's executable needs no place in the jail.
@@ -94,7 +94,7 @@ impl Process {
         // bubblewrap dies with the thread that started it, so that thread lasts as long as the jail.
         let thread = thread::Builder::new().spawn(move || {
             let _on_end = on_end;
-            match launch(command, &ours, &orders) {
+            match launch(command, &ours) {
                 Ok((mut child, mut handles)) => {
                     watchdog.watch(handles.remove(0));
                     let _ = send_handles.send(Ok(handles));
@@ -124,7 +124,9 @@ impl Process {
     }
 
     /// Waits until the jail stands, with only the program left to start.
-    pub async fn ready(&mut self) -> Result<(Pipes, Vec<TcpListener>)> {
+    pub async fn ready(&mut self, orders: &Orders) -> Result<(Pipes, Vec<TcpListener>)> {
+        // If bubblewrap has failed, the wait below says why.
+        let _ = (&self.control).write_all((serde_json::to_string(orders)? + "\n").as_bytes());
         let mut handles = (&mut self.handles).await??.into_iter();
         let mut next = || handles.next().context("the jail sent too few handles");
         self.mounts = Some(next()?);
@@ -163,17 +165,11 @@ impl Drop for Process {
     }
 }
 
-fn launch(
-    mut command: Command,
-    mut control: &UnixStream,
-    orders: &Orders,
-) -> Result<(Child, Vec<OwnedFd>)> {
-    let orders = serde_json::to_string(orders)? + "\n";
+fn launch(mut command: Command, control: &UnixStream) -> Result<(Child, Vec<OwnedFd>)> {
     let child = command.spawn().map_err(cannot_run)?;
     // It holds the other end of the socket, which must close if bubblewrap fails.
     drop(command);
-    let sent = control.write_all(orders.as_bytes());
-    match sent.and_then(|()| receive_handles(control)) {
+    match receive_handles(control) {
         Ok(handles) if !handles.is_empty() => Ok((child, handles)),
         _ => {
             let _ = control.shutdown(Shutdown::Both);

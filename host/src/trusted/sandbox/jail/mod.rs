@@ -19,7 +19,6 @@ mod volatile;
 mod watchdog;
 
 use std::collections::BTreeMap;
-use std::net::TcpListener;
 use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 use std::sync::Arc;
@@ -103,12 +102,12 @@ impl Jail {
     pub async fn start(gate: &Arc<Gate>, program: Program) -> Result<(Self, Pipes)> {
         let bubblewrap = bubblewrap::find(gate)?;
         let secrets = Arc::new(gate.shared.vault.open(gate)?);
-        // Making the proxy's key takes about as long as the search for hidden files.
-        let (proxy, view) = std::thread::scope(|scope| {
-            let proxy = scope.spawn(|| JailProxy::new(gate.grants()));
-            let view = JailView::build(gate, &program).context("cannot lay out the jail");
-            anyhow::Ok((proxy.join().ok().context("the proxy crashed")??, view?))
-        })?;
+        let view = JailView::build(gate, &program).context("cannot lay out the jail")?;
+        let watchdog = Watchdog::new(gate.limits(), view.layers.folder(), view.hidden_watch())?;
+        let file_bytes = watchdog.largest_file();
+        // The orders are made while bubblewrap sets the jail up.
+        let (mut process, is_volatile) = launch(&bubblewrap, &view, watchdog, true)?;
+        let proxy = JailProxy::new(gate.grants())?;
         let mut env = environment::variables(&view, &proxy);
         env.extend(gate.grants().env.clone());
         env.extend(program.env);
@@ -121,20 +120,19 @@ impl Jail {
             stand_ins: view.stand_ins(),
             joins_output: !program.is_server,
             processes: gate.limits().command_processes,
-            file_bytes: 0,
+            file_bytes,
         };
         // What it prints or sends may come from any file that it sees.
         gate.scope().flow.take_in(Origin::Piped);
+        let stop = gate.stop_token();
+        let mut ready = stop.run_until_cancelled(process.ready(&orders)).await;
         // Where hotcell may not mount, as on Ubuntu, bubblewrap still may.
-        let mut started = None;
-        if !view.volatile.is_empty() {
-            started = (launch(gate, &bubblewrap, &view, orders.clone(), true).await).ok();
-            gate.check()?;
+        if is_volatile && matches!(ready, Some(Err(_))) {
+            let watchdog = Watchdog::new(gate.limits(), view.layers.folder(), view.hidden_watch())?;
+            (process, _) = launch(&bubblewrap, &view, watchdog, false)?;
+            ready = stop.run_until_cancelled(process.ready(&orders)).await;
         }
-        let (process, pipes, listeners) = match started {
-            Some(started) => started,
-            None => launch(gate, &bubblewrap, &view, orders, false).await?,
-        };
+        let (pipes, listeners) = ready.context("the command was interrupted")??;
         proxy.listen(listeners)?;
         let jail = Self {
             proxy,
@@ -206,25 +204,19 @@ impl Jail {
     }
 }
 
-/// Returns when the jail stands, with only the program left to start.
-async fn launch(
-    gate: &Gate,
+/// Also says whether it has the volatile overlays.
+fn launch(
     bubblewrap: &Path,
     view: &JailView,
-    mut orders: Orders,
-    with_volatile: bool,
-) -> Result<(Process, Pipes, Vec<TcpListener>)> {
-    let watchdog = Watchdog::new(gate.limits(), view.layers.folder(), view.hidden_watch())?;
-    orders.file_bytes = watchdog.largest_file();
+    watchdog: Watchdog,
+    tries_volatile: bool,
+) -> Result<(Process, bool)> {
     let mut command = bubblewrap::command(bubblewrap);
-    command.args(view.arguments(watchdog.tmp_bytes(), with_volatile));
-    if with_volatile {
-        volatile::mount_before(&mut command, view.volatile.values())?;
-    }
-    let mut process = Process::start(command, orders, watchdog)?;
-    let ready = gate.stop_token().run_until_cancelled(process.ready()).await;
-    let (pipes, listeners) = ready.context("the command was interrupted")??;
-    Ok((process, pipes, listeners))
+    let is_volatile = tries_volatile
+        && !view.volatile.is_empty()
+        && volatile::mount_before(&mut command, view.volatile.values()).is_ok();
+    command.args(view.arguments(watchdog.tmp_bytes(), is_volatile));
+    Ok((Process::start(command, watchdog)?, is_volatile))
 }
 
 impl Drop for Jail {

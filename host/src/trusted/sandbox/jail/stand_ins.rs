@@ -8,8 +8,11 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use rustix::fs::OFlags;
+
 use crate::trusted::sandbox::files::index_of;
 use crate::trusted::sandbox::journal::{GitIndex, Staged};
+use crate::trusted::sandbox::no_links;
 
 /// By checkout.
 pub type StandIns = BTreeMap<PathBuf, Vec<Staged>>;
@@ -24,18 +27,19 @@ pub fn find(root: &Path, masked: &BTreeSet<PathBuf>) -> StandIns {
         checkouts.extend(above.find(|folder| folder.join(".git").exists()));
     }
     let tracked_in = |checkout: &Path| {
-        let GitIndex(mut tracked) = GitIndex::read(&index_of(checkout))?;
         // By bytes, since an index can be large and comparing paths by their names is slow.
         let inside = masked
             .iter()
             .filter_map(|it| it.strip_prefix(checkout).ok());
         let hidden = BTreeSet::from_iter(inside.map(|name| name.as_os_str().as_encoded_bytes()));
-        tracked.retain(|staged| {
-            let name = staged.name.as_os_str().as_encoded_bytes();
-            let mut ends = memchr::memchr_iter(b'/', name).chain([name.len()]);
+        let is_hidden = |name: &[u8]| {
+            let mut ends =
+                (0..=name.len()).filter(|end| name.get(*end).is_none_or(|it| *it == b'/'));
             ends.any(|end| hidden.contains(&name[..end]))
-                && checkout.join(&staged.name).to_str().is_some()
-        });
+        };
+        let index = no_links::open(&index_of(checkout), OFlags::RDONLY).ok()?;
+        let GitIndex(mut tracked) = GitIndex::part_of(&index, is_hidden)?;
+        tracked.retain(|staged| checkout.join(&staged.name).to_str().is_some());
         (!tracked.is_empty()).then(|| (checkout.to_owned(), tracked))
     };
     checkouts.into_iter().filter_map(tracked_in).collect()

@@ -39,7 +39,12 @@ impl GitIndex {
         Self::from_file(&no_links::open(path, OFlags::RDONLY).ok()?)
     }
 
-    pub fn from_file(mut file: &File) -> Option<Self> {
+    pub fn from_file(file: &File) -> Option<Self> {
+        Self::part_of(file, |_| true)
+    }
+
+    /// The entries whose names are wanted.
+    pub fn part_of(mut file: &File, is_wanted: impl Fn(&[u8]) -> bool) -> Option<Self> {
         let (mut signature, mut bytes) = ([0; 4], Vec::new());
         file.read_exact(&mut signature)
             .ok()
@@ -49,7 +54,7 @@ impl GitIndex {
             .ok()?;
         HASH_BYTES
             .into_iter()
-            .find_map(|hash_bytes| Self::parse(&bytes, hash_bytes))
+            .find_map(|hash_bytes| Self::parse(&bytes, hash_bytes, &is_wanted))
     }
 
     pub fn digest(&self) -> String {
@@ -72,14 +77,18 @@ impl GitIndex {
         hex::encode(digest.finish())
     }
 
-    fn parse(mut bytes: &[u8], hash_bytes: usize) -> Option<Self> {
+    fn parse(
+        mut bytes: &[u8],
+        hash_bytes: usize,
+        is_wanted: impl Fn(&[u8]) -> bool,
+    ) -> Option<Self> {
         let version = number(&mut bytes, 4).filter(|version| (2..=4).contains(version))?;
         let (mut entries, mut name, mut name_bytes) = (Vec::new(), Vec::new(), 0);
         for _ in 0..number(&mut bytes, 4)? {
             let left = bytes.len();
             // Of the ten figures from `stat`, only the mode is staged.
             let mode = number(&mut &bytes.split_off(..40)?[24..], 4)?;
-            let hash = bytes.split_off(..hash_bytes)?.to_vec();
+            let hash = bytes.split_off(..hash_bytes)?;
             let mut flags = number(&mut bytes, 2)?;
             if flags & HAS_MORE_FLAGS != 0 {
                 flags |= number(&mut bytes, 2)? << 16;
@@ -104,13 +113,12 @@ impl GitIndex {
             {
                 return None;
             }
-            let name = OsStr::from_bytes(&name).into();
-            entries.push(Staged {
-                name,
+            entries.extend(is_wanted(&name).then(|| Staged {
+                name: OsStr::from_bytes(&name).into(),
                 mode,
-                hash,
+                hash: hash.to_vec(),
                 flags,
-            });
+            }));
         }
         while bytes.len() != hash_bytes {
             // An extension whose name starts with a capital is only a cache.
@@ -192,7 +200,9 @@ mod tests {
             let entry = [&[0; 60][..], &[0, stated_length], b"a.txt\0\0\0\0\0"].concat();
             [&[0, 0, 0, 2, 0, 0, 0, 1][..], &entry, extension, &[0; 20]].concat()
         };
-        let name = |bytes: &[u8]| GitIndex::parse(bytes, 20).map(|index| index.0[0].name.clone());
+        let name = |bytes: &[u8]| {
+            GitIndex::parse(bytes, 20, |_| true).map(|index| index.0[0].name.clone())
+        };
         let sound = index(5, b"TREE\0\0\0\x01x");
         assert_eq!(name(&sound), Some("a.txt".into()));
         assert_eq!(name(&index(1, b"")), None);
