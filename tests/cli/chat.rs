@@ -79,6 +79,22 @@ fn ctrl_c_stops_the_turn_or_clears_the_line_and_chat_goes_on() {
 }
 
 #[test]
+fn a_ctrl_c_that_comes_when_the_work_has_ended_leaves_chat_open() {
+    let cell = Cell::new();
+    cell.write("AGENTS.md", "Be brief.");
+    let note = json!({"action": "add", "target": "user", "content": "Likes tea"});
+    let model = ScriptedModel::new([Reply::call("memory", note), Reply::text("Noted.")]);
+    cell.run(&model, "I like tea", &[]).ok();
+    let mut chat = cell.chat(&model, &[]);
+    // This question holds chat where it has neither work nor a prompt.
+    chat.line("/review");
+    chat.expect(" › ");
+    signal(chat.pid(), Signal::INT);
+    chat.press("k");
+    assert_eq!(chat.finish(), 0);
+}
+
+#[test]
 fn a_refusal_prints_the_allow_command_that_lifts_it() {
     let cell = Cell::new();
     let path = cell.write(cell.outside.join("it's here.txt"), "the content");

@@ -28,6 +28,7 @@ const STUCK_AFTER: Timespec = Timespec {
 
 static CURRENT: Mutex<Option<CancellationToken>> = Mutex::new(None);
 static TERMINATED: AtomicBool = AtomicBool::new(false);
+static EXCUSES_CTRL_C: AtomicBool = AtomicBool::new(false);
 
 fn current() -> MutexGuard<'static, Option<CancellationToken>> {
     lock(&CURRENT)
@@ -53,12 +54,22 @@ pub fn listen() -> Result<()> {
                     TERMINATED.store(true, Ordering::Relaxed);
                 }
             }
-            thread::spawn(raise);
+            let work = current().clone();
+            if work.is_none() && !is_terminated() && EXCUSES_CTRL_C.swap(false, Ordering::Relaxed) {
+                continue;
+            }
+            thread::spawn(|| stop(work));
             thread::spawn(leave_if_output_is_stuck);
         }
     };
     thread::spawn(move || runtime.block_on(listen));
     Ok(())
+}
+
+/// Lets one Ctrl-C that finds no work pass. It was meant for work that has just ended, or that it
+/// ended itself: a `!COMMAND` gets the signal too, and may die of it first.
+pub fn excuse_a_late_ctrl_c() {
+    EXCUSES_CTRL_C.store(true, Ordering::Relaxed);
 }
 
 /// As it is under `nohup`.
@@ -124,8 +135,12 @@ async fn explain_slow_stop(token: &CancellationToken) -> Infallible {
 
 /// Does what Ctrl-C does.
 pub fn raise() {
-    let token = current().clone();
-    match token {
+    let work = current().clone();
+    stop(work);
+}
+
+fn stop(work: Option<CancellationToken>) {
+    match work {
         Some(token) if !token.is_cancelled() => token.cancel(),
         _ => {
             terminal::restore();

@@ -155,6 +155,9 @@ impl Chat {
                 Entered::Line { .. } | Entered::Cancelled => continue,
                 Entered::End => return Ok(first_failure.unwrap_or(Exit::Done)),
             };
+            if self.editor.is_some() {
+                interrupt::excuse_a_late_ctrl_c();
+            }
             let exit = self
                 .obey(text.trim(), parts)
                 .await
