@@ -5,8 +5,9 @@ use rustyline::DefaultEditor;
 
 use super::{Context, ModelFlags, session, terminal};
 use crate::config::search::DOCUMENTATION_HOSTS;
-use crate::config::{Settings, UsageError, write_atomically};
+use crate::config::{Settings, UsageError};
 use crate::model::{self, Choice, EMBEDDED_MODEL};
+use crate::session::Offer;
 use crate::wording::models;
 
 /// With no model configured and somebody there, asks for one and stores it.
@@ -51,7 +52,7 @@ pub async fn offer_model(context: &Context, flags: &mut ModelFlags) -> Result<()
     Ok(())
 }
 
-/// A server that lists nothing may still have so the user is left to name one.
+/// A server that lists nothing may still have models, so the user is left to name one.
 async fn suggest_from_api(
     provider: Option<&str>,
     choice: &Choice,
@@ -110,11 +111,10 @@ pub fn store_model(context: &Context, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The offers that the first chat makes, once. True if the config has changed.
-pub fn welcome(context: &Context) -> Result<bool> {
-    let marker = context.home.data.join("welcomed");
-    if marker.exists() || !terminal::is_interactive() {
-        return Ok(false);
+/// The offers that the first chat makes.
+pub fn welcome(context: &mut Context) -> Result<()> {
+    if !terminal::is_interactive() || !context.is_due(Offer::DocumentationSites)? {
+        return Ok(());
     }
     terminal::explain(&format!(
         "
@@ -123,9 +123,8 @@ Once the agent has read your files, it needs your yes to fetch a page. \
 > {}",
         DOCUMENTATION_HOSTS.join(", ")
     ));
-    let is_wanted = terminal::confirm("Let it read them without asking?");
-    if is_wanted {
-        Settings::allow_hosts(&context.home, DOCUMENTATION_HOSTS)?;
+    if terminal::confirm("Let it read them without asking?") {
+        context.allow_documentation_sites()?;
         terminal::aside(format!(
             "They are under [grants] in {}.",
             Settings::path(&context.home).display()
@@ -133,6 +132,5 @@ Once the agent has read your files, it needs your yes to fetch a page. \
     }
     terminal::show(context.how_to_get_python());
     terminal::write_stderr("\n");
-    write_atomically(&marker, b"")?;
-    Ok(is_wanted)
+    context.note_made(Offer::DocumentationSites)
 }

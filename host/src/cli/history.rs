@@ -1,10 +1,10 @@
 //! `hotcell history`.
 
 use anyhow::Result;
-use jiff::tz::TimeZone;
 
 use super::{Context, Exit, terminal};
-use crate::conversation::{Conversation, Summary};
+use crate::conversation::Conversation;
+use crate::wording::conversations;
 
 /// List this workspace's conversations, newest first
 #[derive(clap::Args)]
@@ -22,26 +22,12 @@ pub struct History {
 
 impl History {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let mut conversations = Conversation::list(&context.home, &context.workspace)?;
-        conversations.truncate(self.limit.unwrap_or(usize::MAX));
+        let mut listed = Conversation::list(&context.home, &context.workspace)?;
+        listed.truncate(self.limit.unwrap_or(usize::MAX));
         if self.json {
-            terminal::print_json(&conversations)?;
-        } else if conversations.is_empty() {
-            terminal::note(format!(
-                "No conversations in {} yet.",
-                context.workspace.display()
-            ));
+            terminal::print_json(&listed)?;
         } else {
-            let zone = TimeZone::system();
-            let row = |summary: Summary| {
-                let updated = summary.updated.to_zoned_datetime(zone.clone());
-                let updated = updated.strftime("%Y-%m-%d %H:%M").to_string();
-                vec![summary.id, updated, summary.kind.to_string(), summary.title]
-            };
-            terminal::table(
-                &["ID", "Updated", "Kind", "Title"],
-                conversations.into_iter().map(row),
-            );
+            terminal::show([conversations::table(listed, &context.workspace)]);
         }
         Ok(Exit::Done)
     }

@@ -29,7 +29,7 @@ pub use by_hand::Forgotten;
 pub use commands::WorkspaceCommand;
 pub use notes::{Note, NoteLine};
 pub use search::{Query, SearchBy};
-pub use skills::{Operation, Skill, SkillPlace};
+pub use skills::{ListedSkill, Operation, Skill, SkillPlace};
 pub use store::{
     Actor, Change, ChangeState, LearningStore, MemoryEntry, NewEntry, Provenance, STORE,
 };

@@ -3,15 +3,20 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
+use secrecy::ExposeSecret;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{Calls, Host};
 use crate::message::Status;
-use crate::tools::Component;
-use crate::tools::servers::Proposal;
-use crate::trusted::sandbox::Nobody;
+use crate::tools::servers::{Proposal, SignInOptions};
+use crate::tools::{Component, wrong_input};
+use crate::trusted::sandbox::servers::Challenge;
+use crate::trusted::sandbox::{Nobody, Vault};
+
+/// A server may ask for more once it has a first token. One that asks yet again is broken.
+const SIGN_INS: usize = 2;
 
 impl Host {
     /// Stores a server that the user has said yes to, with the tools that it lists. One that is
@@ -46,5 +51,43 @@ impl Host {
             bail!(called.outcome.text(&self.prompts)?);
         }
         proposal.take_tools(&called.outcome.output_text())
+    }
+
+    /// Does `work`, and does it again after each sign-in that the server asks for.
+    pub async fn signing_in<T>(
+        &self,
+        proposal: &mut Proposal,
+        options: &SignInOptions,
+        work: impl AsyncFn(&mut Proposal, CancellationToken) -> Result<T>,
+    ) -> Result<T> {
+        let mut sign_ins = 0;
+        loop {
+            let ended = work(proposal, CancellationToken::new()).await;
+            match ended.as_ref().map_err(anyhow::Error::downcast_ref) {
+                Err(Some(Challenge(challenge))) if sign_ins < SIGN_INS => {
+                    self.sign_in(proposal, challenge, options).await?;
+                }
+                _ => return ended.with_context(|| format!("cannot connect {}", proposal.name)),
+            }
+            sign_ins += 1;
+        }
+    }
+
+    pub async fn sign_in(
+        &self,
+        proposal: &Proposal,
+        challenge: &str,
+        options: &SignInOptions,
+    ) -> Result<()> {
+        let sign_in = async {
+            let vault = Vault::new(&self.context.home, self.context.settings.secrets.clone());
+            let secret = (options.client_secret_name.as_ref()).map(|name| vault.value(name));
+            let secret = secret.transpose().map_err(wrong_input)?;
+            let secret = secret.map(|secret| secret.expose_secret().to_owned());
+            self.toolbox()
+                .sign_in(proposal, challenge, options, secret)
+                .await
+        };
+        (sign_in.await).with_context(|| format!("cannot sign in to {}", proposal.name))
     }
 }

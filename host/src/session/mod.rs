@@ -11,6 +11,7 @@ pub mod doctor;
 mod host;
 mod mentions;
 mod notices;
+mod offers;
 mod questions;
 mod seen_files;
 mod undo;
@@ -27,6 +28,7 @@ pub use calls::{CallResult, Calls};
 pub use commands::Obeyed;
 pub use context::Context;
 pub use host::{Chooser, Host, Reporter};
+pub use offers::{ENTRIES_THAT_MATTER, Offer};
 pub use questions::Questions;
 
 use crate::agent::{Agent, Input, Steering, ToolHost, TurnEnd};

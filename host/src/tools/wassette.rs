@@ -8,7 +8,8 @@ use url::Url;
 
 use super::Requests;
 use super::input::read_text;
-use crate::trusted::policy::NetRule;
+use crate::trusted::policy::{Allowance, Grants, NetRule};
+use crate::trusted::sandbox::resolve_granted;
 
 #[derive(Debug, Default)]
 pub struct Policy {
@@ -45,6 +46,20 @@ fn parse(text: &str) -> Result<Policy> {
 }
 
 impl Policy {
+    /// Relative paths start at `workspace`.
+    pub fn allowance(self, workspace: &Path) -> Result<Allowance> {
+        Ok(Allowance {
+            grants: Grants {
+                read: resolve_granted(workspace, &self.allows.read)?,
+                write: resolve_granted(workspace, &self.allows.write)?,
+                allow_net: self.allows.net,
+                ..Grants::default()
+            },
+            passed_env: self.allows.env,
+            memory_mib: self.memory_mib,
+        })
+    }
+
     /// Walks down to each entry. An empty table or list asks for nothing, whatever its name.
     fn take(&mut self, key: &str, value: &Value, refusals: &mut Vec<String>) {
         let taken = match (key, value) {

@@ -1,9 +1,10 @@
 //! Memories, and the changes that wait for review.
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::{Block, one_line};
-use crate::learning::{Change, LearningStore, MemoryEntry, NoteLine, Provenance};
+use crate::learning::{Change, LearningStore, ListedSkill, MemoryEntry, NoteLine, Provenance};
 
 pub const NOTHING_WAITS: &str = "Nothing waits for review.";
 pub const ONLY_WAITS: &str = "It only waits, and is not in force.";
@@ -34,6 +35,47 @@ pub fn change(store: &LearningStore, change: &Change) -> Result<[Block; 2]> {
         Block::Text(format!("Change {id}: {item} ({state})\n{sources}")),
         Block::Diff(Vec::from_iter(diff.lines().map(one_line)).join("\n")),
     ])
+}
+
+pub fn changes(changes: &[Change]) -> Block {
+    let row = |change: &Change| {
+        vec![
+            change.id.to_string(),
+            change.origin.date(),
+            change.item.clone(),
+            change.action.clone(),
+            change.state.to_string(),
+            source(Some(&change.origin)),
+        ]
+    };
+    let header = &["CHANGE", "DATE", "ITEM", "ACTION", "STATE", "SOURCE"];
+    Block::Table(header, changes.iter().map(row).collect())
+}
+
+pub fn skills(skills: &[ListedSkill], store: &LearningStore) -> Block {
+    if skills.is_empty() {
+        let folder = store.path("skills");
+        return Block::Aside(format!(
+            "No skills. Each is a folder in {} or .agents/skills.",
+            folder.display()
+        ));
+    }
+    let row = |listed: &ListedSkill| {
+        let (skill, pinned) = (listed.skill, if listed.pinned { "yes" } else { "" });
+        let place = json!(skill.place);
+        let place = place.as_str().unwrap_or_default();
+        [
+            &*skill.name,
+            place,
+            listed.author,
+            pinned,
+            &skill.description,
+        ]
+        .map(String::from)
+        .into()
+    };
+    let header = &["NAME", "PLACE", "AUTHOR", "PINNED", "DESCRIPTION"];
+    Block::Table(header, skills.iter().map(row).collect())
 }
 
 /// Names the drafts, if there are any. `command` is how to review them from here.

@@ -3,11 +3,13 @@
 pub mod audit;
 pub mod call;
 mod clean;
+pub mod conversations;
 pub mod grants;
 pub mod learned;
 pub mod models;
 pub mod question;
 pub mod refusals;
+pub mod tasks;
 
 pub use call::{action, relative};
 pub use clean::{clean, clean_json, one_line};

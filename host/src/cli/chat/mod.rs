@@ -3,7 +3,6 @@
 mod complete;
 mod editor;
 mod native;
-mod recap;
 mod typing;
 
 use std::collections::VecDeque;
@@ -18,10 +17,10 @@ use super::session::{self, AgentFlags, ResumeFlags};
 use super::view::{View, ViewMode};
 use super::{Context, Exit, first_run, interrupt, learning, run, terminal};
 use crate::agent::TurnEnd;
-use crate::config::Settings;
 use crate::conversation::{Conversation, EndReason, Kind};
 use crate::message::{Origin, Part, Text};
 use crate::session::{Obeyed, Purpose, Session};
+use crate::wording::conversations::recap;
 use crate::wording::models;
 use complete::Completions;
 use editor::{Editor, Entered, TypedLine};
@@ -64,8 +63,8 @@ pub async fn run(
     let has_model = session::model_choice(&context, &flags.model)
         .name(&context.settings)
         .is_some();
-    if has_model && first_run::welcome(&context)? {
-        context.settings.grants = Settings::load(&context.home)?.grants;
+    if has_model {
+        first_run::welcome(&mut context)?;
     }
     if has_model && let Err(error) = learning::offer_recall(&mut context).await {
         super::report(&error);
@@ -138,10 +137,13 @@ impl Chat {
         terminal::aside("/help lists the commands. Esc stops a turn, and Ctrl-D leaves.");
         terminal::show(self.session.greeting());
         let conversation = self.session.conversation();
-        if conversation.turn() > 0
-            && let Err(error) = recap::show(conversation, &self.context)
-        {
-            super::report(&error);
+        if conversation.turn() > 0 {
+            match self.context.journals().changed(conversation.id()) {
+                Ok(changed) => {
+                    terminal::show(recap(conversation, &changed, &self.context.workspace))
+                }
+                Err(error) => terminal::warn(format!("{error:#}")),
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::say;
 use crate::cli::terminal;
 use crate::learning::{Change, LearningStore};
-use crate::wording::learned::{self, source};
+use crate::wording::learned;
 
 #[derive(clap::Subcommand)]
 pub enum HistoryCommand {
@@ -64,21 +64,7 @@ fn list(changes: &[Change], json: bool) -> Result<()> {
     if json {
         return terminal::print_json(&changes.iter().map(with_diff).collect::<Vec<_>>());
     }
-    let row = |change: &Change| {
-        let origin = &change.origin;
-        vec![
-            change.id.to_string(),
-            origin.date(),
-            change.item.clone(),
-            change.action.clone(),
-            change.state.to_string(),
-            source(Some(origin)),
-        ]
-    };
-    terminal::table(
-        &["CHANGE", "DATE", "ITEM", "ACTION", "STATE", "SOURCE"],
-        changes.iter().map(row),
-    );
+    terminal::show([learned::changes(changes)]);
     Ok(())
 }
 

@@ -1,11 +1,12 @@
 //! `hotcell skill`.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{history, notes, say, say_changed};
 use crate::cli::{Context, ModelFlags, session, terminal};
-use crate::learning::{Learning, LearningStore, Operation, Skill};
+use crate::learning::{Learning, Operation};
+use crate::wording::learned;
 
 #[derive(clap::Subcommand)]
 pub enum SkillCommand {
@@ -78,11 +79,12 @@ pub async fn run(
     match command.unwrap_or(SkillCommand::List) {
         SkillCommand::List => {
             catalog.problems.iter().for_each(terminal::warn);
-            list(
-                &store,
-                catalog.trusted.iter().chain(&catalog.unreviewed),
-                json,
-            )
+            let listed = catalog.listing(&store)?;
+            if json {
+                return terminal::print_json(&listed);
+            }
+            terminal::show([learned::skills(&listed, &store)]);
+            Ok(())
         }
         SkillCommand::Show { name, file } => {
             let skill = named(&name)?;
@@ -113,49 +115,6 @@ pub async fn run(
         }
         SkillCommand::Past(command) => history::run(command, &store, &["skills/*"], json),
     }
-}
-
-fn list<'a>(
-    store: &LearningStore,
-    skills: impl Iterator<Item = &'a Skill>,
-    json: bool,
-) -> Result<()> {
-    let mut rows = Vec::new();
-    for skill in skills {
-        let mut row = json!(skill);
-        row["author"] = json!(if store.is_agent_written(skill)? {
-            "agent"
-        } else {
-            "user"
-        });
-        row["pinned"] = json!(store.is_pinned(skill)?);
-        row["last_used"] = json!(store.last_used(skill)?);
-        rows.push(row);
-    }
-    if json {
-        return terminal::print_json(&rows);
-    }
-    if rows.is_empty() {
-        terminal::aside(format!(
-            "No skills. Each is a folder in {} or .agents/skills.",
-            store.path("skills").display()
-        ));
-        return Ok(());
-    }
-    let cells = |row: &Value| {
-        let cell = |key| match &row[key] {
-            Value::Bool(true) => "yes".to_owned(),
-            value => value.as_str().unwrap_or_default().to_owned(),
-        };
-        ["name", "place", "author", "pinned", "description"]
-            .map(cell)
-            .into()
-    };
-    terminal::table(
-        &["NAME", "PLACE", "AUTHOR", "PINNED", "DESCRIPTION"],
-        rows.iter().map(cells),
-    );
-    Ok(())
 }
 
 async fn curate(

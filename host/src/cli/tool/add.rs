@@ -7,8 +7,6 @@ use anyhow::Result;
 use super::grants::Given;
 use super::show;
 use crate::cli::{Context, Exit, GrantFlags, session, terminal};
-use crate::config::expand_tilde;
-use crate::tools::Grant;
 use crate::tools::audit::{Report, growth};
 use crate::wording::audit::joined;
 
@@ -95,26 +93,7 @@ pub fn refusal(name: &str, question: &str, has_yes: bool) -> Option<Exit> {
 }
 
 fn print_ungranted(report: &Report, context: &Context) {
-    let is_granted = |request: &Grant| {
-        let as_granted = match request {
-            Grant::Path(access, path) => {
-                Grant::Path(*access, context.workspace.join(expand_tilde(path)))
-            }
-            Grant::AllowNet(rule) => Grant::AskNet(rule.clone()),
-            other => other.clone(),
-        };
-        report.grants.iter().any(|grant| grant.covers(&as_granted))
-    };
-    let ungranted = report
-        .requests
-        .iter()
-        .filter(|request| !is_granted(request));
-    let ungranted: Vec<Grant> = ungranted
-        .map(|request| match request {
-            Grant::Env(name) => Grant::Env(format!("{name}=VALUE")),
-            other => other.clone(),
-        })
-        .collect();
+    let ungranted = report.ungranted(&context.workspace);
     if !ungranted.is_empty() {
         terminal::print(format!(
             "It asks for more than it has. If you agree to that:\n  hotcell tool grant {} {}",

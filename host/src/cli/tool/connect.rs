@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use similar::TextDiff;
-use tokio_util::sync::CancellationToken;
 
 use super::grants::Given;
 use super::sign_in::SignInFlags;
@@ -15,11 +14,7 @@ use crate::session::{Chooser, Host};
 use crate::tools::audit::Report;
 use crate::tools::servers::{self, Proposal, ServerEntry};
 use crate::tools::{Allowance, Catalog, Component, wrong_input};
-use crate::trusted::sandbox::servers::Challenge;
 use crate::wording::audit::lines_of_export;
-
-/// A server may ask for more once it has a first token. One that asks yet again is broken.
-const SIGN_INS: usize = 2;
 
 #[derive(clap::Args)]
 pub struct ConnectOptions {
@@ -89,11 +84,12 @@ impl Connecting {
     }
 
     async fn show_and_store(&self, proposal: &mut Proposal) -> Result<Exit> {
+        let sign_in = self.options.sign_in.options();
         if let Some(challenge) = proposal.stored.challenge.clone() {
-            self.sign_in(proposal, &challenge).await?;
+            self.host.sign_in(proposal, &challenge, &sign_in).await?;
         }
         let list = async |it: &mut Proposal, cancel| self.host.list_tools(it, cancel).await;
-        self.signing_in(proposal, list).await?;
+        self.host.signing_in(proposal, &sign_in, list).await?;
         let (new, name) = (self.catalog().proposed(proposal)?, &proposal.name);
         let question = match proposal.same_server() {
             Some(old) if old.description == new.description => None,
@@ -164,36 +160,13 @@ impl Connecting {
             return Ok(exit);
         }
         let connect = async |it: &mut Proposal, cancel| self.host.connect(it, cancel).await;
-        let connected = self.signing_in(&mut proposal, connect).await;
+        let sign_in = self.options.sign_in.options();
+        let connected = self.host.signing_in(&mut proposal, &sign_in, connect).await;
         self.catalog().abandon(&proposal)?;
         let connected = connected?;
         self.print_audit(&connected)?;
         print_connected(&connected);
         Ok(Exit::Done)
-    }
-
-    /// Does `work`, and does it again after each sign-in that the server asks for.
-    async fn signing_in<T>(
-        &self,
-        proposal: &mut Proposal,
-        work: impl AsyncFn(&mut Proposal, CancellationToken) -> Result<T>,
-    ) -> Result<T> {
-        let mut sign_ins = 0;
-        loop {
-            let ended = work(proposal, CancellationToken::new()).await;
-            match ended.as_ref().map_err(anyhow::Error::downcast_ref) {
-                Err(Some(Challenge(challenge))) if sign_ins < SIGN_INS => {
-                    self.sign_in(proposal, challenge).await?;
-                }
-                _ => return ended.with_context(|| format!("cannot connect {}", proposal.name)),
-            }
-            sign_ins += 1;
-        }
-    }
-
-    async fn sign_in(&self, proposal: &Proposal, challenge: &str) -> Result<()> {
-        let signed_in = self.options.sign_in.run(&self.host, proposal, challenge);
-        (signed_in.await).with_context(|| format!("cannot sign in to {}", proposal.name))
     }
 
     fn print_audit(&self, server: &Component) -> Result<()> {

@@ -7,8 +7,6 @@ use anyhow::{Result, bail};
 
 use crate::cli::{Context, GrantFlags, terminal};
 use crate::tools::{Allowance, wassette, wrong_input};
-use crate::trusted::policy::Grants;
-use crate::trusted::sandbox::resolve_granted;
 use crate::wording::audit::joined;
 
 #[derive(clap::Args)]
@@ -30,16 +28,7 @@ impl Given {
         let mut allowance = Allowance::from(self.flags.grants(context)?);
         if let Some(file) = &self.policy {
             let policy = wassette::read(&context.workspace.join(file)).map_err(wrong_input)?;
-            allowance.add(Allowance {
-                grants: Grants {
-                    read: resolve_granted(&context.workspace, &policy.allows.read)?,
-                    write: resolve_granted(&context.workspace, &policy.allows.write)?,
-                    allow_net: policy.allows.net,
-                    ..Grants::default()
-                },
-                passed_env: policy.allows.env,
-                memory_mib: policy.memory_mib,
-            });
+            allowance.add(policy.allowance(&context.workspace)?);
         }
         Ok(allowance)
     }

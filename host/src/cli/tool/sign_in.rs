@@ -2,15 +2,10 @@
 
 use std::process::{Command, Stdio};
 
-use anyhow::Result;
-use secrecy::ExposeSecret;
 use url::Url;
 
 use crate::cli::terminal;
-use crate::session::Host;
-use crate::tools::servers::{Proposal, SignInOptions};
-use crate::tools::wrong_input;
-use crate::trusted::sandbox::Vault;
+use crate::tools::servers::SignInOptions;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "OAuth")]
@@ -27,17 +22,13 @@ pub struct SignInFlags {
 }
 
 impl SignInFlags {
-    pub async fn run(&self, host: &Host, proposal: &Proposal, challenge: &str) -> Result<()> {
-        let vault = Vault::new(&host.context.home, host.context.settings.secrets.clone());
-        let secret = self.client_secret.as_ref().map(|name| vault.value(name));
-        let secret = secret.transpose().map_err(wrong_input)?;
-        let options = SignInOptions {
+    pub fn options(&self) -> SignInOptions {
+        SignInOptions {
             client_id: self.client_id.clone(),
-            client_secret: secret.map(|secret| secret.expose_secret().to_owned()),
+            client_secret_name: self.client_secret.clone(),
             port: self.callback_port.unwrap_or_default(),
-        };
-        let toolbox = host.toolbox();
-        toolbox.sign_in(proposal, challenge, options, visit).await
+            visit,
+        }
     }
 }
 

@@ -2,13 +2,14 @@
 
 use anyhow::{Context as _, Result, ensure};
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::cli::{Context, Exit, GrantFlags, ask, session, terminal};
 use crate::config::UsageError;
 use crate::tasks::actions::{Decision, Row};
 use crate::tasks::{TaskStore, clock};
 use crate::trusted::policy::Question;
+use crate::wording::tasks;
 
 const NOTE_BYTES: usize = 8000;
 
@@ -116,7 +117,7 @@ pub fn run(arguments: ActionsArguments, context: &Context) -> Result<Exit> {
     };
     let answered = store.answer_action(&row, verdict, note, store_grant)?;
     match as_json {
-        true => terminal::print_json(&row_json(&answered, now))?,
+        true => terminal::print_json(&answered.to_json(now))?,
         false => terminal::print(format!("Row {number}: {}.", answered.status)),
     }
     Ok(Exit::Done)
@@ -127,25 +128,9 @@ fn list(store: &TaskStore, arguments: &ActionsArguments) -> Result<Exit> {
     rows.retain(|row| row.open || arguments.all);
     warnings.iter().for_each(terminal::warn);
     if arguments.json {
-        terminal::print_json(&Vec::from_iter(rows.iter().map(|row| row_json(row, now))))?;
-    } else if rows.is_empty() {
-        terminal::print("No pending human actions.");
+        terminal::print_json(&Vec::from_iter(rows.iter().map(|row| row.to_json(now))))?;
     } else {
-        let cells = rows.into_iter().map(|row| {
-            let (age, urgent) = (
-                clock::roughly(row.age(now)),
-                if row.urgent { "yes" } else { "" },
-            );
-            vec![
-                row.number.to_string(),
-                row.impact.name().into(),
-                urgent.into(),
-                age,
-                row.status,
-                row.action,
-            ]
-        });
-        terminal::table(&["#", "IMPACT", "URGENT", "AGE", "STATUS", "ACTION"], cells);
+        terminal::show([tasks::rows(rows, now)]);
     }
     Ok(Exit::Done)
 }
@@ -153,7 +138,7 @@ fn list(store: &TaskStore, arguments: &ActionsArguments) -> Result<Exit> {
 fn show(store: &TaskStore, number: u32, as_json: bool) -> Result<Exit> {
     let (row, question, now) = store.action(number, false)?;
     if as_json {
-        let mut shown = row_json(&row, now);
+        let mut shown = row.to_json(now);
         shown["request"] = json!(question);
         terminal::print_json(&shown)?;
     } else {
@@ -163,48 +148,10 @@ fn show(store: &TaskStore, number: u32, as_json: bool) -> Result<Exit> {
 }
 
 fn print_row(row: &Row, question: Option<&Question>, store: &TaskStore, now: Timestamp) {
-    let (age, impact, status) = (
-        clock::roughly(row.age(now)),
-        row.impact.name(),
-        terminal::one_line(&row.status),
-    );
-    let urgent = if row.urgent { ", urgent" } else { "" };
-    terminal::print(format!(
-        "Row {} ({impact}{urgent}), filed {age} ago: {status}",
-        row.number
-    ));
-    // Show the stored request, since anybody can edit the row's text.
-    if let Some(question) = question {
-        return terminal::print_styled(ask::show(question, &store.workspace));
+    terminal::print(tasks::row_heading(row, now));
+    match question {
+        // Show the stored request, since anybody can edit the row's text.
+        Some(question) => terminal::print_styled(ask::show(question, &store.workspace)),
+        None => terminal::show([tasks::row_fields(row)]),
     }
-    let field = |name: &str, text: &str| {
-        terminal::print(format!("  {name:<9}{}", terminal::one_line(text)))
-    };
-    field("action", &row.action);
-    if let Some(blocker) = &row.blocker {
-        field(
-            "category",
-            &format!("{:?}", blocker.category).to_lowercase(),
-        );
-        blocker.tried.iter().for_each(|tried| field("tried", tried));
-        field("repro", &blocker.repro);
-    }
-}
-
-fn row_json(row: &Row, now: Timestamp) -> Value {
-    let blocker = row.blocker.as_ref();
-    json!({
-        "number": row.number,
-        "action": row.action,
-        "impact": row.impact,
-        "urgent": row.urgent,
-        "filed": clock::local(row.filed).date(),
-        "age_days": row.age_days(now),
-        "status": row.status,
-        "open": row.open,
-        "needs_approval": row.open && row.request.is_some(),
-        "category": blocker.map(|blocker| blocker.category),
-        "tried": blocker.map(|blocker| &blocker.tried),
-        "repro": blocker.map(|blocker| &blocker.repro),
-    })
 }

@@ -5,8 +5,9 @@ use serde_json::json;
 
 use super::{columns, work};
 use crate::cli::{Context, Exit, terminal};
+use crate::tasks::TaskStore;
 use crate::tasks::board::{Author, Board, CardStatus, NewCard};
-use crate::tasks::{TaskStore, clock};
+use crate::wording::tasks;
 
 #[derive(clap::Args)]
 pub struct BoardArguments {
@@ -123,17 +124,7 @@ pub async fn run(arguments: BoardArguments, context: &Context) -> Result<Exit> {
     match arguments.command {
         None | Some(BoardCommand::List) if as_json => terminal::print_json(&cards()?)?,
         None => columns::draw(&cards()?),
-        Some(BoardCommand::List) => {
-            let cells = cards()?.into_iter().map(|card| {
-                vec![
-                    card.id.to_string(),
-                    card.status.to_string(),
-                    card.waits_for(),
-                    card.title,
-                ]
-            });
-            terminal::table(&["#", "STATUS", "WAITS FOR", "TITLE"], cells);
-        }
+        Some(BoardCommand::List) => terminal::show([tasks::cards(cards()?)]),
         Some(BoardCommand::Show { id }) => show(&store, id, as_json)?,
         Some(BoardCommand::Edit(edit)) => {
             let is_removal = matches!(edit, CardEdit::Remove { .. });
@@ -197,35 +188,6 @@ fn show(store: &TaskStore, id: u32, as_json: bool) -> Result<()> {
         shown["comments"] = json!(comments);
         return terminal::print_json(&shown);
     }
-    let byline = |author: Author| match author.origin().marks().untrusted {
-        true => format!("{}, after untrusted text", author.name()),
-        false => author.name().to_owned(),
-    };
-    let facts = [
-        card.status.to_string(),
-        card.worker.clone().unwrap_or_default(),
-        card.waits_for(),
-        format!("by {}", byline(card.author)),
-    ];
-    let facts: Vec<_> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
-    terminal::print(format!(
-        "#{id} {}\n{}",
-        terminal::one_line(&card.title),
-        facts.join("; ")
-    ));
-    // The text is indented, so that it cannot pass for the next comment's byline.
-    let quote = |text: &str| {
-        text.lines()
-            .for_each(|line| terminal::print(format!("    {line}")))
-    };
-    quote(&card.body);
-    for comment in comments {
-        terminal::print(format!(
-            "{}  {}",
-            clock::to_minute(comment.at),
-            byline(comment.author)
-        ));
-        quote(&comment.text);
-    }
+    terminal::show(tasks::card(&card, &comments));
     Ok(())
 }

@@ -1,18 +1,14 @@
 //! `hotcell heartbeat`.
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use super::work::{note_waiting, open_runner};
 use crate::cli::session::AgentFlags;
 use crate::cli::{Context, Exit, interrupt, terminal};
 use crate::config::unattended::{Period, QuietHours};
-use crate::tasks::{TaskStore, clock};
-use crate::unattended::heartbeat::{self, Beat, BeatEntry, BeatOutcome, Heartbeat, Rest};
-
-const BEATS_SHOWN: usize = 10;
+use crate::tasks::clock;
+use crate::unattended::heartbeat::{self, BeatOutcome, Heartbeat, HeartbeatEvent};
 
 #[derive(clap::Args)]
 pub struct HeartbeatArguments {
@@ -41,13 +37,6 @@ pub struct HeartbeatArguments {
     agent: AgentFlags,
 }
 
-struct Beating<'a> {
-    arguments: &'a HeartbeatArguments,
-    context: &'a Context,
-    store: TaskStore,
-    heartbeat: Heartbeat,
-}
-
 pub async fn run(arguments: HeartbeatArguments, context: &Context) -> Result<Exit> {
     let mut store = context.tasks();
     let settings = &mut store.settings;
@@ -55,156 +44,65 @@ pub async fn run(arguments: HeartbeatArguments, context: &Context) -> Result<Exi
     settings.daily_tokens = arguments.daily_tokens.unwrap_or(settings.daily_tokens);
     settings.quiet_hours = arguments.quiet_hours.or(settings.quiet_hours);
     if arguments.status {
-        return show_status(&store, arguments.json);
+        let status = heartbeat::status(&store)?;
+        match arguments.json {
+            true => terminal::print_json(&status)?,
+            false => terminal::show(status.describe()),
+        }
+        return Ok(Exit::Done);
     }
     interrupt::listen()?;
-    let heartbeat = Heartbeat::start(store.clone())?;
+    let heartbeat = Heartbeat::start(store)?;
     if arguments.unpause {
         heartbeat.end_pause()?;
     }
-    let beating = Beating {
-        arguments: &arguments,
-        context,
-        store,
-        heartbeat,
-    };
-    interrupt::cancellable(async |cancel| match arguments.once {
-        true => beating.tick(clock::now()?, &cancel).await,
-        false => beating.keep_beating(&cancel).await,
+    interrupt::cancellable(async |cancel| {
+        let open = async || open_runner(context, &arguments.agent, &cancel).await;
+        let report = |event: HeartbeatEvent| report(event, arguments.json);
+        if !arguments.once {
+            heartbeat.keep_beating(open, report, &cancel).await?;
+            return Ok(super::stopped());
+        }
+        Ok(match heartbeat.beat_once(open, report, &cancel).await? {
+            Some(BeatOutcome::Interrupted) if cancel.is_cancelled() => super::stopped(),
+            // With no signal, the beat's card was taken from it.
+            Some(BeatOutcome::Failed | BeatOutcome::Interrupted) => Exit::Failed,
+            Some(BeatOutcome::Limit | BeatOutcome::Budget) => Exit::Limit,
+            _ => Exit::Done,
+        })
     })
     .await
 }
 
-impl Beating<'_> {
-    async fn keep_beating(&self, cancel: &CancellationToken) -> Result<Exit> {
-        let mut is_first = true;
-        while !cancel.is_cancelled() {
-            let started = clock::now()?;
-            match self.tick(started, cancel).await {
-                // At the first beat the user is probably still there to mend the fault.
-                Err(error) if is_first => return Err(error),
-                Err(error) => self.report_error(&error)?,
-                Ok(_) => {}
-            }
-            is_first = false;
-            let until = self.heartbeat.next_after(started)?;
-            if self.arguments.json && !cancel.is_cancelled() {
-                terminal::print_json_line(&json!({ "type": "sleep", "until": until }))?;
-            }
-            cancel
-                .run_until_cancelled(clock::sleep_until(until))
-                .await
-                .transpose()?;
-        }
-        Ok(super::stopped())
-    }
-
-    /// A beat that fails is only logged. An error means that no beat could start.
-    async fn tick(&self, now: Timestamp, cancel: &CancellationToken) -> Result<Exit> {
-        let plan = self.heartbeat.plan(now, !self.arguments.once)?;
-        if let Some(Err(error)) = cancel.run_until_cancelled(self.store.send_pages()).await {
-            terminal::warn(format!("{error:#}"));
-        }
-        match plan {
-            Ok(beat) => self.beat(beat, now, cancel).await,
-            Err(rest) => self.report_rest(&rest, now),
-        }
-    }
-
-    async fn beat(&self, beat: Beat, now: Timestamp, cancel: &CancellationToken) -> Result<Exit> {
-        let (runner, view) = open_runner(self.context, &self.arguments.agent, cancel).await?;
-        let finished = self.heartbeat.beat(beat, runner).await;
-        view.end_turn();
-        let Some((entry, worked)) = finished? else {
-            return self.report_rest(&Rest::NothingDue, now);
-        };
-        if self.arguments.json {
+fn report(event: HeartbeatEvent, as_json: bool) -> Result<()> {
+    terminal::clear_status();
+    let line = match &event {
+        HeartbeatEvent::Beat(entry, worked) => {
             let mut line = json!(entry);
             (line["type"], line["waiting_on"]) = (json!("beat"), json!(worked.waiting_on));
-            terminal::print_json_line(&line)?;
-        } else {
-            terminal::print(log_line(&entry));
+            line
+        }
+        HeartbeatEvent::Rest(rest, _) => json!({ "type": "rest", "reason": rest.name() }),
+        HeartbeatEvent::SleepUntil(until) => json!({ "type": "sleep", "until": until }),
+        HeartbeatEvent::Error(error) => {
+            terminal::warn(format!("This beat could not run: {error:#}"));
+            json!({ "type": "error", "message": format!("{error:#}") })
+        }
+        HeartbeatEvent::NotPaged(error) => {
+            terminal::warn(format!("{error:#}"));
+            return Ok(());
+        }
+    };
+    match event {
+        _ if as_json => terminal::print_json_line(&line)?,
+        HeartbeatEvent::Beat(entry, worked) => {
+            terminal::print(entry);
             note_waiting(&worked.waiting_on);
         }
-        Ok(match (entry.outcome, worked.turn) {
-            (BeatOutcome::Failed, Err(error)) if self.arguments.once => return Err(error),
-            (BeatOutcome::Failed, _) => Exit::Failed,
-            (BeatOutcome::Limit | BeatOutcome::Budget, _) => Exit::Limit,
-            (BeatOutcome::Interrupted, _) if cancel.is_cancelled() => super::stopped(),
-            // The beat's card was taken from it.
-            (BeatOutcome::Interrupted, _) => Exit::Failed,
-            _ => Exit::Done,
-        })
-    }
-
-    fn report_rest(&self, rest: &Rest, now: Timestamp) -> Result<Exit> {
-        match self.arguments.json {
-            true => terminal::print_json_line(&json!({ "type": "rest", "reason": rest.name() }))?,
-            false => terminal::print(format!("{}  resting: {rest}", clock::to_minute(now))),
+        HeartbeatEvent::Rest(rest, now) => {
+            terminal::print(format!("{}  resting: {rest}", clock::to_minute(now)))
         }
-        Ok(Exit::Done)
+        _ => {}
     }
-
-    fn report_error(&self, error: &anyhow::Error) -> Result<()> {
-        terminal::warn(format!("This beat could not run: {error:#}"));
-        if self.arguments.json {
-            terminal::print_json_line(
-                &json!({ "type": "error", "message": format!("{error:#}") }),
-            )?;
-        }
-        Ok(())
-    }
-}
-
-fn log_line(entry: &BeatEntry) -> String {
-    let BeatEntry {
-        beat,
-        outcome,
-        tokens,
-        ..
-    } = entry;
-    let (time, summary) = (
-        clock::to_minute(entry.started),
-        terminal::one_line(&entry.summary),
-    );
-    let card = entry
-        .card
-        .map(|id| format!(", card {id}"))
-        .unwrap_or_default();
-    format!("{time}  beat {beat} ({outcome}{card}, {tokens} tokens)  {summary}")
-}
-
-fn show_status(store: &TaskStore, as_json: bool) -> Result<Exit> {
-    let status = heartbeat::status(store)?;
-    if as_json {
-        return terminal::print_json(&status).map(|()| Exit::Done);
-    }
-    terminal::print(format!(
-        "Today: {} of {} tokens.",
-        status.tokens_today, status.daily_tokens
-    ));
-    if let Some(until) = status.paused_until {
-        terminal::print(format!(
-            "Paused until {}, after failed beats.",
-            clock::to_minute(until)
-        ));
-    }
-    let goals = status.goals.into_iter().map(|goal| {
-        let every = goal
-            .every_seconds
-            .map(|seconds| format!("{:#}", SignedDuration::from_secs(seconds)));
-        let last = goal.last_run.map_or("never".to_owned(), clock::to_minute);
-        let due = if goal.due { "yes" } else { "no" };
-        vec![
-            every.unwrap_or("beat".to_owned()),
-            last,
-            due.to_owned(),
-            goal.text,
-        ]
-    });
-    terminal::table(&["EVERY", "LAST", "DUE", "GOAL"], goals);
-    for entry in status.log.iter().take(BEATS_SHOWN).rev() {
-        terminal::print(log_line(entry));
-    }
-    Ok(Exit::Done)
+    Ok(())
 }

@@ -46,7 +46,7 @@ pub async fn run(arguments: WorkArguments, as_json: bool, context: &Context) -> 
             until,
             cancel: cancel.clone(),
         };
-        let open = async || Ok(open_runner(context, &arguments.agent, &cancel).await?.0);
+        let open = async || open_runner(context, &arguments.agent, &cancel).await;
         let report = |worked: &TurnReport| report(worked, as_json);
         worker.run(open, report, terminal::warn).await
     });
@@ -66,17 +66,16 @@ pub async fn open_runner(
     context: &Context,
     flags: &AgentFlags,
     cancel: &CancellationToken,
-) -> Result<(Runner, View)> {
+) -> Result<Runner> {
     let host = flags.host(context)?;
     let view = View::new(&host, ViewMode::Progress);
-    let runner = Runner {
+    Ok(Runner {
         model: session::open_model(context, &flags.model).await?,
         memory_only: flags.memory.memory_only,
         events: view.events(),
         cancel: cancel.clone(),
         host,
-    };
-    Ok((runner, view))
+    })
 }
 
 fn report(worked: &TurnReport, as_json: bool) -> Result<()> {

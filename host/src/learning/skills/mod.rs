@@ -1,6 +1,7 @@
 //! Skills in the agentskills.io format: a folder with a SKILL.md, and any reference files.
 
 mod find;
+mod listing;
 mod manage;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use listing::ListedSkill;
 pub use manage::{Operation, check_name};
 
 use super::store::{ItemFiles, list_files, read_text};

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::cells::{Column, Impact};
 use crate::tasks::clock::{self, DAY};
@@ -145,6 +146,25 @@ impl Row {
             Column::Filed => clock::local(self.filed).date().to_string(),
             Column::Status => self.status.clone(),
         }
+    }
+
+    /// As `hotcell actions --json` prints it.
+    pub fn to_json(&self, now: Timestamp) -> Value {
+        let blocker = self.blocker.as_ref();
+        json!({
+            "number": self.number,
+            "action": self.action,
+            "impact": self.impact,
+            "urgent": self.urgent,
+            "filed": clock::local(self.filed).date(),
+            "age_days": self.age_days(now),
+            "status": self.status,
+            "open": self.open,
+            "needs_approval": self.open && self.request.is_some(),
+            "category": blocker.map(|blocker| blocker.category),
+            "tried": blocker.map(|blocker| &blocker.tried),
+            "repro": blocker.map(|blocker| &blocker.repro),
+        })
     }
 }
 

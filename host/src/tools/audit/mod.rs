@@ -23,6 +23,7 @@ use super::describe::{Binary, Description, Export, describe_wit};
 use super::input::read_bytes;
 use super::servers::StoredServer;
 use super::{Grant, name_of_file, wit};
+use crate::config::expand_tilde;
 use crate::trusted::policy::Grants;
 use crate::trusted::sandbox::Source;
 
@@ -140,6 +141,29 @@ impl Report {
         };
         self.description.imports = Binary::parse(bytes)?.describe(&self.name).imports;
         Ok(())
+    }
+
+    /// The requests that no grant covers, each as the flag that would.
+    pub fn ungranted(&self, workspace: &Path) -> Vec<Grant> {
+        let is_ungranted = |request: &&Grant| {
+            let needed = match request {
+                Grant::Path(access, path) => {
+                    Grant::Path(*access, workspace.join(expand_tilde(path)))
+                }
+                Grant::AllowNet(rule) => Grant::AskNet(rule.clone()),
+                other => Grant::clone(other),
+            };
+            !self.grants.iter().any(|grant| grant.covers(&needed))
+        };
+        let as_flag = |request: &Grant| match request {
+            Grant::Env(name) => Grant::Env(format!("{name}=VALUE")),
+            other => other.clone(),
+        };
+        self.requests
+            .iter()
+            .filter(is_ungranted)
+            .map(as_flag)
+            .collect()
     }
 
     pub fn to_json(&self) -> Value {

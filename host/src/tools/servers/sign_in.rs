@@ -19,23 +19,25 @@ use crate::trusted::sandbox::servers::{ServerAddress, SignIn, SignInFile, withou
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
-#[derive(Clone, Default)]
 pub struct SignInOptions {
     /// Without one, hotcell registers itself with the authorization server.
     pub client_id: Option<String>,
-    pub client_secret: Option<String>,
+    /// The variable, or the entry of [secrets], that holds that client's secret.
+    pub client_secret_name: Option<String>,
     /// With 0, the redirect comes to any free port.
     pub port: u16,
+    /// Sends the user to a page.
+    pub visit: fn(&Url),
 }
 
 impl Toolbox {
-    /// Gets and stores the tokens that `challenge` asks for. `visit` sends the user to a page.
+    /// Gets and stores the tokens that `challenge` asks for.
     pub async fn sign_in(
         &self,
         proposal: &Proposal,
         challenge: &str,
-        options: SignInOptions,
-        visit: impl FnOnce(&Url),
+        options: &SignInOptions,
+        secret: Option<String>,
     ) -> Result<()> {
         let server = &proposal.stored.server;
         let ServerAddress::Remote { url, .. } = &server.address else {
@@ -67,11 +69,11 @@ impl Toolbox {
         let listener = TcpListener::bind(("127.0.0.1", options.port)).await;
         let listener = listener.context("cannot listen for the browser")?;
         let redirect = format!("http://{}/callback", listener.local_addr()?);
-        let client_secret = identify(&mut manager, options, &redirect, &scopes).await?;
+        let client_secret = identify(&mut manager, options, secret, &redirect, &scopes).await?;
         let page = Url::parse(&manager.get_authorization_url(&scopes).await?)?;
         ensure!(is_private(&page), "the sign-in page {page} is not HTTPS");
         let state = parameter(&page, "state").context("the sign-in has no state")?;
-        visit(&page);
+        (options.visit)(&page);
         let answer = tokio::time::timeout(PATIENCE, redirected(listener, state.clone())).await;
         let answer = answer.context("nobody signed in within five minutes")??;
         let code = parameter(&answer, "code").with_context(|| {
@@ -93,19 +95,20 @@ impl Toolbox {
 /// Tells the manager which client hotcell is, and returns that client's secret.
 async fn identify(
     manager: &mut AuthorizationManager,
-    options: SignInOptions,
+    options: &SignInOptions,
+    secret: Option<String>,
     redirect: &str,
     scopes: &[&str],
 ) -> Result<Option<String>> {
-    let Some(id) = options.client_id else {
+    let Some(id) = &options.client_id else {
         let registered = manager.register_client("hotcell", redirect, scopes).await;
         let hint = "hotcell could not register itself; register it, and give --client-id";
         return Ok(registered.context(hint)?.client_secret);
     };
     let mut config = OAuthClientConfig::new(id, redirect);
-    config.client_secret = options.client_secret.clone();
+    config.client_secret = secret.clone();
     manager.configure_client(config)?;
-    Ok(options.client_secret)
+    Ok(secret)
 }
 
 /// Waits for the browser to come back. Any page can send it here, so only `state` is believed.

@@ -1,12 +1,16 @@
 //! The log has one entry for each beat. The oldest entries are pruned, with their conversations.
 
+use std::fmt;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::{Conversation, Kind};
+use crate::tasks::clock;
 use crate::tasks::store::{self, TaskStore};
+use crate::wording::one_line;
 
 /// Pruning reads every conversation's header, so it is not done at each beat.
 const PRUNE_EVERY: u32 = 25;
@@ -73,4 +77,15 @@ pub fn rotate(store: &TaskStore, beat: u32) -> Result<()> {
         Conversation::prune(&store.home, &store.workspace, Kind::Beat, keep as usize)?;
     }
     Ok(())
+}
+
+impl fmt::Display for BeatEntry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (time, summary) = (clock::to_minute(self.started), one_line(&self.summary));
+        write!(f, "{time}  beat {} ({}", self.beat, self.outcome)?;
+        if let Some(card) = self.card {
+            write!(f, ", card {card}")?;
+        }
+        write!(f, ", {} tokens)  {summary}", self.tokens)
+    }
 }

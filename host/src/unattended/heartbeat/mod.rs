@@ -3,6 +3,7 @@
 mod budget;
 mod goals;
 mod log;
+mod run;
 mod schedule;
 mod status;
 
@@ -14,6 +15,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 pub use log::{BeatEntry, BeatOutcome};
+pub use run::HeartbeatEvent;
 pub use status::status;
 
 use super::briefing::Briefing;
@@ -39,7 +41,7 @@ pub struct Heartbeat {
     _lock: File,
 }
 
-pub struct Beat {
+struct Beat {
     started: Timestamp,
     goals_file: String,
     goals: Vec<Goal>,
@@ -79,14 +81,14 @@ impl Heartbeat {
 
     /// When the beat after the one that `started` is due. One that fell in quiet hours is made up
     /// when they end, or a daily one would never come.
-    pub fn next_after(&self, started: Timestamp) -> Result<Timestamp> {
+    fn next_after(&self, started: Timestamp) -> Result<Timestamp> {
         let (settings, time) = (&self.store.settings, clock::local(started).time());
         let quiet = settings.quiet_hours.and_then(|hours| hours.left_at(time));
         let wait = quiet.map_or(settings.every.0, |left| left.min(settings.every.0));
         Ok(schedule::next_beat(started, clock::now()?, wait))
     }
 
-    pub fn plan(&self, now: Timestamp, may_back_off: bool) -> Result<Result<Beat, Rest>> {
+    fn plan(&self, now: Timestamp, may_back_off: bool) -> Result<Result<Beat, Rest>> {
         let (store, settings) = (&self.store, &self.store.settings);
         let goals_file = GOALS.read(&store.workspace)?.unwrap_or_default();
         let goals = goals::parse(&goals_file)?;
@@ -140,11 +142,7 @@ impl Heartbeat {
     }
 
     /// Returns `None` if a worker took the only card meanwhile.
-    pub async fn beat(
-        &self,
-        beat: Beat,
-        runner: Runner,
-    ) -> Result<Option<(BeatEntry, TurnReport)>> {
+    async fn beat(&self, beat: Beat, runner: Runner) -> Result<Option<(BeatEntry, TurnReport)>> {
         let store = &self.store;
         let meter = Metered::new(runner.model, store);
         let model = meter.clone();

@@ -1,7 +1,7 @@
 //! What the heartbeat has done and will do, read without disturbing it.
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::budget::Day;
@@ -11,6 +11,9 @@ use super::{SCHEDULE, answered_goals, goals};
 use crate::tasks::clock;
 use crate::tasks::files::GOALS;
 use crate::tasks::store::{self, TaskStore};
+use crate::wording::Block;
+
+const BEATS_SHOWN: usize = 10;
 
 #[derive(Serialize)]
 pub struct HeartbeatStatus {
@@ -50,4 +53,32 @@ pub fn status(store: &TaskStore) -> Result<HeartbeatStatus> {
             log: log::latest(db, u32::MAX)?,
         })
     })
+}
+
+impl HeartbeatStatus {
+    pub fn describe(self) -> Vec<Block> {
+        let (spent, budget) = (self.tokens_today, self.daily_tokens);
+        let mut blocks = vec![Block::Text(format!("Today: {spent} of {budget} tokens."))];
+        if let Some(until) = self.paused_until.map(clock::to_minute) {
+            blocks.push(Block::Text(format!(
+                "Paused until {until}, after failed beats."
+            )));
+        }
+        let goals = self.goals.into_iter().map(|goal| {
+            let every = goal.every_seconds.map(SignedDuration::from_secs);
+            vec![
+                every.map_or("beat".to_owned(), |every| format!("{every:#}")),
+                goal.last_run.map_or("never".to_owned(), clock::to_minute),
+                if goal.due { "yes" } else { "no" }.to_owned(),
+                goal.text,
+            ]
+        });
+        blocks.push(Block::Table(
+            &["EVERY", "LAST", "DUE", "GOAL"],
+            goals.collect(),
+        ));
+        let beats = self.log.iter().take(BEATS_SHOWN).rev();
+        blocks.extend(beats.map(|entry| Block::Text(entry.to_string())));
+        blocks
+    }
 }
