@@ -181,3 +181,30 @@ fn a_path_that_is_no_file_is_explained() {
         );
     }
 }
+
+#[test]
+fn a_path_that_the_system_cannot_follow_is_explained() {
+    let cell = Cell::new();
+    cell.write("file", "text");
+    std::os::unix::fs::symlink("loop", cell.path("loop")).unwrap();
+    for (path, cause) in [
+        ("loop", "its symbolic links form a loop"),
+        ("file/below", "part of the path is a file"),
+        (&"n".repeat(300), "the name is too long"),
+        ("a\0b", "it is not a valid path"),
+    ] {
+        let arguments = json!({ "path": path }).to_string();
+        assert_says(
+            &cell.hotcell(&["call", "read_file", &arguments]).stderr,
+            cause,
+        );
+    }
+}
+
+#[test]
+fn the_last_byte_is_read_whichever_side_of_a_buffer_it_falls() {
+    for size in [1023, 1024, 1025, 65_535, 65_536, 65_537, 131_072] {
+        let content = format!("{}\nz", "x".repeat(size - 2));
+        assert_eq!(read(content, json!({"offset": 2})).ok(), "z", "{size}");
+    }
+}

@@ -1,5 +1,6 @@
 //! What the built-in tools share. A tool imports only the parts of WASI that it calls.
 
+pub mod disk;
 pub mod documents;
 pub mod encoding;
 pub mod files;

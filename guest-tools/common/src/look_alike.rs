@@ -1,10 +1,10 @@
 //! Finds the file that a path was meant to name, when the two only look the same.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use icu_normalizer::DecomposingNormalizerBorrowed;
 
+use crate::disk;
 use crate::files::workspace;
 
 /// The one existing path that reads like `missing`, as a macOS screenshot's does with its narrow
@@ -13,7 +13,7 @@ pub fn find(missing: &Path) -> Option<PathBuf> {
     let mut found = workspace();
     for name in missing.strip_prefix(&found).ok()? {
         let name = name.to_str()?;
-        if found.join(name).symlink_metadata().is_ok() {
+        if disk::exists(&found.join(name)) {
             found.push(name);
         } else {
             found = only_match(&found, name)?;
@@ -52,10 +52,9 @@ fn only_match(folder: &Path, name: &str) -> Option<PathBuf> {
         return None;
     }
     let wanted = plain(name);
-    let mut alike = fs::read_dir(folder)
+    let mut alike = disk::names_in(folder)
         .ok()?
-        .flatten()
-        .filter(|entry| plain(&entry.file_name().to_string_lossy()) == wanted);
+        .filter(|name| plain(name) == wanted);
     let first = alike.next()?;
-    alike.next().is_none().then(|| first.path())
+    alike.next().is_none().then(|| folder.join(first))
 }

@@ -2,12 +2,12 @@
 
 mod page;
 
-use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::path::Path;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use guest_common::disk::File;
 use guest_common::files::{cannot, resolve};
 use guest_common::look_alike;
 use guest_common::text::{add_note, binary_kind};
@@ -70,12 +70,11 @@ fn read(
     limit: u64,
 ) -> io::Result<String> {
     let file = File::open(path)?;
-    let metadata = file.metadata()?;
-    if metadata.is_dir() {
+    let Some(size) = file.size()? else {
         return Err(io::Error::other("it is a folder; use list_files"));
-    }
-    let size = metadata.len();
-    let capacity = size.clamp(1024, BUFFER_BYTES) as usize;
+    };
+    // With room to spare, the read that takes the last byte also finds the end.
+    let capacity = size.saturating_add(1).clamp(1024, BUFFER_BYTES) as usize;
     let mut decoded = DecodeReaderBytesBuilder::new()
         .encoding(encoding)
         .bom_override(true)

@@ -181,7 +181,9 @@ impl Host {
         let (started, id) = (Instant::now(), tool.id());
         let (flow, turn) = (scope.flow.clone(), scope.turn.turn);
         let (conversation, is_built_in) = (scope.turn.conversation.clone(), id.component.is_none());
-        let is_stale = is_built_in && self.seen_files.is_stale(&id.name, arguments, &scope);
+        let has_model = room.is_some();
+        let is_stale =
+            has_model && is_built_in && self.seen_files.is_stale(&id.name, arguments, &scope);
         if is_stale && id.name == "write_file" {
             bail!(
                 self.prompts
@@ -206,10 +208,7 @@ impl Host {
                 let is_command = tool.export().is_command();
                 let mut invocation = invocation?;
                 // write_file then keeps a byte-order mark. Otherwise its look would make the conversation private.
-                if is_built_in
-                    && id.name == "write_file"
-                    && (room.is_none() || flow.marks().private)
-                {
+                if is_built_in && id.name == "write_file" && (!has_model || flow.marks().private) {
                     invocation.args.push("--may-read".to_owned());
                 }
                 let call = Call {
@@ -234,7 +233,7 @@ impl Host {
             }
         };
         // An edit does not show the model what else has changed in the file.
-        if !is_stale {
+        if has_model && !is_stale {
             self.seen_files.note(conversation, &id.name, &outcome);
         }
         let show = |room| {
