@@ -119,8 +119,11 @@ pub fn main() -> ExitCode {
 
 fn start(arguments: Arguments) -> Result<Exit> {
     logging::start()?;
-    if matches!(arguments.command, Some(Command::Call(_) | Command::Run(_))) {
-        crate::trusted::sandbox::start_engine_early();
+    // What is slow to start, and sure to be needed, starts beside the rest.
+    match arguments.command {
+        Some(Command::Call(_)) => crate::trusted::sandbox::start_engine_early(),
+        Some(Command::Run(_)) => drop(std::thread::spawn(jiff::tz::TimeZone::system)),
+        _ => {}
     }
     // Calls have threads of their own, so a second worker would only add wake-ups.
     let runtime = tokio::runtime::Builder::new_multi_thread()

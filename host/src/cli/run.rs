@@ -77,8 +77,7 @@ impl Run {
         if !self.json {
             print_answer(&turn, session.conversation());
         }
-        session.learn_from_turn();
-        session.end();
+        session.learn_from_last_turn();
         if turn
             .effects
             .iter()

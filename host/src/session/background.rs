@@ -10,39 +10,52 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Context, Host, Purpose, Session, SessionOptions};
 use crate::config::is_switched_off;
-use crate::learning::Worker;
+use crate::learning::{LearningStore, Worker};
 use crate::model::{Choice, Model};
 
 impl Session {
     /// Starts the jobs that are due. Call this once the reply has been shown.
     pub fn learn_from_turn(&self) {
-        let learning = self.host.context.learning();
-        let is_due = learning.after_turn(&self.conversation, self.model());
-        let embedding = self.host.context.embed_in_background();
-        self.start_worker_if(embedding.and(is_due));
+        self.start_worker_if(|store| self.after_turn(store));
     }
 
     /// The user has left the conversation, so its jobs need not wait for more turns.
     pub fn end(&self) {
-        if self.conversation.turn() == 0 {
-            return;
+        if self.conversation.turn() > 0 {
+            self.start_worker_if(|store| self.at_end(store));
         }
-        let learning = self.host.context.learning();
-        let reported = self.report_learning();
-        self.start_worker_if(
-            reported.and_then(|()| learning.at_end(&self.conversation, self.model())),
-        );
+    }
+
+    /// Does both, with one opening of the store.
+    pub fn learn_from_last_turn(&self) {
+        self.start_worker_if(|store| Ok(self.after_turn(store)? | self.at_end(store)?));
     }
 
     /// Tells the user what background work has saved since they were last told.
     pub fn report_learning(&self) -> Result<()> {
-        for report in self.host.context.learning().store()?.take_reports()? {
+        self.report_from(&self.host.context.learning().store()?)
+    }
+
+    fn report_from(&self, store: &LearningStore) -> Result<()> {
+        for report in store.take_reports()? {
             self.host.reporter.inform(&report);
         }
         Ok(())
     }
 
-    fn start_worker_if(&self, is_due: Result<bool>) {
+    fn after_turn(&self, store: &LearningStore) -> Result<bool> {
+        let context = &self.host.context;
+        let is_due = (context.learning()).after_turn(store, &self.conversation, self.model());
+        context.embed_in_background().and(is_due)
+    }
+
+    fn at_end(&self, store: &LearningStore) -> Result<bool> {
+        self.report_from(store)?;
+        (self.host.context.learning()).at_end(store, &self.conversation, self.model())
+    }
+
+    fn start_worker_if(&self, is_due: impl FnOnce(&LearningStore) -> Result<bool>) {
+        let is_due = (self.host.context.learning().store()).and_then(|store| is_due(&store));
         let started = is_due.and_then(|is_due| if is_due { self.start_worker() } else { Ok(()) });
         if let Err(error) = started {
             let warning = format!("Nothing was learned from this: {error:#}");

@@ -30,7 +30,12 @@ const PIECE_BYTES: usize = 1000;
 impl Learning {
     /// Makes the turn searchable, and files its jobs. Returns true when a worker has something to
     /// do.
-    pub fn after_turn(&self, conversation: &Conversation, model: &dyn Model) -> Result<bool> {
+    pub fn after_turn(
+        &self,
+        store: &LearningStore,
+        conversation: &Conversation,
+        model: &dyn Model,
+    ) -> Result<bool> {
         let is_request = |message: &Message| matches!(message, Message::User { parts } if parts == conversation.request());
         let turn = conversation
             .messages()
@@ -42,7 +47,6 @@ impl Learning {
             _ => None,
         });
         let replies: Vec<_> = replies.collect();
-        let store = self.store()?;
         let origin = store.origin(
             Actor::Agent,
             Some(conversation.id()),
@@ -75,11 +79,15 @@ impl Learning {
 
     /// Makes an ended conversation's extraction due. Returns true when a worker has something to
     /// do.
-    pub fn at_end(&self, conversation: &Conversation, model: &dyn Model) -> Result<bool> {
-        if conversation.turn() == 0 || !self.learns_in_background(model) {
+    pub fn at_end(
+        &self,
+        store: &LearningStore,
+        conversation: &Conversation,
+        model: &dyn Model,
+    ) -> Result<bool> {
+        if !self.learns_in_background(model) {
             return Ok(false);
         }
-        let store = self.store()?;
         store.hasten_extraction(conversation.id())?;
         store.has_due_jobs(model.name())
     }
