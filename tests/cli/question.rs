@@ -73,7 +73,10 @@ fn a_yes_for_the_conversation_ends_with_it() {
     chat.line("go");
     chat.answer('c');
     chat.say("again");
+    let yes = format!("in this conversation: POST http://{}", leak.web.host());
+    assert_eq!(chat.say("/grants").matches(&yes).count(), 1);
     chat.say("/new");
+    assert!(!chat.say("/grants").contains(&yes));
     chat.line("go");
     chat.answer('n');
     chat.prompt();

@@ -42,3 +42,9 @@ pub fn describe(grants: &Grants) -> Vec<String> {
     ];
     lines.into_iter().flatten().collect()
 }
+
+/// A further line for `describe`.
+pub fn for_the_conversation(mut yeses: Vec<String>) -> Option<String> {
+    yeses.sort();
+    (!yeses.is_empty()).then(|| format!("by your yes, in this conversation: {}", yeses.join(", ")))
+}

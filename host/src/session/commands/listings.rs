@@ -27,7 +27,11 @@ impl Session {
     pub(super) fn list_grants(&self) -> Result<Vec<Block>> {
         let mut groups: Vec<(Vec<String>, Vec<String>)> = Vec::new();
         for (tool, held) in self.tools()? {
-            let reach = grants::describe(&held);
+            let mut reach = grants::describe(&held);
+            let asker = self.host.toolbox().tool(&tool.name)?.id();
+            reach.extend(grants::for_the_conversation(
+                self.conversation.flow().standing_yeses(&asker),
+            ));
             match groups.iter_mut().find(|(_, known)| *known == reach) {
                 Some((tools, _)) => tools.push(tool.name),
                 None if reach.is_empty() => {}

@@ -169,6 +169,13 @@ impl Flow {
         self.seen().standing.extend(key);
     }
 
+    /// What each yes for this conversation lets the tool do.
+    pub fn standing_yeses(&self, tool: &ToolId) -> Vec<String> {
+        let seen = self.seen();
+        let its_own = seen.standing.iter().filter(|(asker, _)| asker == tool);
+        its_own.map(|(_, what)| what.clone()).collect()
+    }
+
     pub(in crate::trusted) fn has_standing_yes(&self, tool: &ToolId, action: &Action) -> bool {
         let key = standing_key(action).map(|what| (tool.clone(), what));
         key.is_some_and(|key| self.seen().standing.contains(&key))
