@@ -9,7 +9,7 @@ const SNIFFED_BYTES: usize = 8192;
 /// The media type of content that is not text.
 pub fn binary_kind(content: &[u8]) -> Option<&'static str> {
     let head = &content[..content.len().min(SNIFFED_BYTES)];
-    (head.contains(&0) || head.starts_with(b"%PDF-"))
+    (memchr::memchr(0, head).is_some() || head.starts_with(b"%PDF-"))
         .then(|| infer::get(head).map_or("application/octet-stream", |kind| kind.mime_type()))
 }
 

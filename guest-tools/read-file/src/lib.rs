@@ -80,7 +80,10 @@ fn read(
         .bom_override(true)
         .utf8_passthru(true)
         .strip_bom(true)
-        .build(BufReader::with_capacity(capacity, file));
+        .build_with_buffer(
+            BufReader::with_capacity(capacity, file),
+            vec![0; capacity / 8],
+        )?;
     let mut opening = Vec::with_capacity(capacity);
     (&mut decoded)
         .take(BUFFER_BYTES)

@@ -26,20 +26,23 @@ pub fn page(
     skip_to(&mut text, first, start)?;
     let mut bytes = Vec::with_capacity(text.fill_buf()?.len().min(PAGE_BYTES) + 4);
     (&mut text).take(LOOKED_AT_BYTES).read_to_end(&mut bytes)?;
-    let (shown, rest) = bytes.split_at(page_length(&bytes, limit));
-    let mut page = str::from_utf8(shown).map_or_else(|_| lossy(shown), str::to_owned);
+    let rest = bytes.split_off(page_length(&bytes, limit));
+    let (length, lines) = (bytes.len(), memchr::memchr_iter(b'\n', &bytes).count());
+    let mut page = String::from_utf8(bytes).unwrap_or_else(|error| lossy(error.as_bytes()));
     if rest.is_empty() {
         return Ok(page);
     }
 
-    let next = start.line + memchr::memchr_iter(b'\n', shown).count() as u64;
+    let next = start.line + lines as u64;
     let note = if next == start.line {
-        let column = start.column + shown.len() as u64;
+        let column = start.column + length as u64;
         format!("Line {next} is longer than a page. Go on with offset={next}, column={column}.")
     } else {
         let whole = match whole {
             Some(whole) => whole,
-            None => (next - 1 + skip_lines(&mut rest.chain(text), u64::MAX)?).to_string(),
+            None => {
+                (next - 1 + skip_lines(&mut rest.as_slice().chain(text), u64::MAX)?).to_string()
+            }
         };
         format!(
             "Lines {}-{} of {whole}. Go on with offset={next}.",
@@ -126,6 +129,10 @@ fn page_length(bytes: &[u8], limit: u64) -> usize {
 
 /// How many bytes fill a page, given that a byte that is not UTF-8 is shown as three.
 fn fitting_length(bytes: &[u8]) -> usize {
+    // Most files are so short that they fit even then.
+    if bytes.len() * char::REPLACEMENT_CHARACTER.len_utf8() <= PAGE_BYTES {
+        return bytes.len();
+    }
     // `from_utf8` takes a word at a time, and `utf8_chunks` a byte.
     if let Ok(text) = str::from_utf8(bytes) {
         return head(text, PAGE_BYTES).len();
