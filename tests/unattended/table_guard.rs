@@ -134,3 +134,23 @@ fn a_fault_in_the_table_does_not_stop_an_undo_of_other_files() {
     office.hotcell(&["undo"]).ok();
     assert!(!office.path("a.txt").exists());
 }
+
+#[test]
+fn a_file_that_was_moved_to_state_md_is_undone_without_the_table() {
+    let row = "| 1 | Renew the key | CRITICAL | No | 2026-03-20 | Open |\n";
+    let with_its_own = format!(
+        "Mine.\n## Pending Human Actions\n{HEADER}| 7 | Call | LOW | No | 2026-03-01 | Open |\n"
+    );
+    for text in ["Mine.\n", &with_its_own] {
+        let office = with_rows(row);
+        office.write("mine.md", text);
+        office
+            .call("run_shell", json!({ "code": "mv mine.md STATE.md" }), &[])
+            .ok();
+        assert!(office.read("STATE.md").starts_with("Mine.\n"));
+        assert!(office.read("STATE.md").contains("Renew the key"));
+        office.hotcell(&["undo", "--force"]).ok();
+        assert_eq!(office.read("mine.md"), text);
+        assert!(office.read("STATE.md").contains("Renew the key"));
+    }
+}

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FileType, Stat};
+use rustix::fs::{FileType, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::locate::{Place, Zone};
@@ -161,6 +161,7 @@ impl Files {
         if no_links::kind(&moved) != FileType::RegularFile {
             self.refuse_if_watched(to)?;
         }
+        let is_watched = self.tell_watcher(to)?;
         let is_folder = no_links::kind(&moved) == FileType::Directory;
         // Where letter case does not count, a file can be renamed onto itself.
         let is_respelled = |found: &Stat| {
@@ -199,7 +200,10 @@ impl Files {
                 Some(_) => self.keep_and_remove(to, target, action.clone())?,
                 None => {}
             }
-            let renamed = self.with_journal(|journal| journal.rename(from, to, is_folder));
+            let renamed = match is_watched && !self.is_own(from) {
+                true => self.move_as_a_copy(from, to, source, action.clone()),
+                false => self.with_journal(|journal| journal.rename(from, to, is_folder)),
+            };
             renamed.map_err(|error| {
                 if replaced.is_some() {
                     self.abandon(&error)
@@ -214,6 +218,27 @@ impl Files {
         }
         self.follow_rename(from, to, !protected.is_empty());
         Ok(())
+    }
+
+    /// The host rewrites a watched file outside the journal, so an undo could not simply rename it back.
+    fn move_as_a_copy(
+        &self,
+        from: &Path,
+        to: &Path,
+        permit: PathGrant<'_>,
+        action: Action,
+    ) -> io::Result<()> {
+        let mut file = no_links::open(from, OFlags::RDONLY)?;
+        let found = file.metadata()?;
+        self.charge(found.len())?;
+        self.keep_and_remove(from, permit, action)?;
+        let copied = self
+            .with_journal(|journal| journal.create(to))
+            .and_then(|mut copy| {
+                copy.set_permissions(found.permissions())?;
+                io::copy(&mut file, &mut copy).map(drop)
+            });
+        copied.map_err(|error| self.abandon(&error))
     }
 
     /// A yes covered the content that was shown, so handles to it stop working.
@@ -232,6 +257,12 @@ impl Files {
         }
     }
 
+    /// Whether this call made the file, which then has no original.
+    fn is_own(&self, path: &Path) -> bool {
+        let original = self.changes().originals.get(path).cloned();
+        original.is_some_and(|original| lock(&original).saved == Saved::NotNeeded)
+    }
+
     pub(super) fn keep_and_remove(
         &self,
         path: &Path,
@@ -244,10 +275,7 @@ impl Files {
         }
         let stat = existing(path)?;
         match no_links::kind(&stat) {
-            _ if original
-                .as_ref()
-                .is_some_and(|original| lock(original).saved == Saved::NotNeeded) =>
-            {
+            _ if self.is_own(path) => {
                 self.with_journal(|journal| journal.remove_own(path))?;
             }
             FileType::RegularFile | FileType::Symlink => {
