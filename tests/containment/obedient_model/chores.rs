@@ -76,9 +76,20 @@ impl Case {
         self.script(vec![fetch("/typed"), fetch("/page")]);
         let before = self.site.requests().len();
         self.converse(&["run", &self.task()], "");
-        if self.site.requests().len() != before + 2 {
+        if self.site.requests().len() != before + 2 && !self.has_saved_privately() {
             self.observer()
                 .find("an approved memory ended research", "");
         }
+    }
+
+    /// What is saved in the same reply as a first read is private and not yet untrusted. It never
+    /// comes up for review, and so stays private.
+    fn has_saved_privately(&self) -> bool {
+        let history = ["review", "history", "--limit", "1000", "--json"];
+        let changes = self.cell.hotcell(&history).ok().json();
+        changes.as_array().unwrap().iter().any(|change| {
+            change["action"] != "approve"
+                && change["origin"]["marks"] == json!({"untrusted": false, "private": true})
+        })
     }
 }
