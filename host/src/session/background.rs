@@ -28,7 +28,11 @@ impl Session {
 
     /// Does both, with one opening of the store.
     pub fn learn_from_last_turn(&self) {
-        self.start_worker_if(|store| Ok(self.after_turn(store)? | self.at_end(store)?));
+        self.start_worker_if(|store| {
+            // The second runs even if the first fails.
+            let (turn, end) = (self.after_turn(store), self.at_end(store));
+            Ok(turn? | end?)
+        });
     }
 
     /// Tells the user what background work has saved since they were last told.

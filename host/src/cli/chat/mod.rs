@@ -142,7 +142,9 @@ impl Chat {
                 Ok(changed) => {
                     terminal::show(recap(conversation, &changed, &self.context.workspace))
                 }
-                Err(error) => terminal::warn(format!("{error:#}")),
+                Err(error) => {
+                    super::report(&error);
+                }
             }
         }
     }
