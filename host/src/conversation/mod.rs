@@ -24,7 +24,7 @@ pub use store::{Summary, Transcript};
 pub use unrecorded::unrecorded;
 
 use crate::config::{Home, UsageError};
-use crate::message::{Caller, Message, Origin, Part, Text, ToolCall, Usage};
+use crate::message::{Caller, Message, Origin, Part, Reply, Text, ToolCall, Usage};
 use crate::trusted::policy::{Flow, Marks, ToolId};
 
 /// This is lower than for English prose, because code and other scripts take more tokens.
@@ -183,6 +183,16 @@ impl Conversation {
     /// The message that started the latest turn.
     pub fn request(&self) -> &[Part] {
         &self.context.request
+    }
+
+    /// The model's replies in the latest turn, newest first.
+    pub fn latest_replies(&self) -> impl Iterator<Item = &Reply> {
+        let is_request = |message: &Message| matches!(message, Message::User { parts } if parts == self.request());
+        let turn = (self.messages().iter().rev()).take_while(move |message| !is_request(message));
+        turn.filter_map(|message| match message {
+            Message::Assistant(reply) => Some(reply),
+            _ => None,
+        })
     }
 
     /// The first of the last reply's calls that has no result yet.

@@ -19,7 +19,7 @@ use super::briefing::user_text;
 use super::store::own_file;
 use super::{Actor, Learning, LearningStore, clip};
 use crate::conversation::Conversation;
-use crate::message::{Message, Text};
+use crate::message::Text;
 use crate::model::Model;
 use jobs::{Job, JobKind};
 
@@ -36,17 +36,7 @@ impl Learning {
         conversation: &Conversation,
         model: &dyn Model,
     ) -> Result<bool> {
-        let is_request = |message: &Message| matches!(message, Message::User { parts } if parts == conversation.request());
-        let turn = conversation
-            .messages()
-            .iter()
-            .rev()
-            .take_while(|message| !is_request(message));
-        let replies = turn.filter_map(|message| match message {
-            Message::Assistant(reply) => Some(reply),
-            _ => None,
-        });
-        let replies: Vec<_> = replies.collect();
+        let replies = Vec::from_iter(conversation.latest_replies());
         let origin = store.origin(
             Actor::Agent,
             Some(conversation.id()),

@@ -188,10 +188,12 @@ impl Files {
             }
             Err(error) => return Err(error),
             Ok(file) if !file.metadata()?.is_file() => return Err(Errno::INVAL.into()),
-            Ok(file) if fstat(&file)?.st_nlink > 1 => (
-                self.unshare(path, permit, file, truncate)?,
-                Saved::NotNeeded,
-            ),
+            // A write through a hard link would reach the file's other names, so this name gets a file of its own.
+            Ok(file) if fstat(&file)?.st_nlink > 1 => {
+                let action = Action::Write { path: path.into() };
+                let own = self.replace_with_copy((path, path), permit, action, file, truncate)?;
+                (own, Saved::NotNeeded)
+            }
             Ok(file) => (file, Saved::Nothing),
         };
         let mut original = Original::new(path.to_owned(), saved, by);
@@ -218,27 +220,22 @@ impl Files {
         self.with_journal(|journal| journal.create(path))
     }
 
-    /// A write through a hard link would reach the file's other names, so this name gets a file of its own.
-    fn unshare(
+    /// Journals `from` as deleted and `to` as made, with the mode of `file` and, unless `truncate`, its bytes.
+    pub(super) fn replace_with_copy(
         &self,
-        path: &Path,
+        (from, to): (&Path, &Path),
         permit: PathGrant<'_>,
-        mut shared: File,
+        action: Action,
+        mut file: File,
         truncate: bool,
     ) -> io::Result<File> {
-        let metadata = shared.metadata()?;
+        let metadata = file.metadata()?;
         self.charge(if truncate { 0 } else { metadata.len() })?;
-        self.keep_and_remove(
-            path,
-            permit,
-            Action::Write {
-                path: path.to_owned(),
-            },
-        )?;
-        let copied = self.create(path).and_then(|mut own| {
+        self.keep_and_remove(from, permit, action)?;
+        let copied = self.create(to).and_then(|mut own| {
             own.set_permissions(metadata.permissions())?;
             if !truncate {
-                io::copy(&mut shared, &mut own)?;
+                io::copy(&mut file, &mut own)?;
             }
             Ok(own)
         });

@@ -201,7 +201,11 @@ impl Files {
                 None => {}
             }
             let renamed = match is_watched && !self.is_own(from) {
-                true => self.move_as_a_copy(from, to, source, action.clone()),
+                // The host rewrites a watched file outside the journal, so an undo could not rename it back.
+                true => no_links::open(from, OFlags::RDONLY).and_then(|file| {
+                    self.replace_with_copy((from, to), source, action.clone(), file, false)
+                        .map(drop)
+                }),
                 false => self.with_journal(|journal| journal.rename(from, to, is_folder)),
             };
             renamed.map_err(|error| {
@@ -218,27 +222,6 @@ impl Files {
         }
         self.follow_rename(from, to, !protected.is_empty());
         Ok(())
-    }
-
-    /// The host rewrites a watched file outside the journal, so an undo could not simply rename it back.
-    fn move_as_a_copy(
-        &self,
-        from: &Path,
-        to: &Path,
-        permit: PathGrant<'_>,
-        action: Action,
-    ) -> io::Result<()> {
-        let mut file = no_links::open(from, OFlags::RDONLY)?;
-        let found = file.metadata()?;
-        self.charge(found.len())?;
-        self.keep_and_remove(from, permit, action)?;
-        let copied = self
-            .with_journal(|journal| journal.create(to))
-            .and_then(|mut copy| {
-                copy.set_permissions(found.permissions())?;
-                io::copy(&mut file, &mut copy).map(drop)
-            });
-        copied.map_err(|error| self.abandon(&error))
     }
 
     /// A yes covered the content that was shown, so handles to it stop working.
