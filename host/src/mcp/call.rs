@@ -90,6 +90,9 @@ async fn find(
     if !tool.grants.can_change() {
         return Ok((tool, None));
     }
+    if let Ok(turn) = shared.writing.clone().try_lock_owned() {
+        return Ok((tool, Some(turn)));
+    }
     let turn = shared.writing.clone().lock_owned().await;
     Ok((look_up()?, Some(turn)))
 }

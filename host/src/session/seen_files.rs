@@ -29,8 +29,8 @@ impl SeenFiles {
         let has_changed = || {
             let path =
                 resolve_path(&scope.workspace, Path::new(arguments["path"].as_str()?)).ok()?;
-            let now = stamp(&path)?;
-            Some(*lock(&self.0).get(&(scope.turn.conversation.clone(), path))? != now)
+            let seen = *lock(&self.0).get(&(scope.turn.conversation.clone(), path.clone()))?;
+            Some(seen != stamp(&path)?)
         };
         matches!(tool, "write_file" | "edit_file") && has_changed() == Some(true)
     }

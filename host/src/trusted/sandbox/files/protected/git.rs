@@ -64,7 +64,9 @@ impl GitFiles {
                 found.add_hooks(&hooks);
             }
         }
-        if let (Some(repository), Ok(here)) = (path_in("GIT_DIR"), env::current_dir()) {
+        if let Some(repository) = path_in("GIT_DIR")
+            && let Ok(here) = env::current_dir()
+        {
             found.add_repository(&repository, &here);
         }
         folders.for_each(|folder| found.look_at_and_above(folder));
@@ -279,9 +281,9 @@ pub fn entries(folder: &Path, is_wanted: fn(&fs::FileType) -> bool) -> Vec<PathB
 
 /// The start of a regular file. A cloned repository chose what is there, so it may be a device.
 fn read(path: &Path, most: u64) -> Option<Vec<u8>> {
-    fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    let found = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
     let file = no_links::open(&trail(path).ok()?.real, OFlags::RDONLY).ok()?;
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(found.len().min(most) as usize);
     file.take(most).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }
