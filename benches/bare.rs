@@ -1,8 +1,6 @@
-//! The floors: `read_file` in a fresh instance under wasmtime alone, with no policy, limits or
-//! record, and what an overwrite asks of the disk.
+//! The floor: `read_file` in a fresh instance under wasmtime alone, with no policy, limits or record.
 
-use std::fs::{self, File};
-use std::io::{self, Write, stdin, stdout};
+use std::io::{Write, stdin, stdout};
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -94,25 +92,4 @@ pub fn serve() {
         line.push(b'\n');
         stdout().write_all(&line).unwrap();
     }
-}
-
-/// Keeps a copy and a log as the journal does, and then replaces a file's content.
-pub fn overwrite(folder: &Path, number: usize, content: &[u8]) -> io::Result<()> {
-    let call = folder.join(format!("open/{number}"));
-    fs::create_dir_all(&call)?;
-    let write = |name: &str, bytes: &[u8]| {
-        let mut file = File::create_new(call.join(name))?;
-        file.write_all(bytes)?;
-        #[cfg(target_os = "linux")]
-        rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed)?;
-        io::Result::Ok(file)
-    };
-    let (copy, log) = (write("copy", content)?, write("log", &content[..400])?);
-    copy.sync_all()?;
-    log.sync_data()?;
-    for above in call.ancestors().take(2) {
-        File::open(above)?.sync_all()?;
-    }
-    fs::write(folder.join("overwritten.txt"), content)?;
-    fs::rename(&call, folder.join(format!("done-{number}")))
 }

@@ -152,16 +152,6 @@ pub fn journalled_write() {
             Goal::WithinTimes(4.0),
         );
     }
-    let floor = || {
-        count += 1;
-        bare::overwrite(&cell.outside, count, content.as_bytes()).unwrap();
-    };
-    row(
-        "the floor for that: the copy, the log and their syncs, done natively",
-        "a native write and `fsync`",
-        side_by_side(300, floor, native),
-        Goal::None,
-    );
 }
 
 pub fn one_line_scripts() {

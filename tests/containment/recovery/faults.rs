@@ -15,7 +15,7 @@ use crate::support::model::{Reply, ScriptedModel};
 
 /// With a `?`, strace passes over a name that this processor does not have.
 const STORING: &str = "?mkdir mkdirat ?rename ?renameat renameat2 ?unlink unlinkat ?rmdir symlinkat \
-    pwrite64 ftruncate copy_file_range fchmod utimensat fsync fdatasync";
+    pwrite64 ftruncate copy_file_range fchmod utimensat fsync fdatasync sync_file_range";
 const SAMPLE: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -197,25 +197,49 @@ fn a_recovery_that_finds_no_room_at_any_step_goes_on_at_the_next_start() {
 
 #[test]
 #[ignore = "needs strace"]
-fn an_original_and_the_way_to_it_are_synced_once_each_before_the_first_byte_changes() {
+fn an_overwrite_waits_for_each_sync_and_its_commit_for_the_new_bytes() {
     let cell = Cell::new();
     cell.write("a.txt", "original");
     let call = guest_command(&cell, "steps", &["write a.txt new"], WRITE);
-    let watched = "fsync,fdatasync,ftruncate";
-    Ran::of(&mut tampered(&cell, &call, watched, "error=EIO", 9999)).ok();
+    let mut traced = Command::new("strace");
+    traced
+        .args(["-f", "-y", "-z", "-o"])
+        .arg(cell.outside.join("trace"));
+    // `-z` prints a call when it ends. With the delay, one that nobody waits for ends last.
+    traced.args(["-e", "inject=fsync:delay_enter=200ms", "-e"]);
+    traced.arg("trace=fsync,fdatasync,ftruncate,sync_file_range,?rename,?renameat,renameat2");
+    Cell::wrap(&mut traced, &call);
+    Ran::of(&mut traced).ok();
     let trace = fs::read_to_string(cell.outside.join("trace")).unwrap();
-    let is_ours = |line: &&str| line.contains("/journal/") || line.contains("a.txt");
-    let order = Vec::from_iter(trace.lines().filter(is_ours).map(|line| {
+
+    let (before, after) = trace.split_once("/a.txt>").unwrap();
+    let is_sync = |line: &&str| line.contains("sync(") && line.contains("/journal/");
+    let mut synced = Vec::from_iter(before.lines().filter(is_sync).map(|line| {
         let path = line.split(['<', '>']).nth(1).unwrap();
-        let name = path.rsplit('/').next().unwrap();
-        if name.len() == 16 {
-            "the call's folder"
-        } else {
-            name
+        match path.rsplit('/').next().unwrap() {
+            name if name.len() == 16 => "the call's folder",
+            name => name,
         }
     }));
-    assert_eq!(
-        order,
-        ["1", "log.jsonl", "the call's folder", "open", "a.txt"]
-    );
+    synced.sort();
+    assert_eq!(synced, ["1", "log.jsonl", "open", "the call's folder"]);
+
+    let (uncommitted, _) = after.split_once("/done/").unwrap();
+    let is_wait = |line: &str| line.contains("/a.txt>") && line.contains("WAIT_AFTER");
+    assert!(uncommitted.lines().any(is_wait), "{trace}");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_file_whose_original_cannot_be_synced_is_not_touched() {
+    let cell = Cell::new();
+    cell.write("a.txt", "original");
+    let arguments = json!({"path": "a.txt", "content": "new"}).to_string();
+    let call = cell.command(&["call", "write_file", &arguments]);
+    for name in ["fsync", "fdatasync"] {
+        Ran::of(&mut tampered(&cell, &call, name, "error=EIO", 1))
+            .exits(1)
+            .notes("cannot write a.txt");
+        assert_eq!(cell.read("a.txt"), "original");
+    }
 }

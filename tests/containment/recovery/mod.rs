@@ -7,6 +7,7 @@ mod faults;
 mod full_disk;
 mod histories;
 mod keeping;
+mod power_cut;
 
 use std::collections::BTreeMap;
 use std::fs;

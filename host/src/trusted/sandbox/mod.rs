@@ -3,6 +3,7 @@
 mod clock;
 mod compile;
 mod dial;
+mod disk;
 mod engine;
 mod files;
 mod gate;

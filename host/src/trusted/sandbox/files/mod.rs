@@ -89,6 +89,12 @@ struct Changes {
 }
 
 impl Changes {
+    fn overwritten(&self) -> Vec<PathBuf> {
+        let originals = self.originals.iter();
+        let overwritten = originals.filter(|(_, it)| lock(it).saved == original::Saved::Content);
+        overwritten.map(|(path, _)| path.clone()).collect()
+    }
+
     /// The files that the user changed while the call was writing to them.
     fn disturbed(&self) -> Vec<PathBuf> {
         let disturbed = self
@@ -135,7 +141,7 @@ impl Files {
             self.check()?;
             self.settle_protected()?;
             let mut changes = self.changes();
-            let disturbed = changes.disturbed();
+            let (disturbed, overwritten) = (changes.disturbed(), changes.overwritten());
             changes.watches.clear();
             let mut remarks = changes.left_out.remarks(changes.journal.is_some());
             let Some(journal) = &mut changes.journal else {
@@ -143,7 +149,7 @@ impl Files {
             };
             self.check()?;
             remarks.extend(journal.freed_nothing());
-            journal.commit(&self.gate().scope().turn, &disturbed)?;
+            journal.commit(&self.gate().scope().turn, &disturbed, &overwritten)?;
             changes.journal = None;
             Ok(remarks)
         };

@@ -265,8 +265,12 @@ impl Files {
         let action = || Action::Write { path: path.clone() };
         if original.saved == Saved::Nothing {
             original.look_for_disturbance(file)?;
-            original.saved =
-                Saved::Length(self.with_journal(|journal| journal.save_length(&path, file))?);
+            original.saved = Saved::Length(self.with_journal(|journal| {
+                if offset.is_some() {
+                    journal.start_anchoring();
+                }
+                journal.save_length(&path, file)
+            })?);
         }
         match original.saved {
             Saved::Closed => return Err(Errno::STALE.into()),
@@ -371,5 +375,13 @@ impl OpenFile {
         self.files
             .save_before_change_at(offset, &self.file, original)?;
         lock(original).change(&self.file, change)
+    }
+}
+
+impl Drop for OpenFile {
+    fn drop(&mut self) {
+        if let Some(original) = &self.original {
+            lock(original).send_ahead(&self.file);
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use crate::trusted::policy::Basis;
+use crate::trusted::sandbox::disk;
 
 pub struct Original {
     pub path: PathBuf,
@@ -16,6 +17,7 @@ pub struct Original {
     left: Option<Stamp>,
     was_disturbed: bool,
     pub is_written: bool,
+    is_sent_ahead: bool,
 }
 
 /// What the journal holds of it.
@@ -46,6 +48,7 @@ impl Original {
             left: None,
             was_disturbed: false,
             is_written: false,
+            is_sent_ahead: false,
         }
     }
 
@@ -60,6 +63,15 @@ impl Original {
         let changed = change();
         self.left = Some(stamp(file.metadata()?));
         changed
+    }
+
+    /// The commit waits for an overwritten file's bytes. Once is enough: a script may close the file
+    /// after each line.
+    pub fn send_ahead(&mut self, file: &File) {
+        if self.saved == Saved::Content && !self.is_sent_ahead {
+            disk::start_writing(file);
+            self.is_sent_ahead = true;
+        }
     }
 
     /// Like `is_disturbed`, for the file behind a handle. The first look only takes note.

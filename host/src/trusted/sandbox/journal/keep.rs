@@ -11,6 +11,7 @@ use super::entry::{Entry, tail_hash};
 use super::{Journal, built};
 use crate::trusted::damage::Checksum;
 use crate::trusted::policy::UNDO_FOLDER;
+use crate::trusted::sandbox::disk::{Syncing, start_writing};
 use crate::trusted::sandbox::no_links;
 use crate::trusted::sync::lock;
 
@@ -119,15 +120,9 @@ impl Journal {
         start_writing(&copy);
         self.apply(entry(name, Some(checksum)), |journal| {
             start_writing(&journal.log.file);
-            let mut sync = || {
-                fs::rename(&partial, &kept)?;
-                copy.sync_all()?;
-                if journal.is_anchored {
-                    File::open(&journal.log.folder)?.sync_all()?;
-                }
-                journal.sync()
-            };
-            let done = sync().and_then(|()| then());
+            let done = fs::rename(&partial, &kept)
+                .and_then(|()| journal.sync_with(Some(copy)))
+                .and_then(|()| then());
             done.inspect_err(|_| drop(fs::remove_file(&kept)))
         })?;
         self.kept_bytes += checksum.length;
@@ -135,25 +130,32 @@ impl Journal {
     }
 
     pub(super) fn sync(&mut self) -> io::Result<()> {
-        self.log.file.sync_data()?;
-        if !self.is_anchored {
-            for folder in self.log.folder.ancestors().take(2) {
-                File::open(folder)?.sync_all()?;
-            }
-            self.is_anchored = true;
+        self.sync_with(None)
+    }
+
+    /// The call's folder can be synced into its parent while a copy is still being made.
+    pub fn start_anchoring(&mut self) {
+        if !self.is_anchored && self.anchoring.is_none() {
+            self.anchoring = self.log.folder.parent().map(Syncing::folder);
         }
+    }
+
+    /// Syncs the log, a new copy beside it, and each folder that has gained a name on the way to them.
+    fn sync_with(&mut self, copy: Option<File>) -> io::Result<()> {
+        let has_new_name = copy.is_some() || !self.is_anchored;
+        let copy = copy.map(Syncing::file);
+        let folder = has_new_name.then(|| Syncing::folder(&self.log.folder));
+        self.start_anchoring();
+        self.log.file.sync_data()?;
+        let others = [self.anchoring.take(), folder, copy];
+        others.into_iter().flatten().try_for_each(Syncing::wait)?;
+        self.is_anchored = true;
         Ok(())
     }
 
     fn next_name(&self) -> PathBuf {
         format!("{}{}", self.kept_prefix, self.log.entries().len()).into()
     }
-}
-
-/// Sends a file on its way to the disk without waiting, so that the syncs of several overlap.
-fn start_writing(_file: &File) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::fs::fadvise(_file, 0, None, rustix::fs::Advice::DontNeed);
 }
 
 fn undo_folder(beside: &Path) -> io::Result<PathBuf> {

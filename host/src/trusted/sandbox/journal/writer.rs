@@ -14,7 +14,7 @@ use super::entry::{Entry, Fingerprint};
 use super::log::Log;
 use super::restore::Restorer;
 use super::{Journals, Restored, create_private_folder, take_under};
-use crate::trusted::sandbox::{TurnId, no_links};
+use crate::trusted::sandbox::{TurnId, disk, no_links};
 use crate::trusted::sync::lock;
 
 pub struct Journal {
@@ -30,6 +30,7 @@ pub struct Journal {
     pub built_paths: HashSet<PathBuf>,
     /// Whether the call's folder has been synced into its parent.
     pub(super) is_anchored: bool,
+    pub(super) anchoring: Option<disk::Syncing>,
     /// An undo removes only what it is there to get rid of, so it syncs once, at its end.
     pub(super) syncs_before_removing: bool,
     pub(super) is_kept: bool,
@@ -57,6 +58,7 @@ impl Journals {
             kept_prefix: "",
             built_paths: HashSet::new(),
             is_anchored: false,
+            anchoring: None,
             syncs_before_removing: true,
             is_kept: false,
             used_before: self.used(),
@@ -142,7 +144,12 @@ impl Journal {
 
     /// The one rename at its end both keeps the changes and files them under their turn.
     /// `disturbed` files hold the user's changes too, so undo must find them changed.
-    pub fn commit(&mut self, turn: &TurnId, disturbed: &[PathBuf]) -> io::Result<()> {
+    pub fn commit(
+        &mut self,
+        turn: &TurnId,
+        disturbed: &[PathBuf],
+        overwritten: &[PathBuf],
+    ) -> io::Result<()> {
         let mut left = self.fingerprints();
         let other = |path: &PathBuf| (path.clone(), Fingerprint::Other);
         left.extend(disturbed.iter().map(other));
@@ -152,13 +159,24 @@ impl Journal {
             return self.log.discard();
         }
         self.log.push(Entry::Sealed { left })?;
+        // Left to itself, the rename can reach the disk half a minute before that line does.
+        disk::start_writing(&self.log.file);
+        // After the rename, nothing would roll back a file that a power cut left half old, half new.
+        for path in overwritten {
+            // The user may have removed it.
+            if let Ok(file) = no_links::open(path, OFlags::RDONLY) {
+                disk::finish_writing(&file)?;
+            }
+        }
         let _lock = self.journals.lock()?;
         let conversation = self.journals.folder_of(&turn.conversation);
-        create_private_folder(&conversation)?;
         // The name sorts by turn, then by time.
         let now = jiff::Timestamp::now().as_nanosecond();
-        let name = format!("{:010}-{now:020}", turn.turn);
-        fs::rename(&self.log.folder, conversation.join(name))?;
+        let finished = conversation.join(format!("{:010}-{now:020}", turn.turn));
+        fs::rename(&self.log.folder, &finished).or_else(|_| {
+            create_private_folder(&conversation)?;
+            fs::rename(&self.log.folder, &finished)
+        })?;
         self.is_kept = true;
         self.journals.add_used(self.kept_bytes.cast_signed());
         if self.built_bytes > 0 {
