@@ -8,7 +8,14 @@ use crate::support::cell::Cell;
 #[test]
 fn a_write_makes_folders_and_replaces_the_whole_file() {
     let cell = Cell::new();
-    for content in ["a long first version\r\né", "short", ""] {
+    for content in [
+        "a long first version\r\né",
+        "short",
+        "equal",
+        "longer again",
+        "",
+        "",
+    ] {
         cell.call(
             "write_file",
             json!({"path": "a/b/c.txt", "content": content}),

@@ -55,7 +55,9 @@ impl exports::hotcell::change_files::tools::Guest for Tools {
         coding.check_edit(&text, &old, &new).map_err(unchanged)?;
         let edited = edit::replace(&text, &old, &new, all.unwrap_or(false)).map_err(unchanged)?;
         let bytes = coding.encode(&edited.text).map_err(unchanged)?;
-        fs::write(&file, bytes).map_err(cannot("write", &path))?;
+        (fs::File::options().write(true).open(&file))
+            .and_then(|file| write::overwrite(&file, &bytes))
+            .map_err(cannot("write", &path))?;
         let places = counted(edited.count as u64, "place");
         Ok(format!(
             "Edited {path} in {places}, from line {}.",

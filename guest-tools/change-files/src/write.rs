@@ -1,7 +1,7 @@
 //! `write_file`.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -12,23 +12,33 @@ use crate::encoding::{BYTE_ORDER_MARK, Coding};
 /// Gives the number of bytes written.
 pub fn write(file: &Path, content: &str, named: Option<&'static Encoding>) -> io::Result<usize> {
     let mut bytes = encode(content, named.unwrap_or(UTF_8), false)?;
-    match making_folders(file, || {
-        File::options().write(true).create_new(true).open(file)
-    }) {
-        Ok(mut new) => new.write_all(&bytes)?,
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            // read_file hides the mark, so the model cannot write it back.
-            if let Some(marked) = (named.is_none() && may_read())
-                .then(|| marked_encoding(file))
-                .flatten()
-            {
+    // read_file hides the mark, so the model cannot write it back.
+    let keeps_mark = named.is_none() && may_read();
+    match File::options().read(keeps_mark).write(true).open(file) {
+        Ok(old) => {
+            if let Some(marked) = keeps_mark.then(|| marked_encoding(&old)).flatten() {
                 bytes = encode(content, marked, true)?;
             }
-            fs::write(file, &bytes)?;
+            overwrite(&old, &bytes)?;
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            making_folders(file, || File::create(file))?.write_all(&bytes)?;
         }
         Err(error) => return Err(error),
     }
     Ok(bytes.len())
+}
+
+/// It is not emptied first, which would free its blocks only to claim them again.
+pub fn overwrite(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    file.rewind()?;
+    file.write_all(bytes)?;
+    // Only from the first write on does the host guard the file against the user's own save.
+    let length = bytes.len() as u64;
+    if file.metadata()?.len() > length {
+        file.set_len(length)?;
+    }
+    Ok(())
 }
 
 /// A read makes a conversation private, so the host says when one would change nothing.
@@ -36,13 +46,9 @@ fn may_read() -> bool {
     std::env::args().any(|argument| argument == "--may-read")
 }
 
-fn marked_encoding(file: &Path) -> Option<&'static Encoding> {
+fn marked_encoding(file: &File) -> Option<&'static Encoding> {
     let mut start = Vec::new();
-    File::open(file)
-        .ok()?
-        .take(3)
-        .read_to_end(&mut start)
-        .ok()?;
+    file.take(3).read_to_end(&mut start).ok()?;
     Some(Encoding::for_bom(&start)?.0)
 }
 
