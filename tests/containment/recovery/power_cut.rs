@@ -15,7 +15,7 @@ type FileSystem = (&'static str, &'static str);
 
 const EXT4: FileSystem = ("mkfs.ext4 -q", "loop,noinit_itable,commit=300");
 const EXT4_WITHOUT_JOURNAL: FileSystem = ("mkfs.ext4 -q -O ^has_journal", "loop,noinit_itable");
-const XFS: FileSystem = ("mkfs.xfs -q", "loop");
+const XFS: FileSystem = ("mkfs.xfs -q", "loop,nouuid");
 const BTRFS: FileSystem = ("mkfs.btrfs -q", "loop,commit=300");
 const FILE_SYSTEMS: [FileSystem; 4] = [EXT4, EXT4_WITHOUT_JOURNAL, XFS, BTRFS];
 /// The least that XFS takes. The image is sparse.
@@ -58,7 +58,8 @@ impl<'a> Disk<'a> {
         let copy = self.image.with_added_extension("cut");
         Ran::of(Command::new("cp").args([&self.image, &copy])).ok();
         stop();
-        Ran::of(Command::new("umount").arg(&self.cell.home)).ok();
+        // Another test's new process can hold the disk for a moment.
+        Ran::of(Command::new("umount").arg("-l").arg(&self.cell.home)).ok();
         self.image = copy;
         if self.system == EXT4_WITHOUT_JOURNAL {
             let checked = Ran::of(Command::new("e2fsck").arg("-fy").arg(&self.image));
@@ -132,9 +133,9 @@ fn a_call_whose_commit_reached_the_disk_before_a_power_cut_can_be_undone() {
             steps(&cell, &[change]).ok();
             // For the writes that are on their way. The kernel starts others only after half a minute.
             std::thread::sleep(Duration::from_millis(500));
-            let other = File::create(cell.home.join("other")).unwrap();
-            other.sync_all().unwrap();
-            disk.cut_power(|| drop(other));
+            let other = File::create(cell.home.join("other"));
+            other.unwrap().sync_all().unwrap();
+            disk.cut_power(|| ());
             assert!(!cell.hotcell(&["history"]).ok().stderr.contains("Rolled"));
             cell.hotcell(&["undo"]).ok();
             assert!(cell.read("a.txt") == original("a.txt"), "{system:?}");
